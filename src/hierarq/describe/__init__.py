@@ -1,0 +1,1 @@
+"""Describing a problem: a domain, its tasks, and their checks."""

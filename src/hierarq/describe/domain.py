@@ -1,0 +1,112 @@
+"""A discrete decision problem, given by its starts and a step function."""
+
+import math
+import numbers
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hierarq.errors import ProblemError, whole_number
+
+State = Any  # an instance of the user's NamedTuple
+Outcome = tuple[float, State, float, bool]
+
+PROBABILITY_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Domain:
+    """A Markov decision process over the states that can be reached from `starts`.
+
+    starts: each start state (a NamedTuple) and its probability.
+    actions: the names of the primitive actions.
+    step: (state, action) -> [(probability, next state, reward, terminated), ...], or [] where the
+        action is not available. It must give the same answer each time.
+    gamma: the discount per primitive action, from 0 to 1.
+    max_states: the number of states past which the problem is refused as endless.
+    """
+
+    starts: Mapping[State, float]
+    actions: tuple[str, ...]
+    step: Callable[[State, str], Iterable[Outcome]]
+    gamma: float
+    max_states: int
+
+    def __init__(
+        self,
+        starts: Mapping[State, float],
+        actions: Iterable[str],
+        step: Callable[[State, str], Iterable[Outcome]],
+        gamma: float = 1.0,
+        max_states: int = 2_000_000,
+    ) -> None:
+        if not callable(step):
+            raise ProblemError(f"step must be a function of a state and an action, not {step!r}.")
+        vars(self).update(
+            starts=_checked_starts(starts),
+            actions=_checked_actions(actions),
+            step=step,
+            gamma=checked_gamma(gamma),
+            max_states=whole_number("max_states", max_states),
+        )
+
+    @property
+    def state_type(self) -> Any:
+        return type(next(iter(self.starts)))
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.state_type._fields
+
+    def __repr__(self) -> str:
+        return f"Domain(variables={self.variables}, actions={self.actions}, gamma={self.gamma})"
+
+
+def checked_gamma(gamma: Any) -> float:
+    if not isinstance(gamma, numbers.Real) or not 0 <= float(gamma) <= 1:
+        raise ProblemError(f"gamma must be a number from 0 to 1, not {gamma!r}.")
+    return float(gamma)
+
+
+def checked_distribution(chances: Mapping[Any, Any], place: str) -> dict[Any, float]:
+    """The entries that can happen, scaled to sum to exactly 1."""
+    for key, chance in chances.items():
+        if not isinstance(chance, numbers.Real) or not 0 <= float(chance) < math.inf:
+            raise ProblemError(f"{place}: {key!r} has probability {chance!r}; use a number from 0 to 1.")
+    total = math.fsum(chances.values())
+    if abs(total - 1) > PROBABILITY_TOLERANCE:
+        raise ProblemError(f"{place}: the probabilities sum to {total:.9g}; they must sum to 1.")
+    return {key: float(chance) / total for key, chance in chances.items() if chance > 0}
+
+
+def _checked_starts(starts: Any) -> dict[State, float]:
+    if not isinstance(starts, Mapping) or not starts:
+        raise ProblemError("starts must map each start state to its probability, such as {state: 1.0}.")
+    kind = type(next(iter(starts)))
+    for state in starts:
+        if not (isinstance(state, tuple) and hasattr(state, "_fields")):
+            raise ProblemError(f"starts: {state!r} is not a NamedTuple, whose fields name the variables.")
+        if type(state) is not kind:
+            raise ProblemError(f"starts: {state!r} is not a {kind.__name__}; all states share one type.")
+    return checked_distribution(starts, "starts")
+
+
+def _checked_actions(actions: Any) -> tuple[str, ...]:
+    names = ordered(actions, "actions")
+    if not names:
+        raise ProblemError("actions is empty; name at least one action.")
+    for name in names:
+        if not isinstance(name, str):
+            raise ProblemError(f"actions: {name!r} is not a name; use a string.")
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise ProblemError(f"actions: {name!r} is listed {count} times; list it once.")
+    return names
+
+
+def ordered(items: Any, place: str) -> tuple[Any, ...]:
+    """A list's items. Order breaks ties, and a set's order changes from one process to the next."""
+    if isinstance(items, str | set | frozenset) or not isinstance(items, Iterable):
+        raise ProblemError(f"{place} must be a list, not {items!r}.")
+    return tuple(items)

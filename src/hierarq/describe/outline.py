@@ -1,0 +1,146 @@
+"""A hierarchy unrolled into a tree, with one node for each call stack.
+
+A shared task appears once under each of its parents. Learners share tables between such nodes,
+or keep them apart, by how they key their cells. Nodes are numbered parents first, so that a
+subtree is a range, and each node's edges are a range too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hierarq.errors import LimitError, ProblemError, unknown
+from hierarq.describe.reading import Reader, Readers, View
+from hierarq.describe.task import Action, Call, Predicate, Task
+
+MAX_DEPTH = 200
+MAX_STACKS = 10_000
+NONE = -1
+
+
+@dataclass(eq=False)
+class Node:
+    task: Task
+    parent: int
+    via: int  # the parent's edge that calls it
+    edges: range
+    view: View
+    until: Reader | None
+    starts: Reader | None
+    pseudo_reward: Reader | None
+    subtree_end: int = 0
+
+
+@dataclass(eq=False)
+class Edge:
+    node: int
+    slot: int  # its place among the task's children
+    name: str
+    action: int  # NONE for a call of a task
+    when: Reader | None
+    completion_view: View
+    reward_view: View  # of a primitive
+    whole_view: View  # for learners that keep one Q for the choice
+    child: int = NONE
+
+
+class Outline:
+    def __init__(self, root: Task, variables: Sequence[str], actions: Sequence[str]) -> None:
+        self.root = root
+        self.actions = tuple(actions)
+        self.readers = Readers(variables)
+        self.nodes: list[Node] = []
+        self.edges: list[Edge] = []
+        self._action_numbers = {name: number for number, name in enumerate(actions)}
+        self._unroll(root, NONE, NONE)
+        self.task_names = list(dict.fromkeys(node.task.name for node in self.nodes))
+
+    def stack(self, node: int) -> list[str]:
+        """The tasks' names from the root down to this node."""
+        names = []
+        while node != NONE:
+            names.append(self.nodes[node].task.name)
+            node = self.nodes[node].parent
+        return names[::-1]
+
+    def nodes_of(self, name: str) -> list[int]:
+        if name not in self.task_names:
+            raise ProblemError(unknown("task", name, self.task_names))
+        return [number for number, node in enumerate(self.nodes) if node.task.name == name]
+
+    def subtree_view(self, node: int) -> View:
+        """All that a node's value may depend on: its own views and those of everything below it."""
+        below = self.nodes[node : self.nodes[node].subtree_end]
+        edges = [self.edges[edge] for each in below for edge in each.edges]
+        rewards = [edge.reward_view for edge in edges if edge.action != NONE]
+        return self.readers.union(*(edge.completion_view for edge in edges), *rewards)
+
+    def _unroll(self, task: Task, parent: int, via: int) -> None:
+        if len(self.nodes) == MAX_STACKS:
+            raise LimitError(f"task {self.root.name!r} has over {MAX_STACKS:,} call stacks; share fewer levels.")
+        number, place, calls = len(self.nodes), f"task {task.name!r}", task.calls
+        node = Node(
+            task,
+            parent,
+            via,
+            edges=range(len(self.edges), len(self.edges) + len(calls)),
+            view=self.readers.view(task.sees, place, self.readers.everything),
+            until=self._reader(task.until, f"{place}: until"),
+            starts=self._reader(task.starts, f"{place}: starts"),
+            pseudo_reward=self._reader(task.pseudo_reward, f"{place}: pseudo_reward"),
+        )
+        self.nodes.append(node)
+        self.edges += [self._edge(number, slot, call) for slot, call in enumerate(calls)]
+        for edge, call in zip(node.edges, calls, strict=True):
+            if isinstance(call.child, Task):
+                self.edges[edge].child = len(self.nodes)
+                self._unroll(call.child, number, edge)
+        node.subtree_end = len(self.nodes)
+
+    def _edge(self, number: int, slot: int, call: Call) -> Edge:
+        node = self.nodes[number]
+        place = f"task {node.task.name!r}, calling {call.name!r}"
+        action = NONE if isinstance(call.child, Task) else self._action_numbers.get(call.name)
+        if action is None:
+            raise ProblemError(f"task {node.task.name!r}: {unknown('action', call.name, self.actions)}")
+        own_sees = call.child.sees if isinstance(call.child, Action) else None
+        completion = self.readers.view(call.sees, place, node.view)
+        reward = self.readers.view(own_sees, place, node.view)
+        # Among subtasks, an action's `sees` speaks of its reward alone.
+        whole = reward if call.sees is None and number == 0 and not node.task.subtasks else completion
+        when = self._reader(call.when, f"{place}: when")
+        return Edge(number, slot, call.name, action, when, completion, reward, whole)
+
+    def _reader(self, function: Predicate | None, place: str) -> Reader | None:
+        return None if function is None else self.readers.reader(function, place)
+
+
+def flat_root(actions: Sequence[str]) -> Task:
+    return Task("root", actions)
+
+
+def checked_root(root: Task | None, actions: Sequence[str]) -> Task:
+    """The user's root, or a flat one for none. Refuses cycles, clashing names and endless nesting."""
+    if root is None:
+        return flat_root(actions)
+    if not isinstance(root, Task):
+        raise ProblemError(f"root must be a Task, not {root!r}.")
+    named: dict[str, Task] = {}
+    heights: dict[str, int] = {}
+
+    def visit(task: Task, callers: list[str]) -> None:
+        if named.setdefault(task.name, task) is not task:
+            raise ProblemError(
+                f"two different tasks are named {task.name!r}. Rename one, or share one Task object "
+                "(put functools.cache on a function that makes it)."
+            )
+        if task.name in callers:
+            raise ProblemError(f"tasks call each other in a cycle: {' -> '.join([*callers, task.name])}.")
+        if len(callers) + heights.get(task.name, 1) > MAX_DEPTH:
+            raise LimitError(f"task {task.name!r} is in a stack over {MAX_DEPTH} deep; use fewer levels.")
+        if task.name not in heights:
+            for child in task.subtasks:
+                visit(child, [*callers, task.name])
+            heights[task.name] = 1 + max((heights[child.name] for child in task.subtasks), default=0)
+
+    visit(root, [])
+    return root

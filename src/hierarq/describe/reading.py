@@ -1,0 +1,99 @@
+"""Reading states through the user's functions, and the views that index tables."""
+
+import functools
+import inspect
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from hierarq.errors import ProblemError, unknown
+from hierarq.describe.domain import State
+from hierarq.describe.task import Feature, Sees
+
+
+class Reader:
+    """A variable, or a function whose parameters name variables. It runs once per distinct input."""
+
+    def __init__(self, feature: Feature, variables: Sequence[str], place: str) -> None:
+        self.place = place
+        self.feature = feature
+        if isinstance(feature, str):
+            self.name, self.reads, self._positional = feature, [feature], 1
+        else:
+            parameters = _required_parameters(feature, place)
+            self.reads = [parameter.name for parameter in parameters]
+            self._positional = sum(parameter.kind != parameter.KEYWORD_ONLY for parameter in parameters)
+            name = getattr(feature, "__name__", "")
+            self.name = name if name.isidentifier() else f"f({', '.join(self.reads)})"
+        for variable in self.reads:
+            if variable not in variables:
+                raise ProblemError(f"{place}: {unknown('variable', variable, variables)}")
+        positions = [variables.index(variable) for variable in self.reads]
+        self._inputs = operator.itemgetter(*positions) if positions else lambda state: ()
+        self._answer = functools.cache(self._call)
+
+    @property
+    def derived(self) -> bool:
+        return not isinstance(self.feature, str)
+
+    def __call__(self, states: Iterable[State]) -> list[Any]:
+        inputs = map(self._inputs, states)
+        return list(map(self._answer, inputs) if self.derived else inputs)
+
+    def _call(self, inputs: Any) -> Any:
+        assert callable(self.feature)
+        values = (inputs,) if len(self.reads) == 1 else inputs
+        named = list(zip(self.reads, values, strict=True))
+        try:
+            answer = self.feature(*values[: self._positional], **dict(named[self._positional :]))
+            hash(answer)
+        except Exception as error:
+            where = ", ".join(f"{name}={value!r}" for name, value in named)
+            raise ProblemError(f"{self.place} failed at {where}: {type(error).__name__}: {error}") from error
+        return answer
+
+
+def _required_parameters(function: Callable[..., Any], place: str) -> list[inspect.Parameter]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError as error:
+        raise ProblemError(f"{place}: {function!r} has no named parameters; wrap it in a lambda.") from error
+    if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
+        raise ProblemError(f"{place} takes * or ** parameters; name each variable that it reads instead.")
+    return [each for each in parameters if each.default is each.empty]
+
+
+View = tuple[Reader, ...]
+
+
+class Readers:
+    """The readers of one problem, so that a function used twice runs once and equal views compare equal."""
+
+    def __init__(self, variables: Sequence[str]) -> None:
+        self.variables = tuple(variables)
+        self._known: dict[str | int, Reader] = {}
+        self.everything: View = tuple(self.reader(name, "the state") for name in variables)
+
+    def reader(self, feature: Feature, place: str) -> Reader:
+        key = feature if isinstance(feature, str) else id(feature)
+        if key not in self._known:
+            self._known[key] = Reader(feature, self.variables, place)
+        return self._known[key]
+
+    def view(self, sees: Sees, place: str, default: View) -> View:
+        if sees is None:
+            return default
+        return self.union(tuple(self.reader(feature, f"{place}: sees") for feature in sees))
+
+    def union(self, *views: View) -> View:
+        """The view that tells apart what any of these does, less the features that add nothing."""
+        members = {reader for view in views for reader in view}
+        plain = tuple(reader for reader in self.everything if reader in members)
+        derived = (each for each in self._known.values() if each in members and not covers(plain, (each,)))
+        return (*plain, *derived)
+
+
+def covers(wide: View, narrow: View) -> bool:
+    """Whether states that `wide` confuses are sure to be confused by `narrow` too."""
+    variables = {reader.name for reader in wide if not reader.derived}
+    return all(reader in wide or variables.issuperset(reader.reads) for reader in narrow)

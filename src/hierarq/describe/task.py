@@ -1,0 +1,110 @@
+"""The parts of a hierarchy: tasks, the calls between them, and primitive actions."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from hierarq.errors import ProblemError, is_number
+from hierarq.describe.domain import ordered
+
+Predicate = Callable[..., Any]
+Feature = str | Callable[..., Any]  # a state variable's name, or a function of some of them
+Sees = Iterable[Feature] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Action:
+    """A primitive action whose reward (its Q, in a flat learner) is indexed by `sees` alone."""
+
+    name: str
+    sees: Sees = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(sees=_checked_sees(self.sees, f"action {self.name!r}"))
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A child as one parent uses it: only `when` the guard holds, with a completion term that `sees` less."""
+
+    child: "Task | Action | str"
+    when: Predicate | None = None
+    sees: Sees = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.child, Task | Action | str):
+            raise ProblemError(f"{self.child!r} cannot be called; use a Task, an Action or an action's name.")
+        _check_function(self.when, f"the call of {self.name!r}: when")
+        vars(self).update(sees=_checked_sees(self.sees, f"the call of {self.name!r}"))
+
+    @property
+    def name(self) -> str:
+        return self.child if isinstance(self.child, str) else self.child.name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """A subtask that chooses among its children until `until` holds or the episode ends.
+
+    children: action names, `Action`s, `Task`s and `Call`s. Ties go to the one listed first.
+    until: where the task ends. It cannot be called there.
+    starts: where it can be called instead; it then takes at least one step.
+    sees: the variables and derived features that index its tables. The default is every variable.
+    pseudo_reward: a function of the state where it ends, which steers `maxq` and `.recursive`.
+    routing: for `layered-sarsa`, what this task receives in place of each listed reward.
+    bonus: for `layered-sarsa`, an internal reward for reaching `until`.
+    """
+
+    name: str
+    children: "Iterable[Task | Call | Action | str]"
+    until: Predicate | None = None
+    sees: Sees = None
+    pseudo_reward: Callable[..., float] | None = None
+    starts: Predicate | None = None
+    routing: Mapping[float, float] = field(default_factory=dict)
+    bonus: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise ProblemError(f"a task's name must be a string that is not empty, not {self.name!r}.")
+        place = f"task {self.name!r}"
+        children = ordered(self.children, f"{place}: children")
+        if not children:
+            raise ProblemError(f"{place} has nothing to call; give it at least one child.")
+        for child in children:
+            if not isinstance(child, Task | Call | Action | str):
+                raise ProblemError(f"{place}: {child!r} is not a Task, a Call, an Action or an action's name.")
+        for function in ("until", "starts", "pseudo_reward"):
+            _check_function(getattr(self, function), f"{place}: {function}")
+        if not isinstance(self.routing, Mapping):
+            raise ProblemError(f"{place}: routing must map rewards to rewards, such as {{19: -1}}.")
+        for amount in (self.bonus, *self.routing, *self.routing.values()):
+            if not is_number(amount):
+                raise ProblemError(f"{place}: its bonus and routing must be finite numbers, not {amount!r}.")
+        vars(self).update(children=children, sees=_checked_sees(self.sees, place))
+
+    @property
+    def calls(self) -> list[Call]:
+        return [child if isinstance(child, Call) else Call(child) for child in self.children]
+
+    @property
+    def subtasks(self) -> "list[Task]":
+        return [call.child for call in self.calls if isinstance(call.child, Task)]
+
+    def __repr__(self) -> str:
+        return f"Task({self.name!r}, {[call.name for call in self.calls]})"
+
+
+def _check_function(function: Any, place: str) -> None:
+    if function is not None and not callable(function):
+        raise ProblemError(f"{place} must be a function of state variables, not {function!r}.")
+
+
+def _checked_sees(sees: Any, place: str) -> tuple[Feature, ...] | None:
+    if sees is None:
+        return None
+    features = ordered(sees, f"{place}: sees")
+    for feature in features:
+        if not isinstance(feature, str) and not callable(feature):
+            raise ProblemError(f"{place}: sees holds {feature!r}; use variables' names or functions of them.")
+    return features

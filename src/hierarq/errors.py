@@ -1,0 +1,44 @@
+"""The errors that hierarq raises, and the wording that they share."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+
+class HierarqError(Exception):
+    """Bad input. The message names the place and what to change."""
+
+
+class ProblemError(HierarqError):
+    """A domain, task or policy that is not well formed."""
+
+
+class SettingError(HierarqError):
+    """An unknown name, or a setting out of range."""
+
+
+class LimitError(HierarqError):
+    """A problem past one of the stated limits of size."""
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> str:
+    """Say that `name` is no known `kind`, and offer the nearest one that is."""
+    names = [str(each) for each in known]
+    by_lower_case = {each.lower(): each for each in names}
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+    listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+    return f"unknown {kind} {name!r}.{hint} Choose from: {listed or '(there are none)'}."
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    """Check a count. Floats such as 1e6 pass if they are whole."""
+    if is_number(value) and least <= value < 2**62 and value == int(value):
+        return int(value)
+    raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}.")
