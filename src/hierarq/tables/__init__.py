@@ -1,0 +1,1 @@
+"""Compiling a problem: states to integers; transitions, exits, guards and views to arrays."""

@@ -1,0 +1,81 @@
+"""Where each value lives in a learner's table: state abstraction and sharing, as one look-up.
+
+`cell[state, edge]` is a position in a flat array. Edges of one group whose states look alike
+through the group's view share a cell. Cell 0 stands for a choice that is not open.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from hierarq.jit import Array, hot_kernel
+from hierarq.describe.domain import State
+from hierarq.describe.reading import View
+
+
+class Key(NamedTuple):
+    group: Hashable
+    view: View
+
+
+class Keys(NamedTuple):
+    """A table's key for each edge (None for no cells), and the states in which it needs them."""
+
+    per_edge: Sequence[Key | None]
+    where: Literal["choice", "exit", "always"] = "choice"
+
+
+def grown(array: Array, rows: int) -> Array:
+    """The array itself if it has that many rows; else a copy, at least twice as long, padded with zeros."""
+    if len(array) >= rows:
+        return array
+    larger = np.zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+class ViewNumbers:
+    """Numbers what a view shows, in the order that it first appears."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self._numbers: dict[tuple[object, ...], int] = {}
+
+    def __call__(self, states: Sequence[State]) -> list[int]:
+        if not self.view:
+            return [0] * len(states)
+        numbers = self._numbers
+        shown = zip(*(reader(states) for reader in self.view), strict=True)
+        return [numbers.setdefault(values, len(numbers)) for values in shown]
+
+
+class CellIndex:
+    def __init__(self, keys: Keys, views: Sequence[View]) -> None:
+        self.keys = keys
+        groups = {key: number for number, key in enumerate(dict.fromkeys(filter(None, keys.per_edge)))}
+        self._group = np.array([groups[key] if key else -1 for key in keys.per_edge], np.int64)
+        self._view = np.array([views.index(key.view) if key else -1 for key in keys.per_edge], np.int64)
+        self._assigned = np.zeros((0, len(groups)), np.uint32)
+        self.cell = np.zeros((0, len(keys.per_edge)), np.uint32)
+        self.size = 1
+
+    def extend(self, first_row: int, view_numbers: Array, needed: Array) -> None:
+        """Give cells to the states from `first_row` on, for each [state, edge] that is `needed`."""
+        rows = first_row + len(needed)
+        self.cell, self._assigned = grown(self.cell, rows), grown(self._assigned, rows)
+        new_rows = self.cell[first_row:rows]
+        self.size = _assign(new_rows, needed, view_numbers, self._view, self._group, self._assigned, self.size)
+
+
+@hot_kernel
+def _assign(cell: Array, needed: Array, seen: Array, view: Array, group: Array, assigned: Array, size: int) -> int:
+    for state in range(len(cell)):
+        for edge in range(len(group)):
+            if needed[state, edge] and group[edge] >= 0:
+                shown = seen[view[edge], state]
+                if assigned[shown, group[edge]] == 0:
+                    assigned[shown, group[edge]] = size
+                    size += 1
+                cell[state, edge] = assigned[shown, group[edge]]
+    return size

@@ -1,0 +1,49 @@
+"""All that a learner is told about states: open choices, exits and cells. Never the transitions."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from hierarq.jit import Array
+from hierarq.describe.domain import State
+from hierarq.describe.outline import Outline
+from hierarq.tables.cells import CellIndex, Keys, ViewNumbers, grown
+from hierarq.tables.tree import Tree, state_rows
+
+
+class Layout:
+    """Laid out at once for a domain's states, or a state at a time for a live environment."""
+
+    def __init__(self, outline: Outline, tree: Tree, tables: Mapping[str, Keys]) -> None:
+        self.outline, self.tree = outline, tree
+        self.states: list[State] = []
+        views = list(dict.fromkeys(key.view for keys in tables.values() for key in keys.per_edge if key))
+        self._view_numbers = [ViewNumbers(view) for view in views]
+        self.indexes = {name: CellIndex(keys, views) for name, keys in tables.items()}
+        self._owners, self._children = tree.edges["node"].astype(int), tree.edges["child"].astype(int)
+
+    def place(self, states: Sequence[State], running: Array | None = None) -> None:
+        """Give cells to the tree's next rows. `running[state, node]` spares those that cannot be used."""
+        rows = slice(len(self.states), len(self.states) + len(states))
+        seen = np.array([number(states) for number in self._view_numbers], np.uint32)
+        for index in self.indexes.values():
+            index.extend(rows.start, seen, self._needed(index.keys.where, rows, running))
+        self.states += states
+
+    def add(self, state: State, available: Array) -> int:
+        """Number one more state. The arrays may move."""
+        number = len(self.states)
+        arrays = [grown(array, number + 1) for array in self.tree[2:]]
+        for array, row in zip(arrays, state_rows(self.outline, [state], available[None]), strict=True):
+            array[number] = row[0]
+        self.tree = Tree(self.tree.nodes, self.tree.edges, *arrays)
+        self.place([state])
+        return number
+
+    def _needed(self, where: str, rows: slice, running: Array | None) -> Array:
+        allowed = self.tree.allowed[rows]
+        if where == "choice":
+            return allowed if running is None else allowed & running.take(self._owners, axis=1)
+        if where == "exit":
+            return self.tree.ends[rows].take(self._children, axis=1)
+        return np.ones_like(allowed)

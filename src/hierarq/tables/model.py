@@ -1,0 +1,94 @@
+"""A domain's transitions as sparse arrays, and drawing from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hierarq.errors import ProblemError
+from hierarq.jit import Array, Record, hot_kernel, inline, record
+from hierarq.describe.domain import State
+from hierarq.tables.streams import uniform
+
+OUTCOME = record(reward="f8", next="u4", terminated="?")
+
+
+class Transitions(NamedTuple):
+    """Row `state * actions + action` holds that pair's outcomes. One last row holds the starts."""
+
+    first: Array  # each row's first outcome; one more entry closes the last row
+    outcomes: Array
+    probability: Array
+    cumulative: Array  # within a row
+    guide: Array  # entry k of a row of n: its first outcome whose cumulative passes k / n
+    actions: int
+    gamma: float
+
+
+@dataclass(eq=False)
+class Model:
+    """The states in which the agent acts are numbered first, then those that only end episodes."""
+
+    states: list[State]
+    endings: list[State]
+    numbers: dict[State, int]
+    variables: tuple[str, ...]
+    actions: tuple[str, ...]
+    transitions: Transitions
+
+    @cached_property
+    def available(self) -> Array:
+        return (np.diff(self.transitions.first[:-1]) > 0).reshape(len(self.states), len(self.actions))
+
+    @cached_property
+    def starts(self) -> Array:
+        return self.transitions.outcomes["next"][self.transitions.first[-2] :].astype(np.int64)
+
+    @cached_property
+    def start_probabilities(self) -> Array:
+        return self.transitions.probability[self.transitions.first[-2] :]
+
+    def number(self, state: State) -> int:
+        try:
+            return self.numbers[state]
+        except (KeyError, TypeError):
+            raise ProblemError(f"{state!r} is not a state that the domain can reach and act in.") from None
+
+
+def pack(first: Array, outcomes: Array, probability: Array, actions: int, gamma: float) -> Transitions:
+    cumulative, guide = np.empty_like(probability), np.empty(len(outcomes), np.uint32)
+    transitions = Transitions(first.astype(np.uint32), outcomes, probability, cumulative, guide, actions, gamma)
+    _prepare_draws(transitions)
+    return transitions
+
+
+@hot_kernel
+def _prepare_draws(transitions: Transitions) -> None:
+    for row in range(len(transitions.first) - 1):
+        begin, end = np.int64(transitions.first[row]), np.int64(transitions.first[row + 1])
+        total, entry = 0.0, begin
+        for outcome in range(begin, end):
+            total = total + transitions.probability[outcome] if outcome < end - 1 else 1.0
+            transitions.cumulative[outcome] = total
+            while entry < end and entry - begin < total * (end - begin):
+                transitions.guide[entry] = outcome
+                entry += 1
+
+
+@inline
+def draw(transitions: Transitions, row: int, world: Record) -> Record:
+    """One outcome of a row, in constant expected time however many it has."""
+    outcome = transitions.first[row]
+    count = transitions.first[row + 1] - outcome
+    if count > 1:
+        chance = uniform(world)
+        outcome = transitions.guide[outcome + np.uint32(chance * count)]
+        while transitions.cumulative[outcome] <= chance:
+            outcome = np.uint32(outcome + 1)
+    return transitions.outcomes[outcome]
+
+
+@inline
+def draw_start(transitions: Transitions, world: Record) -> int:
+    return draw(transitions, len(transitions.first) - 2, world).next

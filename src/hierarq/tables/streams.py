@@ -1,0 +1,25 @@
+"""Random numbers for kernels: SplitMix64, whose whole state is one field of a record."""
+
+import numpy as np
+
+from hierarq.jit import Array, Record, inline
+
+_GOLDEN, _MIX_1, _MIX_2 = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+_11, _27, _30, _31 = map(np.uint64, (11, 27, 30, 31))
+
+WORLD, LEARNER, EVALUATION = range(3)
+
+
+def streams(seed: int, purpose: int, count: int = 1) -> Array:
+    """Independent starting states for one seed's world, learner or evaluation."""
+    return np.random.SeedSequence(seed, spawn_key=(purpose,)).generate_state(count, np.uint64)
+
+
+@inline
+def uniform(owner: Record) -> float:
+    """The next number in [0, 1) from `owner.stream`."""
+    bits = owner.stream + _GOLDEN
+    owner.stream = bits
+    bits = (bits ^ (bits >> _30)) * _MIX_1
+    bits = (bits ^ (bits >> _27)) * _MIX_2
+    return np.int64((bits ^ (bits >> _31)) >> _11) * 2.0**-53
