@@ -1,0 +1,1 @@
+"""Exact answers from a domain's tables: optima and the values of policies."""

@@ -1,0 +1,119 @@
+"""A domain and a hierarchy compiled together, and the checks that need every reachable state."""
+
+from functools import cached_property
+
+import numpy as np
+
+from hierarq.errors import ProblemError
+from hierarq.exact.chain import STOP, Values, chain_values
+from hierarq.exact.graphs import Graph
+from hierarq.exact.optimise import optimise
+from hierarq.exact.process import Process, process_of
+from hierarq.jit import Array
+from hierarq.describe.outline import Outline, flat_root
+from hierarq.describe.task import Task
+from hierarq.tables.model import Model
+from hierarq.tables.tree import ROOT, build_tree
+from hierarq.tables.walk import Picks, Walk, walk_from
+
+
+class Compiled:
+    def __init__(self, model: Model, root: Task | None = None) -> None:
+        self.model = model
+        self.outline = Outline(root or flat_root(model.actions), model.variables, model.actions)
+        self.tree = build_tree(self.outline, model.states, model.available, model.endings)
+
+    def walk(self, starts: Array, picks: Picks | None = None, top: int = ROOT, polling: bool = False) -> Walk:
+        return walk_from(starts, self.model.transitions, self.tree, picks, top, polling)
+
+    def process(self, walk: Walk, steered: bool = False) -> Process:
+        process = process_of(self.model.transitions, self.tree, walk, steered)
+        counts = np.diff(process.first_choice)
+        if not counts.all():
+            point = int(counts.argmin())
+            raise nothing_to_call(self.outline, walk.nodes[point], self.model.states[walk.states[point]])
+        return process
+
+    @cached_property
+    def reachable(self) -> Array:
+        """[state, node]: whether some policy gives that node control in that state."""
+        return self.walk(self.model.starts).number > 0
+
+    def walk_values(self, walk: Walk) -> Values:
+        """The values along a walk that has one choice at each point."""
+        return chain_values(self.process(walk), np.arange(walk.size[0], dtype=np.int32))
+
+    def start_value(self, walk: Walk, values: Values) -> float:
+        """The expected value of a walk from the domain's starts, which are its first points."""
+        self.refuse_paying_loop(walk, values)
+        return float(self.model.start_probabilities @ values.value[: len(self.model.starts)])
+
+    def refuse_paying_loop(self, walk: Walk, values: Values) -> None:
+        if values.paying >= 0:
+            raise ProblemError(
+                f"a loop through {self.model.states[walk.states[values.paying]]!r} pays reward forever, so at "
+                "gamma = 1 the value is infinite. Lower gamma, or end the episode on the way."
+            )
+
+    def refuse_unbounded(self) -> None:
+        """Refuse a loop that pays, without solving anything in the usual case that none can."""
+        outcomes = self.model.transitions.outcomes
+        if self.model.transitions.gamma == 1 and ((outcomes["reward"] > 0) & ~outcomes["terminated"]).any():
+            walk = self.walk(self.model.starts)
+            process = self.process(walk)
+            if (process.reward[Graph(process).lasting(process.leak == 0)] > 0).any():
+                self.refuse_paying_loop(walk, optimise(process)[0])
+
+    def calls(self, name: str) -> Array:
+        """The states in which some policy calls this task."""
+        nodes = self.tree.nodes[self.outline.nodes_of(name)]
+        called = self.reachable[:, nodes["parent"]] & self.tree.allowed[:, nodes["via"]]
+        return np.flatnonzero(called.any(axis=1))
+
+    def subtask(self, name: str) -> tuple[Walk, Process]:
+        """All that can happen during this task. The states in which it is called come first."""
+        walk = self.walk(self.calls(name), top=self.outline.nodes_of(name)[0])
+        return walk, self.process(walk)
+
+    def check(self, polling: bool = False) -> None:
+        """Refuse a task that can be left with nothing to call, or be called where it can never end."""
+        reachable = self.reachable
+        if polling:
+            reachable = reachable | (self.walk(self.model.starts, polling=True).number > 0)
+        for node, task in enumerate(self.outline.nodes):
+            idle = reachable[:, node] & ~self.tree.allowed[:, task.edges.start : task.edges.stop].any(axis=1)
+            if idle.any():
+                raise nothing_to_call(self.outline, node, self.model.states[idle.argmax()])
+        for name in reversed(self.outline.task_names[1:]):
+            for state in self.endless_calls(name)[:1]:
+                raise ProblemError(
+                    f"task {name!r} can never end once it is called in {self.model.states[state]!r}. Give it "
+                    "children that can reach its `until`, or guard the call with Call(when=...)."
+                )
+
+    def endless_calls(self, name: str) -> Array:
+        """The states in which this task can be called but never end, through no fault of the domain's."""
+        calls = self.calls(name)
+        endless = calls[~can_end(self.subtask(name)[1])[: len(calls)]]
+        if len(endless) == 0:
+            return endless
+        has_until = self.outline.nodes[self.outline.nodes_of(name)[0]].until
+        if has_until and (len(endless) == len(calls) or not self.episode_can_end.any()):
+            return endless
+        return endless[self.episode_can_end[endless]]
+
+    @cached_property
+    def episode_can_end(self) -> Array:
+        flat = Compiled(self.model)
+        return can_end(flat.process(flat.walk(np.arange(len(self.model.states)))))
+
+
+def can_end(process: Process) -> Array:
+    return Graph(process).towards(process.ending, np.ones(len(process.edge), bool)) != STOP
+
+
+def nothing_to_call(outline: Outline, node: int, state: object) -> ProblemError:
+    return ProblemError(
+        f"task {outline.nodes[node].task.name!r} has nothing to call in {state!r}: each child is unavailable, "
+        "guarded or already finished there. Add a child, loosen a `when`, or end the task there."
+    )

@@ -1,0 +1,50 @@
+"""Running a policy one action at a time, with its call stack."""
+
+from abc import ABC, abstractmethod
+
+from hierarq.exact.compiled import nothing_to_call
+from hierarq.describe.domain import State
+from hierarq.describe.outline import NONE, Outline
+from hierarq.tables.tree import ROOT, Tree
+from hierarq.tables.walk import next_node
+
+
+class Policy(ABC):
+    """Call `reset` as each episode starts, then `act` on each state of it in turn."""
+
+    outline: Outline
+    polling = False
+    _node = NONE
+
+    @property
+    @abstractmethod
+    def tree(self) -> Tree: ...
+
+    @abstractmethod
+    def _number(self, state: State) -> int: ...
+
+    @abstractmethod
+    def _edge(self, node: int, state: int) -> int: ...
+
+    def reset(self) -> None:
+        self._node = NONE
+
+    def act(self, state: State) -> str:
+        """The name of the next primitive action."""
+        self._node, action = self.decide(self._node, state)
+        return action
+
+    @property
+    def stack(self) -> list[str]:
+        """The tasks that chose the last action, from the root down."""
+        return self.outline.stack(self._node)
+
+    def decide(self, last: int, state: State) -> tuple[int, str]:
+        """The node that acts and its action, given the node that took the last one (NONE at the start)."""
+        number = self._number(state)
+        node = ROOT if last == NONE else int(next_node(self.tree, last, number, ROOT, self.polling))
+        while (edge := self._edge(node, number)) != NONE:
+            if self.outline.edges[edge].child == NONE:
+                return node, self.outline.edges[edge].name
+            node = self.outline.edges[edge].child
+        raise nothing_to_call(self.outline, node, state)
