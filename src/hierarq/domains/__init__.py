@@ -1,0 +1,1 @@
+"""The built-in problems, written with the public interface, and finding a problem by name."""

@@ -1,0 +1,59 @@
+"""A user's own problem, from `file.py:name`."""
+
+import hashlib
+import importlib.util
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from hierarq.errors import HierarqError, ProblemError, unknown
+from hierarq.describe.domain import Domain
+from hierarq.describe.task import Task
+
+
+def load_problem(address: str, options: dict[str, Any]) -> tuple[Domain, Task | None]:
+    """Run the file and take from it a Domain, a (domain, root) pair, or a function that returns one."""
+    file, _, name = f"{address}:".rpartition(":") if address.endswith(".py") else address.rpartition(":")
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise ProblemError(f"there is no file {file!r}.")
+    try:
+        names = _run(path)
+        if name not in names:
+            public = [key for key in names if not key.startswith("_")]
+            problems = [key for key in public if _as_problem(names[key])]
+            raise ProblemError(f"{file}:NAME: {unknown('name', name, problems or public)}")
+        found = names[name](**options) if callable(names[name]) or options else names[name]
+    except HierarqError:
+        raise
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == path.resolve()]
+        place = f"{file}, line {lines[-1]}" if lines else file
+        raise ProblemError(f"{place}: {type(error).__name__}: {error}") from error
+    if pair := _as_problem(found):
+        return pair
+    raise ProblemError(f"{address} is {found!r:.80}; it must be a Domain, or a pair of a domain and its root.")
+
+
+def _run(path: Path) -> dict[str, Any]:
+    path = path.resolve()
+    name = f"hierarq_problem_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.parent))  # as for a script, so that it can import its neighbours
+    try:
+        spec.loader.exec_module(module)
+    finally:
+        sys.path.remove(str(path.parent))
+    return vars(module)
+
+
+def _as_problem(found: Any) -> tuple[Domain, Task | None] | None:
+    match found:
+        case Domain():
+            return found, None
+        case (Domain() as domain, Task() | None as root):
+            return domain, root
+    return None

@@ -1,0 +1,5 @@
+"""What the grid problems share. x runs to the right and y runs up."""
+
+Cell = tuple[int, int]
+
+MOVES: dict[str, Cell] = {"north": (0, 1), "south": (0, -1), "east": (1, 0), "west": (-1, 0)}
