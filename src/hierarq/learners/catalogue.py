@@ -1,0 +1,40 @@
+"""The learners by name."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from hierarq.errors import SettingError, unknown
+from hierarq.learners.ehq import Ehq
+from hierarq.learners.maxq import Maxq
+from hierarq.learners.method import Method
+from hierarq.learners.q import Q
+from hierarq.learners.sarsa import LayeredSarsa, Sarsa
+
+LEARNERS: dict[str, type[Method]] = {
+    "q": Q,
+    "sarsa": Sarsa,
+    "maxq": Maxq,
+    "ehq": Ehq,
+    "layered-sarsa": LayeredSarsa,
+}
+DEFAULT_LEARNER = "ehq"
+
+
+def method_class(learner: str) -> type[Method]:
+    if not isinstance(learner, str) or learner not in LEARNERS:
+        raise SettingError(unknown("learner", learner, LEARNERS))
+    return LEARNERS[learner]
+
+
+def setting_names(learner: str) -> list[str]:
+    return [field.name for field in fields(method_class(learner))]
+
+
+def make_method(learner: str, settings: Mapping[str, Any], other_keywords: tuple[str, ...] = ()) -> Method:
+    """`other_keywords` are the caller's own, which a mistyped setting may have been meant for."""
+    known = setting_names(learner)
+    for name in settings:
+        if name not in known:
+            raise SettingError(f"learner {learner!r}: {unknown('setting', name, [*known, *other_keywords])}")
+    return LEARNERS[learner](**settings)

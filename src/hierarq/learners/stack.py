@@ -1,0 +1,105 @@
+"""The call stack, and the part of each step that is the same for every learner."""
+
+import math
+
+import numpy as np
+
+from hierarq.jit import inline
+from hierarq.learners.choice import explore
+from hierarq.learners.protocol import Caller, Learner
+from hierarq.describe.outline import NONE
+from hierarq.tables.tree import ROOT
+
+# An optimistic learner treats a step that pays nothing as costing a little, or it could idle on
+# a hope that no experience ever contradicts. See docs/learning.md.
+_TOLL = 1e-100
+_IMPATIENCE = 0.1
+
+
+@inline
+def hope(agent: Learner, node: int) -> float:
+    return agent.control.hope[agent.tree.nodes[node].task]
+
+
+@inline
+def is_over(agent: Learner, node: int, state: int, terminated: bool) -> bool:
+    return terminated or agent.tree.ends[state, node]
+
+
+@inline
+def stayed_greedy(agent: Learner, edge: int) -> bool:
+    """Whether the choice that has just completed ran without any exploration inside it."""
+    child = agent.tree.edges[edge].child
+    return child == NONE or agent.control.frames[child].greedy_from <= agent.control.frames[child].began
+
+
+@inline
+def enter(agent: Learner, node: int) -> None:
+    frame, clock = agent.control.frames[node], agent.control.clock[0]
+    frame.began = frame.greedy_from = clock.step
+    frame.earned, frame.discount = 0.0, 1.0
+    clock.node = node
+
+
+@inline
+def descend(agent: Caller, state: int) -> int:
+    """Let each task choose, from the one in control down to a primitive action."""
+    clock = agent.control.clock[0]
+    while True:
+        node = clock.node
+        greedy, highest = agent.greedy(node, state)
+        if greedy == NONE:
+            return NONE
+        frame = agent.control.frames[node]
+        frame.state, frame.edge = state, explore(agent, node, state, greedy, highest)
+        if frame.edge != greedy:
+            frame.greedy_from = clock.step + 1
+        agent.begin(node, state, highest)
+        edge = agent.tree.edges[frame.edge]
+        if edge.child == NONE:
+            return np.int64(edge.action)
+        enter(agent, np.int64(edge.child))
+
+
+@inline
+def unwind(agent: Caller, earned: float, discount: float, state: int, terminated: bool) -> None:
+    """Complete the primitive action, and then each call that it brings to an end."""
+    clock, frames = agent.control.clock[0], agent.control.frames
+    while True:
+        node = clock.node
+        agent.complete(node, earned, discount, state, terminated)
+        frame = frames[node]
+        frame.earned += frame.discount * earned
+        frame.discount *= discount
+        if node == ROOT or not is_over(agent, node, state, terminated):
+            return
+        earned, discount, clock.node = frame.earned, frame.discount, agent.tree.nodes[node].parent
+        frames[clock.node].greedy_from = max(frames[clock.node].greedy_from, frame.greedy_from)
+
+
+@inline
+def experience(agent: Learner, reward: float, gamma: float, state: int, terminated: bool, truncated: bool) -> None:
+    """Give the learner the result of its last action."""
+    clock, discount = agent.control.clock[0], gamma
+    clock.step += 1
+    if reward > 0:
+        _raise_hopes(agent, reward)
+    elif reward == 0 and agent.control.frames[clock.node].optimistic:
+        reward = -_TOLL
+        if gamma == 1 and not terminated:
+            discount = 1 - _IMPATIENCE / math.sqrt(1 + clock.episode)
+    agent.observe(reward, discount, state, terminated)
+    if terminated or truncated:
+        if not terminated:
+            agent.interrupt(state)
+        clock.episode += 1
+        enter(agent, np.int64(ROOT))
+
+
+@inline
+def _raise_hopes(agent: Learner, reward: float) -> None:
+    node = agent.control.clock[0].node
+    while node != NONE:
+        if agent.control.frames[node].optimistic:
+            agent.control.hope[agent.tree.nodes[node].task] = max(hope(agent, node), reward)
+        node = agent.tree.nodes[node].parent

@@ -1,0 +1,1 @@
+"""Running learners: the loop, seeds over threads, and the results."""

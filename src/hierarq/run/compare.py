@@ -1,0 +1,91 @@
+"""Several learners on one problem, side by side with its exact optima."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hierarq.errors import SettingError, unknown
+from hierarq.exact.solve import Solution, solve
+from hierarq.learners.catalogue import make_method, setting_names
+from hierarq.describe.domain import Domain
+from hierarq.describe.task import Task
+from hierarq.run.result import Result
+from hierarq.run.sheets import write_csv
+from hierarq.run.threads import Progress
+from hierarq.run.train import KEYWORDS, train
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_RIVALS = ("q", "maxq", "ehq")
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    solution: Solution
+    results: dict[str, Result]
+
+    def summaries(self) -> list[dict[str, Any]]:
+        return [{**result.summary(), "learner": label} for label, result in self.results.items()]
+
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.summaries())
+
+    @property
+    def curves(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.concat([result.curves.assign(learner=label) for label, result in self.results.items()], ignore_index=True)
+
+    def to_csv(self, path: str | Path) -> None:
+        write_csv(self.curves, path)
+
+
+def compare(
+    domain: Domain,
+    root: Task | None = None,
+    learners: Iterable[str] | Mapping[str, Mapping[str, Any]] = DEFAULT_RIVALS,
+    *,
+    seeds: int | Iterable[int] = 100,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Comparison:
+    """Train each learner on the same seeds.
+
+    learners: their names, or a dict from a label to that run's own keywords for `train`, such as
+        {"paper": {"learner": "ehq", "reference": "worst"}}. The label is the default learner.
+    options: keywords for `train`. A setting goes to each learner that has it.
+    """
+    runs = _runs(learners, options)
+    solution = solve(domain, root)
+    seeds = list(seeds) if isinstance(seeds, Iterable) else seeds
+    results = {}
+    for place, (label, keywords) in enumerate(runs.items()):
+
+        def report(share: float, place: int = place) -> None:
+            if progress:
+                progress((place + share) / len(runs))
+
+        results[label] = train(domain, root, **{"seeds": seeds, "progress": report, **keywords})
+    return Comparison(solution, results)
+
+
+def _runs(learners: Any, options: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each run's keywords, with their names checked before any run starts."""
+    if not isinstance(learners, Mapping):
+        learners = {name: {} for name in ([learners] if isinstance(learners, str) else learners)}
+    if not learners:
+        raise SettingError("learners is empty; name at least one.")
+    runs, known = {}, dict.fromkeys(KEYWORDS)
+    for label, own in learners.items():
+        learner = own.get("learner", label)
+        names = [*KEYWORDS, *setting_names(learner)]
+        known.update(dict.fromkeys(names))
+        runs[label] = {"learner": learner, **{key: options[key] for key in options if key in names}, **own}
+        make_method(learner, {key: value for key, value in runs[label].items() if key not in KEYWORDS}, KEYWORDS)
+    for key in options.keys() - known.keys():
+        raise SettingError(unknown("setting", key, known))
+    return runs

@@ -1,0 +1,83 @@
+"""The compiled entry points. Each is written once and specialised for each learner by its type."""
+
+import numpy as np
+
+from hierarq.jit import Array, Record, hot_kernel, inline, record
+from hierarq.learners.ehq import EhqLearner, worth
+from hierarq.learners.protocol import Learner
+from hierarq.learners.stack import experience
+from hierarq.tables.model import Transitions, draw, draw_start
+from hierarq.tables.walk import Walk, follow
+
+WORLD = record(
+    stream="u8",
+    state="i8",
+    length="i8",  # of the episode so far; 0 before its first step
+    gain="f8",  # its discounted return so far
+    discount="f8",
+    returns="f8",  # summed over all finished episodes
+    returns_per_step="f8",  # likewise
+)
+SUBSIDY = record(checkpoint="u4", child="u4", state="u4", subsidy="f4")
+
+
+@inline
+def account(world: Record, reward: float, gamma: float, over: bool) -> None:
+    if world.length == 0:
+        world.gain, world.discount = 0.0, 1.0
+    world.length += 1
+    world.gain += world.discount * reward
+    # A discount that sank to the subnormal numbers would slow every later step.
+    world.discount = world.discount * gamma if world.discount > 1e-100 else 0.0
+    if over:
+        world.returns += world.gain
+        world.returns_per_step += world.gain / world.length
+        world.length = 0
+
+
+@hot_kernel
+def advance(
+    agent: Learner, transitions: Transitions, worlds: Array, last_step: int, last_episode: int, time_limit: int
+) -> None:
+    """Learn on a domain's table until the clock shows either count."""
+    world, clock = worlds[0], agent.control.clock[0]
+    state = world.state
+    while clock.step < last_step and clock.episode < last_episode:
+        if world.length == 0:
+            state = np.int64(draw_start(transitions, world))
+        outcome = draw(transitions, state * transitions.actions + agent.act(np.uint32(state)), world)
+        state, truncated = np.int64(outcome.next), world.length + 1 >= time_limit
+        experience(agent, outcome.reward, transitions.gamma, outcome.next, outcome.terminated, truncated)
+        account(world, outcome.reward, transitions.gamma, outcome.terminated or truncated)
+    world.state = state
+
+
+@hot_kernel
+def follow_greedy(agent: Learner, transitions: Transitions, starts: Array, walk: Walk) -> None:
+    follow(agent, transitions, agent.tree, starts, walk)
+
+
+@hot_kernel
+def appraise(agent: Learner, node: int, states: Array, greedy: Array, parts: Array, visits: Array) -> None:
+    """For each state: the greedy edge, and each open choice's parts and visits."""
+    first = agent.tree.nodes[node].first
+    for place in range(len(states)):
+        greedy[place] = agent.greedy(node, states[place])[0]
+        for slot in range(parts.shape[1]):
+            edge = np.uint32(first + slot)
+            if agent.value(edge, states[place]) > -np.inf:
+                parts[place, slot, 0], parts[place, slot, 1], parts[place, slot, 2] = agent.parts(edge, states[place])
+                visits[place, slot] = agent.tally(edge, states[place]).visits
+
+
+@hot_kernel
+def quote_subsidies(agent: EhqLearner, quotes: Array) -> int:
+    """Write the subsidy now on offer for each exit discovered, while there is room. Returns their number."""
+    count = 0
+    for cell in range(len(agent.exits)):
+        known = agent.exits[cell]
+        if known.uses and count < len(quotes):
+            quotes[count].child, quotes[count].state = known.child, known.state
+            quotes[count].subsidy = worth(agent, np.int64(known.child), known.state)
+            count += 1
+    return count

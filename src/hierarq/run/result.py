@@ -1,0 +1,117 @@
+"""What a training run leaves: values, curves, subsidies and agents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hierarq.errors import SettingError
+from hierarq.jit import Array
+from hierarq.run.agent import Agent, stack_label
+from hierarq.run.plan import Plan
+from hierarq.run.sheets import write_csv
+from hierarq.run.statistics import median_interval, steps_to_reach
+from hierarq.run.tabled import TableSetup
+from hierarq.run.trial import Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    learner: str
+    setup: TableSetup
+    plan: Plan
+    trials: Sequence[Trial]
+    seconds: float
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return self.plan.seeds
+
+    @cached_property
+    def points(self) -> Array:
+        """[seed, checkpoint]: records of step, episode and value."""
+        return np.stack([trial.curve for trial in self.trials])
+
+    @property
+    def values(self) -> Array:
+        """For each seed, the expected return of its greedy policy at the end."""
+        return self.points["value"][:, -1].copy()
+
+    @property
+    def steps(self) -> int:
+        """The primitive actions taken, by all seeds together."""
+        return int(self.points["step"][:, -1].sum())
+
+    def agent(self, seed: int | None = None) -> Agent:
+        """The agent of one seed, by default the first."""
+        if seed is not None and seed not in self.seeds:
+            raise SettingError(f"there is no seed {seed!r} in this run; its seeds go from {min(self.seeds)} to {max(self.seeds)}.")
+        return Agent(self.trials[0 if seed is None else self.seeds.index(seed)])
+
+    def steps_to_reach(self, optimum: float | None = None) -> Array:
+        """For each seed, the step from which its value stays within 1% of the optimum; inf if it does not.
+
+        The default is the hierarchical optimum, or for a flat learner the optimum of all.
+        """
+        optimum = self.setup.optimum if optimum is None else optimum
+        return steps_to_reach(self.points["value"], self.points["step"], optimum, self.setup.largest_reward)
+
+    def summary(self, optimum: float | None = None) -> dict[str, Any]:
+        values, steps = self.values, self.steps_to_reach(optimum)
+        finite = values[np.isfinite(values)]
+        return {
+            "learner": self.learner,
+            "seeds": len(values),
+            **dict(zip(("median", "low", "high"), map(float, median_interval(values)), strict=True)),
+            "finite_share": len(finite) / len(values),
+            "finite_mean": float(finite.mean()) if len(finite) else np.nan,
+            "optimum": self.setup.optimum if optimum is None else optimum,
+            "reached": int(np.isfinite(steps).sum()),
+            "steps_to_reach": float(median_interval(steps)[0]),
+        }
+
+    @cached_property
+    def curves(self) -> "pd.DataFrame":
+        """A row for each seed and checkpoint.
+
+        `value` is the greedy policy's. `mean_return` and `mean_return_per_step` average the training
+        episodes that ended since the checkpoint before, and are NaN if none did.
+        """
+        import pandas as pd
+
+        points = self.points
+        episodes = np.diff(points["episode"], prepend=0)
+        columns = {name: points[name].ravel() for name in ("step", "episode", "value")}
+        for name, total in (("mean_return", "returns"), ("mean_return_per_step", "returns_per_step")):
+            columns[name] = (np.diff(points[total], prepend=0) / np.where(episodes, episodes, np.nan)).ravel()
+        return pd.DataFrame({"learner": self.learner, "seed": np.repeat(self.seeds, points.shape[1]), **columns})
+
+    @cached_property
+    def subsidies(self) -> "pd.DataFrame":
+        """EHQ's subsidy for each exit discovered, at each checkpoint. Empty for other learners."""
+        import pandas as pd
+
+        outline = self.trials[0].layout.outline
+        stacks = np.array([stack_label(outline, node) for node in range(len(outline.nodes))])
+        frames = []
+        for trial in self.trials:
+            quotes = trial.subsidies
+            exits = pd.DataFrame([trial.layout.states[state] for state in quotes["state"]], columns=outline.readers.variables)
+            when = {"seed": trial.seed, "step": trial.curve["step"][quotes["checkpoint"]], "stack": stacks[quotes["child"]]}
+            frame = pd.DataFrame({**when, "subsidy": quotes["subsidy"].astype(float)})
+            frames.append(frame.join(exits, rsuffix="_variable"))
+        return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+
+    def to_csv(self, path: str | Path) -> None:
+        """Write `curves`."""
+        write_csv(self.curves, path)
+
+    def __repr__(self) -> str:
+        median = median_interval(self.values)[0]
+        return f"Result({self.learner!r}, {len(self.seeds)} seeds of {self.plan.budget:,} {self.plan.unit}s, median value {median:.6g})"

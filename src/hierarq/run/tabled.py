@@ -1,0 +1,86 @@
+"""Training on a domain's tables, with the greedy policy valued exactly."""
+
+import threading
+from functools import cached_property
+
+import numpy as np
+
+from hierarq.exact.compiled import Compiled
+from hierarq.exact.solve import hierarchical_optimum
+from hierarq.learners.method import Method
+from hierarq.describe.domain import Domain, State
+from hierarq.describe.outline import Outline, checked_root
+from hierarq.describe.task import Task
+from hierarq.run.loop import advance, follow_greedy
+from hierarq.run.plan import Plan
+from hierarq.run.trial import Trial
+from hierarq.tables.explore import model_of
+from hierarq.tables.layout import Layout
+from hierarq.tables.streams import WORLD, streams
+from hierarq.tables.walk import Walk, new_walk
+
+
+class TableSetup:
+    """What all the seeds of a run share."""
+
+    exact = True
+
+    def __init__(self, domain: Domain, root: Task | None, method: Method) -> None:
+        self.method, self.model = method, model_of(domain)
+        self.states = len(self.model.states)
+        root = checked_root(root, domain.actions)
+        outline = Outline(root, domain.variables, domain.actions)
+        arranged = method.arrange(outline)
+        self.given = Compiled(self.model, arranged if method.flat else root)
+        method.check(self.given.outline)
+        self.given.check(polling=method.polls)
+        self.given.refuse_unbounded()
+        self.compiled = self.given if arranged is self.given.outline.root else Compiled(self.model, arranged)
+        self.layout = Layout(self.compiled.outline, self.compiled.tree, method.tables(self.compiled.outline))
+        # From any state, not only the starts, so that a trained agent can be set down anywhere.
+        self.layout.place(self.model.states, self.compiled.walk(np.arange(self.states)).number > 0)
+
+    def trial(self, plan: Plan, seed: int) -> Trial:
+        return TableTrial(self, plan, seed)
+
+    @cached_property
+    def optimum(self) -> float:
+        """The best value within the hierarchy that the learner was given, or of all for a flat one."""
+        return hierarchical_optimum(self.given).value
+
+    @cached_property
+    def largest_reward(self) -> float:
+        return float(np.abs(self.model.transitions.outcomes["reward"]).max())
+
+
+class TableTrial(Trial):
+    def __init__(self, setup: TableSetup, plan: Plan, seed: int) -> None:
+        super().__init__(setup.method, plan, setup.layout, seed)
+        self.setup = setup
+        self.world["stream"] = streams(seed, WORLD)
+        self._walk: Walk | None = None
+        self._policy, self._value = b"", np.nan
+
+    def number(self, state: State) -> int:
+        return self.setup.model.number(state)
+
+    def run(self, stop: threading.Event, seconds: float = np.inf) -> None:
+        super().run(stop, seconds)
+        self._walk, self._policy = None, b""
+
+    def greedy_walk(self, walk: Walk | None = None) -> Walk:
+        walk = walk or new_walk(self.layout.tree, polling=self.method.polls)
+        follow_greedy(self.learner, self.setup.model.transitions, self.setup.model.starts, walk)
+        return walk
+
+    def _advance(self, last_step: int, last_episode: int) -> None:
+        time_limit = self.plan.episode_limit(self.setup.states)
+        advance(self.learner, self.setup.model.transitions, self.world, last_step, last_episode, time_limit)
+
+    def _greedy_value(self) -> float:
+        walk = self._walk = self.greedy_walk(self._walk)
+        policy = walk.edges[: walk.size[0]].tobytes()
+        if policy != self._policy:
+            compiled = self.setup.compiled
+            self._policy, self._value = policy, compiled.start_value(walk, compiled.walk_values(walk))
+        return self._value

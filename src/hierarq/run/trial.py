@@ -1,0 +1,99 @@
+"""One seed's training: its learner, its progress and its curve. All of that state is in its `memory`."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from hierarq.jit import Array, record
+from hierarq.learners.ehq import EhqLearner
+from hierarq.learners.memory import Memory
+from hierarq.learners.method import Method
+from hierarq.describe.domain import State
+from hierarq.run.loop import SUBSIDY, WORLD, quote_subsidies
+from hierarq.run.plan import NO_LIMIT, Plan
+from hierarq.tables.layout import Layout
+
+POINT = record(step="i8", episode="i8", value="f8", returns="f8", returns_per_step="f8")
+MARKS = record(checkpoints="i8", subsidies="i8")  # how many of each have been recorded
+
+# The subsidies' history covers this many exits: for the first seed, and for the rest.
+MOST_EXITS, FEW_EXITS = 10_000, 200
+_SLICE_SECONDS = 0.05
+
+
+class Trial(ABC):
+    def __init__(self, method: Method, plan: Plan, layout: Layout, seed: int) -> None:
+        self.method, self.plan, self.seed = method, plan, seed
+        self.memory = Memory(layout, seed)
+        self.bind()
+
+    def bind(self) -> None:
+        """Build the learner on the memory's arrays, after they have been made, grown or replaced."""
+        memory = self.memory
+        self.learner = self.method.build(memory, self.method.control(memory))
+        self.clock = self.learner.control.clock[0]
+        self.world = memory.array("world", 1, WORLD)
+        self.curve = memory.array("curve", len(self.plan.checkpoints), POINT)
+        self.marks = memory.array("marks", 1, MARKS)[0]
+
+    @property
+    def layout(self) -> Layout:
+        return self.memory.layout
+
+    @property
+    def done(self) -> int:
+        """How much of the budget is spent."""
+        return int(self.clock[self.plan.unit])
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.marks["checkpoints"] == len(self.plan.checkpoints))
+
+    @property
+    def subsidies(self) -> Array:
+        return self.memory.array("subsidies", 0, SUBSIDY)[: self.marks["subsidies"]]
+
+    @abstractmethod
+    def number(self, state: State) -> int:
+        """The row of a state that a user shows to the trained agent."""
+
+    @abstractmethod
+    def _advance(self, last_step: int, last_episode: int) -> None: ...
+
+    @abstractmethod
+    def _greedy_value(self) -> float: ...
+
+    def compile(self) -> None:
+        """Compile the kernels in this thread, which hears Ctrl-C, rather than in a worker."""
+        self._advance(0, 0)
+        self._greedy_value()
+        if isinstance(self.learner, EhqLearner):
+            quote_subsidies(self.learner, np.zeros(0, SUBSIDY))
+
+    def run(self, stop: threading.Event, seconds: float = np.inf) -> None:
+        """Train until the plan is done, `stop` is set, or about this long has passed."""
+        deadline, stride = time.monotonic() + seconds, 1024
+        while not self.finished and not stop.is_set() and (began := time.monotonic()) < deadline:
+            target, step = self.plan.checkpoints[self.marks["checkpoints"]], int(self.clock["step"])
+            by_step = self.plan.unit == "step"
+            self._advance(min(target, step + stride) if by_step else step + stride, NO_LIMIT if by_step else target)
+            if self.clock["step"] == step + stride and time.monotonic() - began < _SLICE_SECONDS:
+                stride *= 2
+            if self.done == target:
+                self._record()
+
+    def _record(self) -> None:
+        value, world, checkpoint = self._greedy_value(), self.world[0], int(self.marks["checkpoints"])
+        self.curve[checkpoint] = (self.clock["step"], self.clock["episode"], value, world["returns"], world["returns_per_step"])
+        if isinstance(self.learner, EhqLearner):
+            self._record_subsidies(self.learner, checkpoint)
+        self.marks["checkpoints"] += 1
+
+    def _record_subsidies(self, learner: EhqLearner, checkpoint: int) -> None:
+        if self.seed == self.plan.seeds[0] or len(learner.exits) <= FEW_EXITS:
+            used, room = self.marks["subsidies"], min(len(learner.exits), MOST_EXITS)
+            quotes = self.memory.array("subsidies", used + room, SUBSIDY)[used : used + room]
+            quotes["checkpoint"] = checkpoint
+            self.marks["subsidies"] += quote_subsidies(learner, quotes)
