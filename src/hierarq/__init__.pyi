@@ -1,3 +1,7 @@
+from .describe.domain import Domain as Domain
+from .describe.task import Action as Action
+from .describe.task import Call as Call
+from .describe.task import Task as Task
 from .domains.catalogue import problem as problem
 from .errors import HierarqError as HierarqError
 from .errors import LimitError as LimitError
@@ -7,9 +11,5 @@ from .exact.evaluate import evaluate as evaluate
 from .exact.solve import solve as solve
 from .learners.schedules import Exponential as Exponential
 from .learners.schedules import Harmonic as Harmonic
-from .describe.domain import Domain as Domain
-from .describe.task import Action as Action
-from .describe.task import Call as Call
-from .describe.task import Task as Task
 from .run.compare import compare as compare
 from .run.train import train as train

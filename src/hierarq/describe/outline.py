@@ -8,9 +8,9 @@ subtree is a range, and each node's edges are a range too.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hierarq.errors import LimitError, ProblemError, unknown
 from hierarq.describe.reading import Reader, Readers, View
 from hierarq.describe.task import Action, Call, Predicate, Task
+from hierarq.errors import LimitError, ProblemError, unknown
 
 MAX_DEPTH = 200
 MAX_STACKS = 10_000

@@ -6,9 +6,9 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from hierarq.errors import ProblemError, unknown
 from hierarq.describe.domain import State
 from hierarq.describe.task import Feature, Sees
+from hierarq.errors import ProblemError, unknown
 
 
 class Reader:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from hierarq.errors import ProblemError, is_number
 from hierarq.describe.domain import ordered
+from hierarq.errors import ProblemError, is_number
 
 Predicate = Callable[..., Any]
 Feature = str | Callable[..., Any]  # a state variable's name, or a function of some of them

@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hierarq.domains import hofuel, taxi_tasks
-from hierarq.domains.files import load_problem
-from hierarq.errors import SettingError, unknown
 from hierarq.describe.domain import Domain
 from hierarq.describe.outline import flat_root
 from hierarq.describe.task import Task
+from hierarq.domains import hofuel, taxi_tasks
+from hierarq.domains.files import load_problem
+from hierarq.errors import SettingError, unknown
 
 
 class BuiltIn(NamedTuple):

@@ -7,9 +7,9 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from hierarq.errors import HierarqError, ProblemError, unknown
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
+from hierarq.errors import HierarqError, ProblemError, unknown
 
 
 def load_problem(address: str, options: dict[str, Any]) -> tuple[Domain, Task | None]:
@@ -28,7 +28,11 @@ def load_problem(address: str, options: dict[str, Any]) -> tuple[Domain, Task | 
     except HierarqError:
         raise
     except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == path.resolve()]
+        lines = [
+            frame.lineno
+            for frame in traceback.extract_tb(error.__traceback__)
+            if Path(frame.filename) == path.resolve()
+        ]
         place = f"{file}, line {lines[-1]}" if lines else file
         raise ProblemError(f"{place}: {type(error).__name__}: {error}") from error
     if pair := _as_problem(found):

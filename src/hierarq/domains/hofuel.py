@@ -10,9 +10,9 @@ the left room only; it pays -1 and fills the tank.
 
 from typing import NamedTuple
 
-from hierarq.domains.grid import MOVES
 from hierarq.describe.domain import Domain, Outcome
 from hierarq.describe.task import Call, Task
+from hierarq.domains.grid import MOVES
 
 WIDTH, HEIGHT, TANK = 4, 6, 5
 DOORS = (0, 5)

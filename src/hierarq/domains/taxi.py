@@ -10,10 +10,10 @@ from collections import Counter, namedtuple
 from dataclasses import dataclass
 from typing import Any
 
+from hierarq.describe.domain import Domain, Outcome, State
 from hierarq.domains.grid import MOVES, Cell
 from hierarq.domains.taxi_map import CLASSIC, STATION, TaxiMap
 from hierarq.errors import ProblemError
-from hierarq.describe.domain import Domain, Outcome, State
 
 ABOARD = "taxi"
 STEP = -1.0
@@ -144,7 +144,9 @@ class Taxi:
     def _pick_up(self, state: State, stand: str) -> list[Outcome]:
         if self.rules.fares:
             boardings = [
-                {"destination": goal, "fare": fare, "waiting": ()} for source, goal, fare in state.waiting if source == stand
+                {"destination": goal, "fare": fare, "waiting": ()}
+                for source, goal, fare in state.waiting
+                if source == stand
             ]
         elif state.passenger != stand:
             boardings = []

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from hierarq.describe.domain import Domain
+from hierarq.describe.task import Action, Call, Sees, Task
 from hierarq.domains.grid import MOVES, Cell
 from hierarq.domains.taxi import ABOARD, Taxi, TaxiRules
 from hierarq.domains.taxi_map import CLASSIC, STATION, TaxiMap
-from hierarq.describe.domain import Domain
-from hierarq.describe.task import Action, Call, Sees, Task
 
 POSITION = ["x", "y"]
 

@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
+from hierarq.describe.outline import Outline, flat_root
+from hierarq.describe.task import Task
 from hierarq.errors import ProblemError
 from hierarq.exact.chain import STOP, Values, chain_values
 from hierarq.exact.graphs import Graph
 from hierarq.exact.optimise import optimise
 from hierarq.exact.process import Process, process_of
 from hierarq.jit import Array
-from hierarq.describe.outline import Outline, flat_root
-from hierarq.describe.task import Task
 from hierarq.tables.model import Model
 from hierarq.tables.tree import ROOT, build_tree
 from hierarq.tables.walk import Picks, Walk, walk_from

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from hierarq.describe.domain import Domain, State, checked_distribution
+from hierarq.describe.outline import NONE
 from hierarq.errors import ProblemError, unknown
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.policy import Policy
-from hierarq.describe.domain import Domain, State, checked_distribution
-from hierarq.describe.outline import NONE
 from hierarq.tables.explore import model_of
 from hierarq.tables.model import Model
 

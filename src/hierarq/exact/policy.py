@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 
-from hierarq.exact.compiled import nothing_to_call
 from hierarq.describe.domain import State
 from hierarq.describe.outline import NONE, Outline
+from hierarq.exact.compiled import nothing_to_call
 from hierarq.tables.tree import ROOT, Tree
 from hierarq.tables.walk import next_node
 

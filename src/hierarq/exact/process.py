@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.jit import Array, kernel, routine
 from hierarq.describe.outline import NONE
+from hierarq.jit import Array, kernel, routine
 from hierarq.tables.model import Transitions
 from hierarq.tables.tree import Tree, pseudo_reward
 from hierarq.tables.walk import Walk, edge_range, next_node

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hierarq.describe.domain import Domain, State
+from hierarq.describe.outline import checked_root
+from hierarq.describe.task import Task
 from hierarq.errors import ProblemError
 from hierarq.exact.chain import Values
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.optimise import optimise
 from hierarq.exact.policy import Policy
 from hierarq.jit import Array
-from hierarq.describe.domain import Domain, State
-from hierarq.describe.outline import checked_root
-from hierarq.describe.task import Task
 from hierarq.tables.explore import model_of
 from hierarq.tables.tree import Tree
 from hierarq.tables.walk import ANY, Picks, Walk, free_picks
@@ -104,7 +104,9 @@ def recursive_optimum(compiled: Compiled) -> Optimum:
         states = np.flatnonzero(compiled.reachable[:, nodes].any(axis=1))
         _, edges = _optimise_walk(compiled, compiled.walk(states, picks, top), steered=True)
         for node in nodes:
-            picks.edges[states, node] = edges[: len(states)] - outline.nodes[top].edges[0] + outline.nodes[node].edges[0]
+            picks.edges[states, node] = (
+                edges[: len(states)] - outline.nodes[top].edges[0] + outline.nodes[node].edges[0]
+            )
     return Optimum(compiled, picks, *policy_values(compiled, picks))
 
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from hierarq.describe.outline import NONE
 from hierarq.jit import Record, inline
 from hierarq.learners.protocol import Learner
 from hierarq.learners.schedules import rate
-from hierarq.describe.outline import NONE
 from hierarq.tables.streams import uniform
 
 

@@ -17,6 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hierarq.describe.outline import NONE, Outline
+from hierarq.describe.reading import View, covers
+from hierarq.describe.task import Task
 from hierarq.errors import SettingError, unknown
 from hierarq.jit import Array, Record, inline, record
 from hierarq.learners.choice import best
@@ -26,9 +29,6 @@ from hierarq.learners.method import Method
 from hierarq.learners.protocol import Control
 from hierarq.learners.stack import descend, hope, is_over, stayed_greedy, unwind
 from hierarq.learners.table import Table, guess, learn_part, read
-from hierarq.describe.outline import NONE, Outline
-from hierarq.describe.reading import View, covers
-from hierarq.describe.task import Task
 from hierarq.tables.cells import Key, Keys
 from hierarq.tables.tree import ROOT, Tree
 

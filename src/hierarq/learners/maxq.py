@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hierarq.describe.outline import NONE, Outline
+from hierarq.describe.reading import View
 from hierarq.errors import whole_number
 from hierarq.jit import Array, Record, inline, record
 from hierarq.learners.choice import best
@@ -23,8 +25,6 @@ from hierarq.learners.method import Method, shared_keys
 from hierarq.learners.protocol import Control
 from hierarq.learners.stack import descend, hope, is_over, stayed_greedy, unwind
 from hierarq.learners.table import Table, guess, learn, read
-from hierarq.describe.outline import NONE, Outline
-from hierarq.describe.reading import View
 from hierarq.tables.cells import Key, Keys
 from hierarq.tables.streams import uniform
 from hierarq.tables.tree import ROOT, Tree, pseudo_reward

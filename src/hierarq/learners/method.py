@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from hierarq.describe.outline import Outline, flat_root
+from hierarq.describe.reading import View
+from hierarq.describe.task import Task
 from hierarq.errors import SettingError, is_number, unknown
 from hierarq.jit import Array
 from hierarq.learners.memory import Memory
 from hierarq.learners.protocol import CLOCK, FRAME, Control, Learner
 from hierarq.learners.schedules import RULE, Harmonic, Schedule, as_schedule
-from hierarq.describe.outline import Outline, flat_root
-from hierarq.describe.reading import View
-from hierarq.describe.task import Task
 from hierarq.tables.cells import Key, Keys
 from hierarq.tables.streams import LEARNER, streams
 

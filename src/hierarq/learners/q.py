@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hierarq.describe.outline import NONE, Outline
 from hierarq.jit import Record
 from hierarq.learners.choice import best, explore
 from hierarq.learners.memory import Memory
 from hierarq.learners.method import Method, shared_keys
 from hierarq.learners.protocol import Control
 from hierarq.learners.table import Table, learn, read
-from hierarq.describe.outline import NONE, Outline
 from hierarq.tables.cells import Keys
 from hierarq.tables.tree import ROOT, Tree
 

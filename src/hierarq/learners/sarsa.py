@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hierarq.describe.outline import NONE, Outline
 from hierarq.jit import Array, Record, inline, record
 from hierarq.learners.choice import best, explore
 from hierarq.learners.memory import Memory
@@ -16,7 +17,6 @@ from hierarq.learners.method import Method, shared_keys
 from hierarq.learners.protocol import Control
 from hierarq.learners.stack import descend, hope, is_over, unwind
 from hierarq.learners.table import Table, learn, read
-from hierarq.describe.outline import NONE, Outline
 from hierarq.tables.cells import Keys
 from hierarq.tables.tree import Tree
 

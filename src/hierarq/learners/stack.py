@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from hierarq.describe.outline import NONE
 from hierarq.jit import inline
 from hierarq.learners.choice import explore
 from hierarq.learners.protocol import Caller, Learner
-from hierarq.describe.outline import NONE
 from hierarq.tables.tree import ROOT
 
 # An optimistic learner treats a step that pays nothing as costing a little, or it could idle on

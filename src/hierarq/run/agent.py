@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hierarq.describe.domain import State
+from hierarq.describe.outline import NONE, Outline
 from hierarq.exact.policy import Policy
 from hierarq.jit import Array
 from hierarq.learners.contracts import ON_TRIAL, contract_of
-from hierarq.describe.domain import State
-from hierarq.describe.outline import NONE, Outline
 from hierarq.run.loop import appraise
 from hierarq.run.trial import Trial
 from hierarq.tables.cells import ViewNumbers
@@ -60,7 +60,9 @@ class Agent(Policy):
         distinct = merged.drop_duplicates(ignore_index=True)
         if not distinct.duplicated(list(merged.columns[: merged.columns.get_loc("choice") + 1])).any():
             return distinct
-        merged.insert(0, "stack", np.repeat([stack_label(self.outline, n) for n in nodes], [len(t) for t in tables]), True)
+        merged.insert(
+            0, "stack", np.repeat([stack_label(self.outline, n) for n in nodes], [len(t) for t in tables]), True
+        )
         return merged
 
     def _node_table(self, node: int) -> "pd.DataFrame":
@@ -79,7 +81,9 @@ class Agent(Policy):
             "visits": found.visits[rows, slots],
             "greedy": found.greedy[rows] == slots + edges.start,
         }
-        seen = pd.DataFrame({reader.name: reader(states[row] for row in rows) for reader in view}, index=range(len(rows)))
+        seen = pd.DataFrame(
+            {reader.name: reader(states[row] for row in rows) for reader in view}, index=range(len(rows))
+        )
         return seen.join(pd.DataFrame(learned), lsuffix="_variable")
 
 

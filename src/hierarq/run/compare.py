@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hierarq.describe.domain import Domain
+from hierarq.describe.task import Task
 from hierarq.errors import SettingError, unknown
 from hierarq.exact.solve import Solution, solve
 from hierarq.learners.catalogue import make_method, setting_names
-from hierarq.describe.domain import Domain
-from hierarq.describe.task import Task
 from hierarq.run.result import Result
 from hierarq.run.sheets import write_csv
 from hierarq.run.threads import Progress
@@ -38,7 +38,9 @@ class Comparison:
     def curves(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.concat([result.curves.assign(learner=label) for label, result in self.results.items()], ignore_index=True)
+        return pd.concat(
+            [result.curves.assign(learner=label) for label, result in self.results.items()], ignore_index=True
+        )
 
     def to_csv(self, path: str | Path) -> None:
         write_csv(self.curves, path)

@@ -51,7 +51,9 @@ class Result:
     def agent(self, seed: int | None = None) -> Agent:
         """The agent of one seed, by default the first."""
         if seed is not None and seed not in self.seeds:
-            raise SettingError(f"there is no seed {seed!r} in this run; its seeds go from {min(self.seeds)} to {max(self.seeds)}.")
+            raise SettingError(
+                f"there is no seed {seed!r} in this run; its seeds go from {min(self.seeds)} to {max(self.seeds)}."
+            )
         return Agent(self.trials[0 if seed is None else self.seeds.index(seed)])
 
     def steps_to_reach(self, optimum: float | None = None) -> Array:
@@ -102,8 +104,14 @@ class Result:
         frames = []
         for trial in self.trials:
             quotes = trial.subsidies
-            exits = pd.DataFrame([trial.layout.states[state] for state in quotes["state"]], columns=outline.readers.variables)
-            when = {"seed": trial.seed, "step": trial.curve["step"][quotes["checkpoint"]], "stack": stacks[quotes["child"]]}
+            exits = pd.DataFrame(
+                [trial.layout.states[state] for state in quotes["state"]], columns=outline.readers.variables
+            )
+            when = {
+                "seed": trial.seed,
+                "step": trial.curve["step"][quotes["checkpoint"]],
+                "stack": stacks[quotes["child"]],
+            }
             frame = pd.DataFrame({**when, "subsidy": quotes["subsidy"].astype(float)})
             frames.append(frame.join(exits, rsuffix="_variable"))
         return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from hierarq.exact.compiled import Compiled
-from hierarq.exact.solve import hierarchical_optimum
-from hierarq.learners.method import Method
 from hierarq.describe.domain import Domain, State
 from hierarq.describe.outline import Outline, checked_root
 from hierarq.describe.task import Task
+from hierarq.exact.compiled import Compiled
+from hierarq.exact.solve import hierarchical_optimum
+from hierarq.learners.method import Method
 from hierarq.run.loop import advance, follow_greedy
 from hierarq.run.plan import Plan
 from hierarq.run.trial import Trial

@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from hierarq.errors import whole_number
-from hierarq.learners.catalogue import DEFAULT_LEARNER, make_method
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
+from hierarq.errors import whole_number
+from hierarq.learners.catalogue import DEFAULT_LEARNER, make_method
 from hierarq.run.plan import make_plan
 from hierarq.run.result import Result
 from hierarq.run.tabled import TableSetup

@@ -6,11 +6,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from hierarq.describe.domain import State
 from hierarq.jit import Array, record
 from hierarq.learners.ehq import EhqLearner
 from hierarq.learners.memory import Memory
 from hierarq.learners.method import Method
-from hierarq.describe.domain import State
 from hierarq.run.loop import SUBSIDY, WORLD, quote_subsidies
 from hierarq.run.plan import NO_LIMIT, Plan
 from hierarq.tables.layout import Layout
@@ -86,7 +86,13 @@ class Trial(ABC):
 
     def _record(self) -> None:
         value, world, checkpoint = self._greedy_value(), self.world[0], int(self.marks["checkpoints"])
-        self.curve[checkpoint] = (self.clock["step"], self.clock["episode"], value, world["returns"], world["returns_per_step"])
+        self.curve[checkpoint] = (
+            self.clock["step"],
+            self.clock["episode"],
+            value,
+            world["returns"],
+            world["returns_per_step"],
+        )
         if isinstance(self.learner, EhqLearner):
             self._record_subsidies(self.learner, checkpoint)
         self.marks["checkpoints"] += 1

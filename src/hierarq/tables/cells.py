@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hierarq.jit import Array, hot_kernel
 from hierarq.describe.domain import State
 from hierarq.describe.reading import View
+from hierarq.jit import Array, hot_kernel
 
 
 class Key(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from hierarq.describe.domain import PROBABILITY_TOLERANCE, Domain, State
 from hierarq.errors import HierarqError, LimitError, ProblemError
 from hierarq.jit import Array
-from hierarq.describe.domain import PROBABILITY_TOLERANCE, Domain, State
 from hierarq.tables.model import OUTCOME, Model, pack
 
 # The other limits of size, as multiples of `Domain.max_states`.

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hierarq.jit import Array
 from hierarq.describe.domain import State
 from hierarq.describe.outline import Outline
+from hierarq.jit import Array
 from hierarq.tables.cells import CellIndex, Keys, ViewNumbers, grown
 from hierarq.tables.tree import Tree, state_rows
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hierarq.describe.domain import State
 from hierarq.errors import ProblemError
 from hierarq.jit import Array, Record, hot_kernel, inline, record
-from hierarq.describe.domain import State
 from hierarq.tables.streams import uniform
 
 OUTCOME = record(reward="f8", next="u4", terminated="?")

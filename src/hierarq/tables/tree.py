@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.errors import LimitError, ProblemError
-from hierarq.jit import Array, inline, record
 from hierarq.describe.domain import State
 from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import Reader
+from hierarq.errors import LimitError, ProblemError
+from hierarq.jit import Array, inline, record
 
 ROOT = 0
 MAX_ENTRIES = 500_000_000  # states times choices, over all call stacks

@@ -4,8 +4,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hierarq.jit import Array, compiled_methods, hot_kernel, inline
 from hierarq.describe.outline import NONE
+from hierarq.jit import Array, compiled_methods, hot_kernel, inline
 from hierarq.tables.model import Transitions
 from hierarq.tables.tree import ROOT, Tree, in_control
 
@@ -106,7 +106,12 @@ def _follow_picks(picks: Picks, transitions: Transitions, tree: Tree, starts: Ar
 
 
 def walk_from(
-    starts: Array, transitions: Transitions, tree: Tree, picks: Picks | None = None, top: int = ROOT, polling: bool = False
+    starts: Array,
+    transitions: Transitions,
+    tree: Tree,
+    picks: Picks | None = None,
+    top: int = ROOT,
+    polling: bool = False,
 ) -> Walk:
     walk = new_walk(tree, top, polling)
     _follow_picks(picks or free_picks(tree), transitions, tree, starts, walk)
