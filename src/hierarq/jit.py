@@ -18,6 +18,8 @@ import numpy as np
 import platformdirs
 from numba.extending import overload_method, register_jitable
 
+from hierarq.lowering import LeanCompiler
+
 F = TypeVar("F", bound=Callable[..., Any])
 Array = np.ndarray[Any, Any]
 Record = Any  # one element of a structured array, whose fields read as attributes in a kernel
@@ -25,7 +27,7 @@ Record = Any  # one element of a structured array, whose fields read as attribut
 _LAYERS = ["tables", "exact", "learners", "run"]
 
 # Counting references to every array of an agent costs more than a learning step does.
-_NO_ALLOCATION = {"_nrt": False, "error_model": "numpy"}
+_NO_ALLOCATION = {"_nrt": False, "error_model": "numpy", "pipeline_class": LeanCompiler}
 _INLINE = {**_NO_ALLOCATION, "forceinline": True, "no_cfunc_wrapper": True}
 
 
@@ -33,7 +35,7 @@ _INLINE = {**_NO_ALLOCATION, "forceinline": True, "no_cfunc_wrapper": True}
 def _cache_folder(layer: str) -> str | None:
     """Where this layer's machine code is kept, or None if that place cannot be written."""
     package = Path(__file__).parent
-    digest = hashlib.sha256(Path(__file__).read_bytes())
+    digest = hashlib.sha256(Path(__file__).read_bytes() + (package / "lowering.py").read_bytes())
     for name in _LAYERS[: _LAYERS.index(layer) + 1]:
         for source in sorted((package / name).rglob("*.py")):
             if b"hierarq.jit" in (text := source.read_bytes()):

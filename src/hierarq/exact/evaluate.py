@@ -35,7 +35,7 @@ def evaluate(domain: Domain, policy: FlatPolicy | Policy) -> float:
             (chance * probability[index], _Point(states[target], node), reward, terminated)
             for row, chance in rows.items()
             for index in range(first[row], first[row + 1])
-            for reward, target, terminated in [outcomes[index]]
+            for reward, target, terminated, _ in [outcomes[index]]
         ]
 
     starts = {_Point(state, NONE): chance for state, chance in domain.starts.items()}

@@ -5,10 +5,13 @@ import math
 import numpy as np
 
 from hierarq.describe.outline import NONE
-from hierarq.jit import Record, inline
+from hierarq.jit import inline
 from hierarq.learners.protocol import Learner
 from hierarq.learners.schedules import rate
 from hierarq.tables.streams import uniform
+
+_LOWEST = np.finfo(np.float64).min  # only a closed choice is worth less
+_NEGLIGIBLE = 40.0  # exp(-40) is below the smallest random number
 
 
 @inline
@@ -23,41 +26,51 @@ def best(agent: Learner, node: int, state: int) -> tuple[int, float]:
 
 
 @inline
-def explore(agent: Learner, node: int, state: int, greedy: int, highest: float) -> int:
-    """The edge to take while learning, given the greedy one."""
-    frame, rule, clock = agent.control.frames[node], agent.control.exploration[node], agent.control.clock[0]
-    chance = uniform(frame)
-    if chance >= rule.start and highest != 0 and not frame.boltzmann:
-        return greedy
-    level = rate(rule, clock, agent.tally(greedy, state))
-    if frame.boltzmann:
-        temperature = level
-    elif chance < level:
-        temperature = np.inf
-    elif highest == 0:
-        temperature = 0.0  # among untried choices, the first listed would make a poor explorer
-    else:
-        return greedy
-    return _sample(agent, node, state, highest, temperature, frame)
+def foresee(agent: Learner, edge: int, highest: float) -> None:
+    """Keep the answer of `greedy` for the node that chooses next, to save a second search."""
+    clock = agent.control.clock[0]
+    clock.foreseen, clock.foreseen_value = edge + 1, highest
 
 
 @inline
-def _sample(agent: Learner, node: int, state: int, highest: float, temperature: float, frame: Record) -> int:
-    """Draw with weights exp((Q − max Q) / temperature), which cannot overflow."""
-    chosen, total, chance = np.int64(NONE), 0.0, uniform(frame)
-    for edge in range(agent.tree.nodes[node].first, agent.tree.nodes[node].last):
+def recall(agent: Learner, node: int, state: int) -> tuple[int, float]:
+    """What was foreseen, or else `greedy`."""
+    clock = agent.control.clock[0]
+    if clock.foreseen == 0:
+        return agent.greedy(node, state)
+    edge, clock.foreseen = np.int64(clock.foreseen) - 1, 0
+    return edge, clock.foreseen_value
+
+
+@inline
+def explore(agent: Learner, node: int, state: int, greedy: int, highest: float) -> int:
+    """The edge to take while learning, given the greedy one."""
+    frame, tally = agent.control.frames[node], agent.tally(greedy, state)
+    level = rate(agent.control.exploration[node], agent.control.clock[0], tally)
+    if frame.boltzmann:
+        return _boltzmann(agent, node, state, highest, level)
+    if uniform(frame) < level:
+        return _any_of(agent, node, state, _LOWEST)
+    if tally.visits == 0:
+        return _any_of(agent, node, state, highest)  # always the first listed would make a poor explorer
+    return greedy
+
+
+@inline
+def _any_of(agent: Learner, node: int, state: int, least: float) -> int:
+    """A uniformly random edge among those worth at least this much."""
+    first, last = np.int64(agent.tree.nodes[node].first), np.int64(agent.tree.nodes[node].last)
+    while True:
+        edge = first + np.int64(uniform(agent.control.frames[node]) * (last - first))
+        if not agent.value(edge, state) < least:
+            return edge
+
+
+@inline
+def _boltzmann(agent: Learner, node: int, state: int, highest: float, temperature: float) -> int:
+    """Draw with weights exp((Q − max Q) / temperature), which cannot overflow, by rejection."""
+    while True:
+        edge = _any_of(agent, node, state, max(highest - _NEGLIGIBLE * temperature, _LOWEST))
         shortfall = highest - agent.value(edge, state)
-        if shortfall == 0 or (temperature == np.inf and shortfall < np.inf):
-            weight = 1.0
-        elif shortfall < 40 * temperature:
-            weight = math.exp(-shortfall / temperature)
-        else:
-            continue
-        # One pass and one random number: what is left of `chance` after each test is uniform again.
-        total += weight
-        share = weight / total
-        if chance < share or chosen == NONE:
-            chosen, chance = np.int64(edge), chance / share
-        else:
-            chance = (chance - share) / (1 - share)
-    return chosen
+        if not shortfall > 0 or uniform(agent.control.frames[node]) < math.exp(-shortfall / temperature):
+            return edge

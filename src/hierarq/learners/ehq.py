@@ -22,13 +22,13 @@ from hierarq.describe.reading import View, covers
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, unknown
 from hierarq.jit import Array, Record, inline, record
-from hierarq.learners.choice import best
+from hierarq.learners.choice import best, foresee
 from hierarq.learners.contracts import ON_TRIAL, PLAIN, SUBSIDISED, contract_of, under_contract
 from hierarq.learners.memory import Memory
 from hierarq.learners.method import Method
 from hierarq.learners.protocol import Control
 from hierarq.learners.stack import descend, hope, is_over, stayed_greedy, unwind
-from hierarq.learners.table import Table, guess, learn_part, read
+from hierarq.learners.table import Table, guess, learn_part, moves_on, read
 from hierarq.tables.cells import Key, Keys
 from hierarq.tables.tree import ROOT, Tree
 
@@ -86,7 +86,10 @@ class EhqLearner(NamedTuple):
             self.deals[node].subsidy = _settle(self, node, state, terminated)
             earned += discount * self.deals[node].subsidy
         else:
-            onward = self.greedy(node, state)[1] + _hope(self, node)
+            greedy, highest = self.greedy(node, state)
+            onward = highest + _hope(self, node)
+            if moves_on(self.qc, frame, state) and moves_on(self.qv, frame, state):
+                foresee(self, greedy, highest)
         _update(self, node, earned, discount * onward, sound)
 
     def interrupt(self, state: int) -> None:

@@ -19,7 +19,7 @@ from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import View
 from hierarq.errors import whole_number
 from hierarq.jit import Array, Record, inline, record
-from hierarq.learners.choice import best
+from hierarq.learners.choice import best, foresee
 from hierarq.learners.memory import Memory
 from hierarq.learners.method import Method, shared_keys
 from hierarq.learners.protocol import Control
@@ -31,7 +31,7 @@ from hierarq.tables.tree import ROOT, Tree, pseudo_reward
 
 TRAIL_LENGTH = 1024  # all-states updating reaches back this many steps, and to the call itself
 PASSED = record(state="u4", chooser="u4", discount="f8")  # `chooser`: the highest node that chose there
-APPRAISAL = record(value="f8", listed="u4")
+APPRAISAL = record(value="f8", greedy="i4", highest="f8", listed="u4")
 
 
 class MaxqLearner(NamedTuple):
@@ -56,7 +56,9 @@ class MaxqLearner(NamedTuple):
         return descend(self, state)
 
     def begin(self, node: int, state: int, best_value: float) -> None:
-        pass
+        child = self.tree.edges[self.control.frames[node].edge].child
+        if child != NONE:
+            foresee(self, self.appraisals[child].greedy, self.appraisals[child].highest)
 
     def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
         clock = self.control.clock[0]
@@ -66,6 +68,7 @@ class MaxqLearner(NamedTuple):
         unwind(self, reward, discount, state, terminated)
 
     def complete(self, node: int, earned: float, discount: float, state: int, terminated: bool) -> None:
+        frame, greedy, highest, before = self.control.frames[node], NONE, 0.0, 0.0
         if is_over(self, node, state, terminated):
             inner, outer = pseudo_reward(self.tree, node, state), 0.0
         else:
@@ -73,12 +76,14 @@ class MaxqLearner(NamedTuple):
             if greedy == NONE:
                 return
             inner, outer = highest + hope(self, node), _outer_value(self, node, greedy, state)
-        frame = self.control.frames[node]
+            before = read(self.inner, frame.edge, state)
         child = self.tree.edges[frame.edge].child
         if child != NONE and self.all_states:
             _update_passed_states(self, node, child, inner, outer)
         sound = not self.off_policy or stayed_greedy(self, frame.edge)
         _update(self, node, frame.state, discount * inner, discount * outer, sound)
+        if greedy != NONE and read(self.inner, frame.edge, state) == before:
+            foresee(self, greedy, highest)
 
     def interrupt(self, state: int) -> None:
         # Only a child with no `until` has a completion that is known before it ends: nothing.
@@ -109,7 +114,7 @@ class MaxqLearner(NamedTuple):
 @inline
 def _child_value(agent: MaxqLearner, edge: int, state: int) -> float:
     child = agent.tree.edges[edge].child
-    return read(agent.reward, edge, state) if child == NONE else agent.appraisals[np.uint32(child)].value
+    return read(agent.reward, edge, state) if child == NONE else agent.appraisals[child].value
 
 
 @inline
@@ -130,7 +135,8 @@ def _appraise_below(agent: MaxqLearner, top: int, state: int) -> None:
             node = nodes[node].subtree_end
     for place in range(count - 1, -1, -1):
         node = np.int64(appraisals[place].listed)
-        greedy = best(agent, node, state)[0]
+        greedy, highest = best(agent, node, state)
+        appraisals[node].greedy, appraisals[node].highest = greedy, highest
         appraisals[node].value = -np.inf if greedy == NONE else _outer_value(agent, node, greedy, state)
 
 
@@ -162,6 +168,7 @@ def _update(agent: MaxqLearner, node: int, state: int, inner: float, outer: floa
 def _poll(agent: MaxqLearner, state: int) -> None:
     """Hand control to the highest task that now prefers another choice to the one that it is running."""
     clock, node = agent.control.clock[0], np.int64(ROOT)
+    clock.foreseen = 0
     while node != clock.node:
         frame = agent.control.frames[node]
         child = np.int64(agent.tree.edges[frame.edge].child)

@@ -6,7 +6,13 @@ from hierarq.jit import Array, Record, compiled_methods, record
 from hierarq.tables.tree import Tree
 from hierarq.tables.walk import Chooser
 
-CLOCK = record(step="i8", episode="i8", node="i8")  # `node` has control
+CLOCK = record(
+    step="i8",
+    episode="i8",
+    node="i8",  # the one in control
+    foreseen="u4",  # one more than its greedy edge, if the last update found that; else 0
+    foreseen_value="f8",
+)
 
 # A node is active at most once, so its frame is its entry on the call stack.
 FRAME = record(

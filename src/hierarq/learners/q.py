@@ -7,11 +7,11 @@ import numpy as np
 
 from hierarq.describe.outline import NONE, Outline
 from hierarq.jit import Record
-from hierarq.learners.choice import best, explore
+from hierarq.learners.choice import best, explore, foresee, recall
 from hierarq.learners.memory import Memory
 from hierarq.learners.method import Method, shared_keys
 from hierarq.learners.protocol import Control
-from hierarq.learners.table import Table, learn, read
+from hierarq.learners.table import Table, learn, moves_on, read
 from hierarq.tables.cells import Keys
 from hierarq.tables.tree import ROOT, Tree
 
@@ -22,7 +22,7 @@ class QLearner(NamedTuple):
     q: Table
 
     def act(self, state: int) -> int:
-        greedy, highest = self.greedy(ROOT, state)
+        greedy, highest = recall(self, ROOT, state)
         if greedy == NONE:
             return NONE
         frame = self.control.frames[ROOT]
@@ -31,8 +31,13 @@ class QLearner(NamedTuple):
 
     def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
         frame, hope = self.control.frames[ROOT], self.control.hope[ROOT]
-        onward = 0.0 if terminated else self.greedy(ROOT, state)[1] + hope
-        learn(self.q, self.q.cell[frame.state, frame.edge], reward + discount * onward - hope, self.control, ROOT)
+        cell, onward = self.q.cell[frame.state, frame.edge], 0.0
+        if not terminated:
+            greedy, highest = self.greedy(ROOT, state)
+            onward = highest + hope
+            if moves_on(self.q, frame, state):
+                foresee(self, greedy, highest)
+        learn(self.q, cell, reward + discount * onward - hope, self.control, ROOT)
 
     def interrupt(self, state: int) -> None:
         pass

@@ -6,7 +6,7 @@ import numpy as np
 
 from hierarq.describe.outline import NONE
 from hierarq.jit import inline
-from hierarq.learners.choice import explore
+from hierarq.learners.choice import explore, recall
 from hierarq.learners.protocol import Caller, Learner
 from hierarq.tables.tree import ROOT
 
@@ -47,7 +47,7 @@ def descend(agent: Caller, state: int) -> int:
     clock = agent.control.clock[0]
     while True:
         node = clock.node
-        greedy, highest = agent.greedy(node, state)
+        greedy, highest = recall(agent, node, state)
         if greedy == NONE:
             return NONE
         frame = agent.control.frames[node]
@@ -93,6 +93,7 @@ def experience(agent: Learner, reward: float, gamma: float, state: int, terminat
         if not terminated:
             agent.interrupt(state)
         clock.episode += 1
+        clock.foreseen = 0
         enter(agent, np.int64(ROOT))
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hierarq.jit import Array, inline, record
+from hierarq.jit import Array, Record, inline, record
 from hierarq.learners.protocol import Control
 from hierarq.learners.schedules import rate
 
@@ -18,6 +18,12 @@ class Table(NamedTuple):
 @inline
 def read(table: Table, edge: int, state: int) -> float:
     return table.values[table.cell[state, edge]]
+
+
+@inline
+def moves_on(table: Table, frame: Record, state: int) -> bool:
+    """Whether an update of the frame's choice leaves the values in `state` alone."""
+    return table.cell[state, frame.edge] != table.cell[frame.state, frame.edge]
 
 
 @inline

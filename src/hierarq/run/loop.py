@@ -23,16 +23,15 @@ SUBSIDY = record(checkpoint="u4", child="u4", state="u4", subsidy="f4")
 
 @inline
 def account(world: Record, reward: float, gamma: float, over: bool) -> None:
-    if world.length == 0:
-        world.gain, world.discount = 0.0, 1.0
     world.length += 1
     world.gain += world.discount * reward
     # A discount that sank to the subnormal numbers would slow every later step.
-    world.discount = world.discount * gamma if world.discount > 1e-100 else 0.0
+    if gamma < 1 and world.discount > 1e-100:
+        world.discount *= gamma
     if over:
         world.returns += world.gain
         world.returns_per_step += world.gain / world.length
-        world.length = 0
+        world.length, world.gain, world.discount = 0, 0.0, 1.0
 
 
 @hot_kernel
@@ -41,14 +40,15 @@ def advance(
 ) -> None:
     """Learn on a domain's table until the clock shows either count."""
     world, clock = worlds[0], agent.control.clock[0]
-    state = world.state
+    state, clock.foreseen = world.state, 0  # an evaluation may have used the learner's scratch space since
     while clock.step < last_step and clock.episode < last_episode:
         if world.length == 0:
             state = np.int64(draw_start(transitions, world))
-        outcome = draw(transitions, state * transitions.actions + agent.act(np.uint32(state)), world)
-        state, truncated = np.int64(outcome.next), world.length + 1 >= time_limit
-        experience(agent, outcome.reward, transitions.gamma, outcome.next, outcome.terminated, truncated)
-        account(world, outcome.reward, transitions.gamma, outcome.terminated or truncated)
+        outcome = draw(transitions, state * transitions.actions + agent.act(state), world)
+        reward, state, terminated = outcome.reward, np.int64(outcome.next), outcome.terminated
+        truncated = world.length + 1 >= time_limit
+        account(world, reward, transitions.gamma, terminated or truncated)
+        experience(agent, reward, transitions.gamma, state, terminated, truncated)
     world.state = state
 
 

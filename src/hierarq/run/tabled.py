@@ -57,7 +57,7 @@ class TableTrial(Trial):
     def __init__(self, setup: TableSetup, plan: Plan, seed: int) -> None:
         super().__init__(setup.method, plan, setup.layout, seed)
         self.setup = setup
-        self.world["stream"] = streams(seed, WORLD)
+        self.world["stream"], self.world["discount"] = streams(seed, WORLD), 1.0
         self._walk: Walk | None = None
         self._policy, self._value = b"", np.nan
 

@@ -11,7 +11,7 @@ from hierarq.errors import ProblemError
 from hierarq.jit import Array, Record, hot_kernel, inline, record
 from hierarq.tables.streams import uniform
 
-OUTCOME = record(reward="f8", next="u4", terminated="?")
+OUTCOME = record(reward="f8", next="u4", terminated="?", certain="?")
 
 
 class Transitions(NamedTuple):
@@ -19,6 +19,7 @@ class Transitions(NamedTuple):
 
     first: Array  # each row's first outcome; one more entry closes the last row
     outcomes: Array
+    leading: Array  # by row: a copy of its first outcome, which saves a look-up where that is certain
     probability: Array
     cumulative: Array  # within a row
     guide: Array  # entry k of a row of n: its first outcome whose cumulative passes k / n
@@ -58,7 +59,9 @@ class Model:
 
 def pack(first: Array, outcomes: Array, probability: Array, actions: int, gamma: float) -> Transitions:
     cumulative, guide = np.empty_like(probability), np.empty(len(outcomes), np.uint32)
-    transitions = Transitions(first.astype(np.uint32), outcomes, probability, cumulative, guide, actions, gamma)
+    leading = outcomes[first[:-1]]
+    leading["certain"] = np.diff(first) == 1
+    transitions = Transitions(first.astype(np.uint32), outcomes, leading, probability, cumulative, guide, actions, gamma)
     _prepare_draws(transitions)
     return transitions
 
@@ -79,13 +82,12 @@ def _prepare_draws(transitions: Transitions) -> None:
 @inline
 def draw(transitions: Transitions, row: int, world: Record) -> Record:
     """One outcome of a row, in constant expected time however many it has."""
-    outcome = transitions.first[row]
-    count = transitions.first[row + 1] - outcome
-    if count > 1:
-        chance = uniform(world)
-        outcome = transitions.guide[outcome + np.uint32(chance * count)]
-        while transitions.cumulative[outcome] <= chance:
-            outcome = np.uint32(outcome + 1)
+    if transitions.leading[row].certain:
+        return transitions.leading[row]
+    first, chance = np.int64(transitions.first[row]), uniform(world)
+    outcome = np.int64(transitions.guide[first + np.int64(chance * (transitions.first[row + 1] - first))])
+    while transitions.cumulative[outcome] <= chance:
+        outcome += 1
     return transitions.outcomes[outcome]
 
 
