@@ -5,8 +5,22 @@ Python's wrap-around costs four instructions an index, and unrolling only slows 
 
 from typing import Any
 
+from llvmlite import ir as llvm
 from numba import types
+from numba.extending import intrinsic
 from numba.core import compiler, compiler_machinery, ir, typed_passes
+
+
+@intrinsic
+def rarely(_: Any, condition: Any) -> Any:
+    """The condition, with a hint to keep registers and straight code for the case that it is false."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flag = arguments[0].type
+        ir_type = llvm.FunctionType(flag, [flag, flag])
+        return builder.call(builder.module.declare_intrinsic("llvm.expect", [flag], ir_type), [arguments[0], flag(0)])
+
+    return types.boolean(types.boolean), emit
 
 
 def _unsigned(index: Any) -> Any:

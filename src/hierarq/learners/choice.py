@@ -8,6 +8,7 @@ from hierarq.describe.outline import NONE
 from hierarq.jit import inline
 from hierarq.learners.protocol import Learner
 from hierarq.learners.schedules import rate
+from hierarq.lowering import rarely
 from hierarq.tables.streams import uniform
 
 _LOWEST = np.finfo(np.float64).min  # only a closed choice is worth less
@@ -36,7 +37,7 @@ def foresee(agent: Learner, edge: int, highest: float) -> None:
 def recall(agent: Learner, node: int, state: int) -> tuple[int, float]:
     """What was foreseen, or else `greedy`."""
     clock = agent.control.clock[0]
-    if clock.foreseen == 0:
+    if rarely(clock.foreseen == 0):
         return agent.greedy(node, state)
     edge, clock.foreseen = np.int64(clock.foreseen) - 1, 0
     return edge, clock.foreseen_value
@@ -47,11 +48,11 @@ def explore(agent: Learner, node: int, state: int, greedy: int, highest: float) 
     """The edge to take while learning, given the greedy one."""
     frame, tally = agent.control.frames[node], agent.tally(greedy, state)
     level = rate(agent.control.exploration[node], agent.control.clock[0], tally)
-    if frame.boltzmann:
+    if rarely(frame.boltzmann):
         return _boltzmann(agent, node, state, highest, level)
-    if uniform(frame) < level:
+    if rarely(uniform(frame) < level):
         return _any_of(agent, node, state, _LOWEST)
-    if tally.visits == 0:
+    if rarely(tally.visits == 0):
         return _any_of(agent, node, state, highest)  # always the first listed would make a poor explorer
     return greedy
 

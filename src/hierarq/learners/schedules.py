@@ -8,6 +8,7 @@ import numpy as np
 
 from hierarq.errors import SettingError, is_number, unknown
 from hierarq.jit import Record, inline, record
+from hierarq.lowering import rarely
 
 CLOCKS = ("step", "episode", "visit", "reversal")
 _STEP, _EPISODE, _VISIT, _REVERSAL = range(4)
@@ -92,6 +93,6 @@ def rate(rule: Record, clock: Record, tally: Record) -> float:
         time = np.int64(tally.visits)
     else:
         time = clock.step if rule.clock == _STEP else clock.episode
-    if rule.shape == _HARMONIC:
-        return max(rule.floor, rule.start * rule.pace / (rule.pace + time))
-    return max(rule.floor, rule.start * math.exp(rule.pace * time))
+    if rarely(rule.shape == _EXPONENTIAL):
+        return max(rule.floor, rule.start * math.exp(rule.pace * time))
+    return max(rule.floor, rule.start * rule.pace / (rule.pace + time))

@@ -8,6 +8,7 @@ from hierarq.describe.outline import NONE
 from hierarq.jit import inline
 from hierarq.learners.choice import explore, recall
 from hierarq.learners.protocol import Caller, Learner
+from hierarq.lowering import rarely
 from hierarq.tables.tree import ROOT
 
 # An optimistic learner treats a step that pays nothing as costing a little, or it could idle on
@@ -82,14 +83,14 @@ def experience(agent: Learner, reward: float, gamma: float, state: int, terminat
     """Give the learner the result of its last action."""
     clock, discount = agent.control.clock[0], gamma
     clock.step += 1
-    if reward > 0:
+    if rarely(reward > 0):
         _raise_hopes(agent, reward)
-    elif reward == 0 and agent.control.frames[clock.node].optimistic:
+    elif rarely(reward == 0) and agent.control.frames[clock.node].optimistic:
         reward = -_TOLL
         if gamma == 1 and not terminated:
             discount = 1 - _IMPATIENCE / math.sqrt(1 + clock.episode)
     agent.observe(reward, discount, state, terminated)
-    if terminated or truncated:
+    if rarely(terminated | truncated):
         if not terminated:
             agent.interrupt(state)
         clock.episode += 1

@@ -6,6 +6,7 @@ from hierarq.jit import Array, Record, hot_kernel, inline, record
 from hierarq.learners.ehq import EhqLearner, worth
 from hierarq.learners.protocol import Learner
 from hierarq.learners.stack import experience
+from hierarq.lowering import rarely
 from hierarq.tables.model import Transitions, draw, draw_start
 from hierarq.tables.walk import Walk, follow
 
@@ -28,7 +29,7 @@ def account(world: Record, reward: float, gamma: float, over: bool) -> None:
     # A discount that sank to the subnormal numbers would slow every later step.
     if gamma < 1 and world.discount > 1e-100:
         world.discount *= gamma
-    if over:
+    if rarely(over):
         world.returns += world.gain
         world.returns_per_step += world.gain / world.length
         world.length, world.gain, world.discount = 0, 0.0, 1.0
@@ -42,12 +43,12 @@ def advance(
     world, clock = worlds[0], agent.control.clock[0]
     state, clock.foreseen = world.state, 0  # an evaluation may have used the learner's scratch space since
     while clock.step < last_step and clock.episode < last_episode:
-        if world.length == 0:
+        if rarely(world.length == 0):
             state = np.int64(draw_start(transitions, world))
         outcome = draw(transitions, state * transitions.actions + agent.act(state), world)
         reward, state, terminated = outcome.reward, np.int64(outcome.next), outcome.terminated
         truncated = world.length + 1 >= time_limit
-        account(world, reward, transitions.gamma, terminated or truncated)
+        account(world, reward, transitions.gamma, terminated | truncated)
         experience(agent, reward, transitions.gamma, state, terminated, truncated)
     world.state = state
 
