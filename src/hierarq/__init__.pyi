@@ -13,3 +13,4 @@ from .learners.schedules import Exponential as Exponential
 from .learners.schedules import Harmonic as Harmonic
 from .run.compare import compare as compare
 from .run.train import train as train
+from .report.curves import plot as plot

@@ -1,0 +1,29 @@
+"""The command line: argument parsing, with no logic of its own.
+
+Commands reach the library through `hierarq`'s lazy names, so that `--help` loads none of it.
+"""
+
+import sys
+
+import typer
+
+from hierarq.cli import learning, problems
+from hierarq.errors import HierarqError
+
+app = typer.Typer(
+    help="Tabular hierarchical reinforcement learning: exact optima and compiled learners.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for commands in (problems, learning):
+    app.add_typer(commands.app)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="hierarq")
+    except (HierarqError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,92 @@
+"""The commands that train."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import hierarq as hq
+from hierarq.cli import options
+from hierarq.cli.options import given
+from hierarq.cli.output import Output, check_destination, output, progress_bar, unused_path
+from hierarq.cli.values import keywords
+
+app = typer.Typer()
+PICTURES = (".png", ".svg", ".pdf")
+
+
+@app.command()
+def train(
+    problem: options.Problem,
+    learner: options.Learner = None,
+    steps: options.Steps = None,
+    episodes: options.Episodes = None,
+    seeds: options.Seeds = 10,
+    threads: options.Threads = None,
+    time_limit: options.TimeLimit = None,
+    setting: options.Settings = None,
+    option: options.ProblemOptions = None,
+    plot: options.Plot = None,
+    csv: options.Csv = None,
+    json: options.Json = False,
+) -> None:
+    """Train one learner over many seeds."""
+    from hierarq.report.text import summary_table
+
+    check_destination(plot, *PICTURES)
+    check_destination(csv)
+    chosen = given(learner=learner, steps=steps, episodes=episodes, seeds=seeds, threads=threads, time_limit=time_limit)
+    with output(json) as result:
+        domain, root = hq.problem(problem, **keywords(option))
+        with progress_bar("Training") as progress:
+            run = hq.train(domain, root, **{**chosen, **keywords(setting), "progress": progress})
+        result.document = {"values": run.values, "steps": run.steps, "seconds": run.seconds, **run.summary()}
+        result.shown = [f"{problem}: {run.steps:,} steps in {run.seconds:.2f} s", summary_table([run.summary()])]
+        _write(run, problem, plot, csv, result)
+
+
+@app.command()
+def compare(
+    problem: options.Problem,
+    learner: Annotated[
+        list[str] | None,
+        typer.Option("--learner", "--learners", "-l", help="Repeat it, or use commas. The default is q,maxq,ehq."),
+    ] = None,
+    steps: options.Steps = None,
+    episodes: options.Episodes = None,
+    seeds: options.Seeds = 100,
+    threads: options.Threads = None,
+    time_limit: options.TimeLimit = None,
+    setting: options.Settings = None,
+    option: options.ProblemOptions = None,
+    plot: options.Plot = None,
+    csv: options.Csv = None,
+    json: options.Json = False,
+) -> None:
+    """Train several learners, and show them against the exact optima in a table and a plot."""
+    from hierarq.report.text import solution_table, summary_table
+
+    check_destination(plot, *PICTURES)
+    check_destination(csv)
+    names = ",".join(learner).replace(",", " ").split() if learner else None
+    chosen = given(learners=names, steps=steps, episodes=episodes, seeds=seeds, threads=threads, time_limit=time_limit)
+    with output(json) as result:
+        domain, root = hq.problem(problem, **keywords(option))
+        with progress_bar("Training") as progress:
+            runs = hq.compare(domain, root, **{**chosen, **keywords(setting), "progress": progress})
+        summaries, solution = runs.summaries(), runs.solution
+        result.document = {"states": solution.states, **solution.values, "learners": summaries}
+        result.shown = [f"{problem}: {solution.states:,} states", solution_table(solution), summary_table(summaries)]
+        _write(runs, problem, plot or (None if json else unused_path(problem, ".png")), csv, result)
+
+
+def _write(runs: Any, title: str, plot: Path | None, csv: Path | None, result: Output) -> None:
+    if csv:
+        runs.to_csv(csv)
+        result.shown.append(f"Curves: {csv}")
+    if plot:
+        try:
+            hq.plot(runs, title=title).savefig(plot)
+            result.shown.append(f"Plot: {plot}")
+        except OSError as error:
+            typer.echo(f"warning: the plot was not written: {error}", err=True)

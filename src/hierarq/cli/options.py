@@ -1,0 +1,36 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from hierarq.cli.values import count
+
+
+def _count(help: str) -> Any:
+    return Option(parser=count, metavar="N", help=help)
+
+
+Problem = Annotated[str, Argument(help="A name from `hierarq list`, or file.py:name.", show_default=False)]
+ProblemOptions = Annotated[
+    list[str] | None, Option("--option", "-o", metavar="NAME=VALUE", help="An option of the problem.")
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", "-s", metavar="NAME=VALUE", help="A learner's setting: alpha=0.1, 'epsilon=Harmonic(400)', ..."),
+]
+Learner = Annotated[str | None, Option("--learner", "-l", help="A name from `hierarq list`.")]
+Steps = Annotated[int | None, _count("Primitive actions per seed, such as 100k. The default suits the problem's size.")]
+Episodes = Annotated[int | None, _count("Episodes per seed, in place of --steps.")]
+Seeds = Annotated[int, _count("Train on seeds 0 to N-1.")]
+Threads = Annotated[int | None, _count("The default is one per core. Results do not depend on it.")]
+TimeLimit = Annotated[int | None, _count("Cut a training episode short after this many steps.")]
+Plot = Annotated[Path | None, Option(dir_okay=False, help="Draw the curves in this PNG, SVG or PDF file.")]
+Csv = Annotated[Path | None, Option(dir_okay=False, help="Write the curves to this CSV file.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
+
+
+def given(**keywords: Any) -> dict[str, Any]:
+    """The options that the user set, so that the library's defaults hold for the rest."""
+    return {name: value for name, value in keywords.items() if value is not None}

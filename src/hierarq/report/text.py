@@ -1,0 +1,72 @@
+"""Results as tables for the terminal."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from hierarq.exact.solve import Solution
+
+_OPTIMA = {
+    "optimal": "the best policy of all",
+    "hierarchical": "the best that the hierarchy allows",
+    "recursive": "each task at its own best",
+}
+
+
+def number(value: float, digits: int = 7) -> str:
+    return f"{value + 0.0:,.{digits}g}"
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]], caption: str | None = None) -> Table:
+    """A heading that ends in > has its column set to the right."""
+    grid = Table(box=box.SIMPLE_HEAD, caption=caption, caption_justify="left")
+    for heading in headings:
+        grid.add_column(heading.removesuffix(">"), justify="right" if heading.endswith(">") else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*map(str, row))
+    return grid
+
+
+def solution_table(solution: "Solution") -> Table:
+    rows = [(name, number(value, 10), _OPTIMA[name]) for name, value in solution.values.items()]
+    return table(["optimum", "value>", ""], rows, "Expected returns from the start, with no time limit.")
+
+
+def summary_table(summaries: Sequence[Mapping[str, Any]]) -> Table:
+    def row(summary: Mapping[str, Any]) -> list[str]:
+        steps, seeds = summary["steps_to_reach"], summary["seeds"]
+        return [
+            summary["learner"],
+            number(summary["median"], 6),
+            f"{number(summary['low'], 6)} to {number(summary['high'], 6)}",
+            f"{summary['finite_share']:.0%}",
+            "-" if math.isnan(summary["finite_mean"]) else number(summary["finite_mean"], 6),
+            f"{summary['reached']}/{seeds}",
+            f"{steps:,.0f}" if math.isfinite(steps) else "-",
+        ]
+
+    headings = ["learner", "value>", "95% interval>", "finite>", "their mean>", "reached>", "steps>"]
+    caption = (
+        "value: the median over seeds of the greedy policy's exact value. reached: seeds that stay within 1% "
+        "of the hierarchical optimum (the flat one, for a flat learner). steps: the median to get there."
+    )
+    return table(headings, map(row, summaries), caption)
+
+
+def catalogue() -> dict[str, Any]:
+    from hierarq.domains.catalogue import PROBLEMS
+    from hierarq.learners.catalogue import LEARNERS, setting_names
+
+    return {
+        "problems": {name: problem.summary for name, problem in PROBLEMS.items()},
+        "learners": {name: {"summary": kind.summary, "settings": setting_names(name)} for name, kind in LEARNERS.items()},
+    }
+
+
+def catalogue_tables(names: Mapping[str, Any]) -> list[Table]:
+    learners = [(name, each["summary"], ", ".join(each["settings"])) for name, each in names["learners"].items()]
+    return [table(["problem", ""], names["problems"].items()), table(["learner", "", "settings"], learners)]
