@@ -11,6 +11,6 @@ from .exact.evaluate import evaluate as evaluate
 from .exact.solve import solve as solve
 from .learners.schedules import Exponential as Exponential
 from .learners.schedules import Harmonic as Harmonic
+from .report.curves import plot as plot
 from .run.compare import compare as compare
 from .run.train import train as train
-from .report.curves import plot as plot

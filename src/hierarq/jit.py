@@ -23,6 +23,7 @@ from hierarq.lowering import LeanCompiler
 F = TypeVar("F", bound=Callable[..., Any])
 Array = np.ndarray[Any, Any]
 Record = Any  # one element of a structured array, whose fields read as attributes in a kernel
+int64: Any = np.int64  # casts in kernels, where an integer of any width is an int to a type checker
 
 _LAYERS = ["tables", "exact", "learners", "run"]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from llvmlite import ir as llvm
 from numba import types
-from numba.extending import intrinsic
 from numba.core import compiler, compiler_machinery, ir, typed_passes
+from numba.extending import intrinsic
 
 
 @intrinsic

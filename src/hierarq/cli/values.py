@@ -8,7 +8,7 @@ import typer
 import hierarq as hq
 from hierarq.errors import SettingError, unknown
 
-_WORDS = {"true": True, "false": False, "none": None}
+_WORDS = {"true": True, "false": False}
 _SCHEDULES = ("Harmonic", "Exponential")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from hierarq.errors import LimitError
 from hierarq.exact.linear import System, solve_system
 from hierarq.exact.process import Process
-from hierarq.jit import Array, inline, kernel, routine
+from hierarq.jit import Array, inline, int64, kernel, routine
 
 STOP = -1  # in place of a choice: take 0 and go no further
 
@@ -32,8 +32,8 @@ def chain_values(process: Process, policy: Array) -> Values:
 @inline
 def _links(process: Process, choice: int) -> tuple[int, int]:
     if choice == STOP:
-        return np.int32(0), np.int32(0)
-    return process.first_link[choice], process.first_link[choice + 1]
+        return 0, 0
+    return int64(process.first_link[choice]), int64(process.first_link[choice + 1])
 
 
 @routine
@@ -118,11 +118,11 @@ def _chain_values(process: Process, policy: Array) -> Values:
             for place in range(len(group)):
                 largest = max(largest, abs(solution[place]))
             if total_leak == 0 and solution[0] > 1e-10 * largest:
-                return Values(value, scale, np.int64(head))
+                return Values(value, scale, int64(head))
             for place in range(len(group)):
                 value[group[place]] = solution[place] if total_leak > 0 else -np.inf
                 scale[group[place]] = largest
-    return Values(value, scale, np.int64(-1))
+    return Values(value, scale, int64(-1))
 
 
 @routine

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.jit import Array, routine
+from hierarq.jit import Array, int64, routine
 
 ACCURACY = 1e-13
 _MOST_WORK = 10**12
@@ -65,7 +65,7 @@ def _eliminate(system: System, solution: Array, budget: int) -> bool:
         if budget < 0 or first[point] + high - point > room:
             return False
         row[point] = 0.0
-        pivot, end = leak, np.int64(first[point])
+        pivot, end = leak, int64(first[point])
         for later in range(point + 1, high + 1):
             if row[later] > 0:
                 column[end], weight[end] = later, row[later]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarq.describe.outline import NONE
-from hierarq.jit import Array, kernel, routine
+from hierarq.jit import Array, int64, kernel, routine
 from hierarq.tables.model import Transitions
 from hierarq.tables.tree import Tree, pseudo_reward
 from hierarq.tables.walk import Walk, edge_range, next_node
@@ -39,7 +39,7 @@ def _room_for(transitions: Transitions, tree: Tree, walk: Walk) -> Process:
                 row = walk.states[point] * transitions.actions + tree.edges[edge].action
                 is_call = tree.edges[edge].child != NONE
                 choices += 1
-                links += 1 if is_call else np.int64(transitions.first[row + 1] - transitions.first[row])
+                links += 1 if is_call else int64(transitions.first[row + 1] - transitions.first[row])
     return Process(
         np.zeros(walk.size[0] + 1, np.int32),
         np.zeros(choices, np.int32),
@@ -59,7 +59,7 @@ def process_of(transitions: Transitions, tree: Tree, walk: Walk, steered: bool) 
     gamma = transitions.gamma
     choice = link = 0
     for point in range(walk.size[0]):
-        state, node = np.int64(walk.states[point]), np.int64(walk.nodes[point])
+        state, node = int64(walk.states[point]), int64(walk.nodes[point])
         first, last = edge_range(tree, node, walk.edges[point])
         for edge in range(first, last):
             if not tree.allowed[state, edge]:
@@ -73,7 +73,7 @@ def process_of(transitions: Transitions, tree: Tree, walk: Walk, steered: bool) 
                 reward = magnitude = ending = 0.0
                 for index in range(transitions.first[row], transitions.first[row + 1]):
                     outcome, chance = transitions.outcomes[index], transitions.probability[index]
-                    target, earned = np.int64(outcome.next), outcome.reward
+                    target, earned = int64(outcome.next), outcome.reward
                     after = NONE if outcome.terminated else next_node(tree, node, target, walk.top, walk.polling)
                     if after == NONE:
                         ending += chance

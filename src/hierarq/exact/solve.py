@@ -14,6 +14,7 @@ from hierarq.exact.compiled import Compiled
 from hierarq.exact.optimise import optimise
 from hierarq.exact.policy import Policy
 from hierarq.jit import Array
+from hierarq.sheets import columns, frame
 from hierarq.tables.explore import model_of
 from hierarq.tables.tree import Tree
 from hierarq.tables.walk import ANY, Picks, Walk, free_picks
@@ -46,15 +47,12 @@ class Optimum(Policy):
 
     def table(self) -> "pd.DataFrame":
         """For each reachable call stack and state: the choice, and the return to the episode's end."""
-        import pandas as pd
-
         nodes, states = np.nonzero(~np.isnan(self.values.T))
         model, edges = self.compiled.model, self.outline.edges
         stacks = np.array([" > ".join(self.outline.stack(node)) for node in range(len(self.outline.nodes))])
         choices = [edges[edge].name for edge in self.picks.edges[states, nodes]]
-        where = pd.DataFrame([model.states[state] for state in states], columns=model.variables)
-        what = pd.DataFrame({"stack": stacks[nodes], "choice": choices, "value": self.values[states, nodes]})
-        return where.join(what, lsuffix="_variable")
+        where = columns(model.variables, [model.states[state] for state in states])
+        return frame(where, {"stack": stacks[nodes], "choice": choices, "value": self.values[states, nodes]})
 
     def __repr__(self) -> str:
         return f"Optimum(value={self.value:.10g})"

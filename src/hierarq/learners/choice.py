@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hierarq.describe.outline import NONE
-from hierarq.jit import inline
+from hierarq.jit import inline, int64
 from hierarq.learners.protocol import Learner
 from hierarq.learners.schedules import rate
 from hierarq.lowering import rarely
@@ -18,11 +18,11 @@ _NEGLIGIBLE = 40.0  # exp(-40) is below the smallest random number
 @inline
 def best(agent: Learner, node: int, state: int) -> tuple[int, float]:
     """The open edge of highest value, and that value. A tie goes to the one listed first."""
-    chosen, highest = np.int64(NONE), -np.inf
+    chosen, highest = int64(NONE), -np.inf
     for edge in range(agent.tree.nodes[node].first, agent.tree.nodes[node].last):
         value = agent.value(edge, state)
         if value > highest:
-            chosen, highest = np.int64(edge), value
+            chosen, highest = int64(edge), value
     return chosen, highest
 
 
@@ -39,7 +39,7 @@ def recall(agent: Learner, node: int, state: int) -> tuple[int, float]:
     clock = agent.control.clock[0]
     if rarely(clock.foreseen == 0):
         return agent.greedy(node, state)
-    edge, clock.foreseen = np.int64(clock.foreseen) - 1, 0
+    edge, clock.foreseen = int64(clock.foreseen) - 1, 0
     return edge, clock.foreseen_value
 
 
@@ -48,9 +48,9 @@ def explore(agent: Learner, node: int, state: int, greedy: int, highest: float) 
     """The edge to take while learning, given the greedy one."""
     frame, tally = agent.control.frames[node], agent.tally(greedy, state)
     level = rate(agent.control.exploration[node], agent.control.clock[0], tally)
-    if rarely(frame.boltzmann):
+    if rarely(frame.boltzmann) and not frame.hushed:
         return _boltzmann(agent, node, state, highest, level)
-    if rarely(uniform(frame) < level):
+    if rarely(uniform(frame) < level) and not frame.hushed:
         return _any_of(agent, node, state, _LOWEST)
     if rarely(tally.visits == 0):
         return _any_of(agent, node, state, highest)  # always the first listed would make a poor explorer
@@ -60,9 +60,9 @@ def explore(agent: Learner, node: int, state: int, greedy: int, highest: float) 
 @inline
 def _any_of(agent: Learner, node: int, state: int, least: float) -> int:
     """A uniformly random edge among those worth at least this much."""
-    first, last = np.int64(agent.tree.nodes[node].first), np.int64(agent.tree.nodes[node].last)
+    first, last = int64(agent.tree.nodes[node].first), int64(agent.tree.nodes[node].last)
     while True:
-        edge = first + np.int64(uniform(agent.control.frames[node]) * (last - first))
+        edge = first + int64(uniform(agent.control.frames[node]) * (last - first))
         if not agent.value(edge, state) < least:
             return edge
 

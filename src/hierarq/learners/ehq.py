@@ -15,19 +15,18 @@ return less its `debt`, the sum of the reference points above it.
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import View, covers
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, unknown
-from hierarq.jit import Array, Record, inline, record
+from hierarq.jit import Array, Record, inline, int64, record
 from hierarq.learners.choice import best, foresee
 from hierarq.learners.contracts import ON_TRIAL, PLAIN, SUBSIDISED, contract_of, under_contract
 from hierarq.learners.memory import Memory
 from hierarq.learners.method import Method
 from hierarq.learners.protocol import Control
-from hierarq.learners.stack import descend, hope, is_over, stayed_greedy, unwind
+from hierarq.learners.sampling import hush_sometimes, is_fair
+from hierarq.learners.stack import descend, hope, is_over, unwind
 from hierarq.learners.table import Table, guess, learn_part, moves_on, read
 from hierarq.tables.cells import Key, Keys
 from hierarq.tables.tree import ROOT, Tree
@@ -64,13 +63,15 @@ class EhqLearner(NamedTuple):
         child = self.tree.edges[frame.edge].child
         if child != NONE:
             self.deals[child].reference = self.books[self.book_cell[state, frame.edge]].reference
+            if self.deals[child].contract != SUBSIDISED and not self.to_the_letter:
+                hush_sometimes(self, node, child, self.tally(frame.edge, state))
 
     def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
         unwind(self, reward, discount, state, terminated)
 
     def complete(self, node: int, earned: float, discount: float, state: int, terminated: bool) -> None:
         frame = self.control.frames[node]
-        child, sound = np.int64(self.tree.edges[frame.edge].child), True
+        child, sound = int64(self.tree.edges[frame.edge].child), True
         if child != NONE and self.deals[child].contract == SUBSIDISED:
             earned = self.deals[child].bid - discount * self.deals[child].subsidy
             if not self.to_the_letter:
@@ -78,7 +79,7 @@ class EhqLearner(NamedTuple):
         else:
             if child != NONE:
                 earned = earned if self.deals[child].contract == ON_TRIAL else self.deals[child].bid
-                sound = self.to_the_letter or stayed_greedy(self, frame.edge)
+                sound = self.to_the_letter or is_fair(self, child, self.tally(frame.edge, frame.state))
             if discount < 1:
                 earned -= (1 - discount) * _debt(self, node)
         onward = 0.0
@@ -96,7 +97,7 @@ class EhqLearner(NamedTuple):
         # A call is worth BID + b to the parent wherever it ends, so that much is learned without an exit.
         child = self.control.clock[0].node
         while child != ROOT:
-            node, deal = np.int64(self.tree.nodes[child].parent), self.deals[child]
+            node, deal = int64(self.tree.nodes[child].parent), self.deals[child]
             frame = self.control.frames[node]
             total = deal.bid + (_reference(self, child) if deal.contract == SUBSIDISED else 0.0)
             if self.tree.nodes[child].open_ended:
@@ -116,7 +117,7 @@ class EhqLearner(NamedTuple):
         return self.qv.tallies[self.qv.cell[state, edge]]
 
     def parts(self, edge: int, state: int) -> tuple[float, float, float]:
-        offset = _hope(self, np.int64(self.tree.edges[edge].node))
+        offset = _hope(self, int64(self.tree.edges[edge].node))
         return read(self.qv, edge, state), read(self.qc, edge, state) + offset, 0.0
 
 
@@ -146,7 +147,7 @@ def _hope(agent: EhqLearner, node: int) -> float:
 
 @inline
 def _reference(agent: EhqLearner, child: int) -> float:
-    return agent.deals[child].reference + _hope(agent, np.int64(agent.tree.nodes[child].parent))
+    return agent.deals[child].reference + _hope(agent, int64(agent.tree.nodes[child].parent))
 
 
 @inline
@@ -154,7 +155,7 @@ def _debt(agent: EhqLearner, node: int) -> float:
     total = 0.0
     while agent.deals[node].contract != PLAIN and not agent.to_the_letter:
         total += _reference(agent, node)
-        node = np.int64(agent.tree.nodes[node].parent)
+        node = int64(agent.tree.nodes[node].parent)
     return total
 
 
@@ -165,7 +166,7 @@ def worth(agent: EhqLearner, node: int, state: int) -> float:
     while agent.tree.ends[state, node]:
         if agent.deals[node].contract == PLAIN:
             return -references
-        parent = np.int64(agent.tree.nodes[node].parent)
+        parent = int64(agent.tree.nodes[node].parent)
         if agent.deals[node].contract == ON_TRIAL:
             references += agent.books[agent.book_cell[state, agent.tree.nodes[node].via]].reference
         else:
@@ -180,7 +181,7 @@ def _settle(agent: EhqLearner, child: int, state: int, terminated: bool) -> floa
     """The subsidy for this exit. The parent notes the exit, and reviews its reference point when due."""
     if agent.deals[child].contract == PLAIN or (terminated and agent.to_the_letter):
         return 0.0
-    call, parent = agent.tree.nodes[child].via, np.int64(agent.tree.nodes[child].parent)
+    call, parent = agent.tree.nodes[child].via, int64(agent.tree.nodes[child].parent)
     book = agent.books[agent.book_cell[agent.control.frames[parent].state if terminated else state, call]]
     if terminated:
         subsidy, is_new = -_debt(agent, child), book.episode_ends == 0
@@ -210,7 +211,7 @@ def _review(agent: EhqLearner, parent: int, book: Record) -> float:
     cell = book.head
     for count in range(book.size):
         if cell:
-            value, uses = worth(agent, parent, np.int64(agent.exits[cell].state)), agent.exits[cell].uses
+            value, uses = worth(agent, parent, int64(agent.exits[cell].state)), agent.exits[cell].uses
             cell = agent.exits[cell].next
         else:
             value, uses = -_debt(agent, parent), book.episode_ends

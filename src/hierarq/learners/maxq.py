@@ -18,12 +18,13 @@ import numpy as np
 from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import View
 from hierarq.errors import whole_number
-from hierarq.jit import Array, Record, inline, record
+from hierarq.jit import Array, Record, inline, int64, record
 from hierarq.learners.choice import best, foresee
 from hierarq.learners.memory import Memory
 from hierarq.learners.method import Method, shared_keys
 from hierarq.learners.protocol import Control
-from hierarq.learners.stack import descend, hope, is_over, stayed_greedy, unwind
+from hierarq.learners.sampling import hush_sometimes, is_fair, is_fair_from
+from hierarq.learners.stack import descend, hope, is_over, unwind
 from hierarq.learners.table import Table, guess, learn, read
 from hierarq.tables.cells import Key, Keys
 from hierarq.tables.streams import uniform
@@ -56,8 +57,11 @@ class MaxqLearner(NamedTuple):
         return descend(self, state)
 
     def begin(self, node: int, state: int, best_value: float) -> None:
-        child = self.tree.edges[self.control.frames[node].edge].child
+        edge = self.control.frames[node].edge
+        child = self.tree.edges[edge].child
         if child != NONE:
+            if self.off_policy:
+                hush_sometimes(self, node, child, self.tally(edge, state))
             foresee(self, self.appraisals[child].greedy, self.appraisals[child].highest)
 
     def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
@@ -80,7 +84,7 @@ class MaxqLearner(NamedTuple):
         child = self.tree.edges[frame.edge].child
         if child != NONE and self.all_states:
             _update_passed_states(self, node, child, inner, outer)
-        sound = not self.off_policy or stayed_greedy(self, frame.edge)
+        sound = not self.off_policy or is_fair(self, child, self.tally(frame.edge, frame.state))
         _update(self, node, frame.state, discount * inner, discount * outer, sound)
         if greedy != NONE and read(self.inner, frame.edge, state) == before:
             foresee(self, greedy, highest)
@@ -89,7 +93,7 @@ class MaxqLearner(NamedTuple):
         # Only a child with no `until` has a completion that is known before it ends: nothing.
         child = self.control.clock[0].node
         while child != ROOT:
-            node = np.int64(self.tree.nodes[child].parent)
+            node = int64(self.tree.nodes[child].parent)
             if self.tree.nodes[child].open_ended:
                 _update(self, node, self.control.frames[node].state, 0.0, 0.0, True)
             child = node
@@ -134,7 +138,7 @@ def _appraise_below(agent: MaxqLearner, top: int, state: int) -> None:
         else:
             node = nodes[node].subtree_end
     for place in range(count - 1, -1, -1):
-        node = np.int64(appraisals[place].listed)
+        node = int64(appraisals[place].listed)
         greedy, highest = best(agent, node, state)
         appraisals[node].greedy, appraisals[node].highest = greedy, highest
         appraisals[node].value = -np.inf if greedy == NONE else _outer_value(agent, node, greedy, state)
@@ -147,7 +151,8 @@ def _update_passed_states(agent: MaxqLearner, node: int, child: int, inner: floa
     for step in range(now - 1, max(run.began, now - 1 - TRAIL_LENGTH), -1):
         passed = agent.trail[step % TRAIL_LENGTH]
         discount *= passed.discount
-        sound = not agent.off_policy or (step >= run.greedy_from and passed.chooser == child)
+        tally = agent.tally(agent.tree.nodes[child].via, passed.state)
+        sound = not agent.off_policy or (passed.chooser == child and is_fair_from(agent, child, step, tally))
         _update(agent, node, passed.state, discount * inner, discount * outer, sound)
 
 
@@ -167,11 +172,11 @@ def _update(agent: MaxqLearner, node: int, state: int, inner: float, outer: floa
 @inline
 def _poll(agent: MaxqLearner, state: int) -> None:
     """Hand control to the highest task that now prefers another choice to the one that it is running."""
-    clock, node = agent.control.clock[0], np.int64(ROOT)
+    clock, node = agent.control.clock[0], int64(ROOT)
     clock.foreseen = 0
     while node != clock.node:
         frame = agent.control.frames[node]
-        child = np.int64(agent.tree.edges[frame.edge].child)
+        child = int64(agent.tree.edges[frame.edge].child)
         explored = frame.greedy_from > agent.control.frames[child].began  # let it run, or it is never measured
         if not explored and agent.greedy(node, state)[1] > agent.value(frame.edge, state):
             clock.node, frame.greedy_from = node, clock.step

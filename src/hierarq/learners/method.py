@@ -16,8 +16,10 @@ from hierarq.jit import Array
 from hierarq.learners.memory import Memory
 from hierarq.learners.protocol import CLOCK, FRAME, Control, Learner
 from hierarq.learners.schedules import RULE, Harmonic, Schedule, as_schedule
+from hierarq.learners.stack import FAINT_HOPE
 from hierarq.tables.cells import Key, Keys
 from hierarq.tables.streams import LEARNER, streams
+from hierarq.tables.tree import ROOT
 
 Rate = float | Schedule
 OTHER_TASKS = "*"
@@ -35,7 +37,7 @@ class Method(ABC):
     """
 
     alpha: Rate | Mapping[str, Rate] = Harmonic(4, per="reversal")
-    epsilon: Rate | Mapping[str, Rate] = Harmonic(50, start=0.2, floor=0.02, per="visit")
+    epsilon: Rate | Mapping[str, Rate] = Harmonic(1000, start=0.2, floor=0.1, per="visit")
     temperature: Rate | Mapping[str, Rate] | None = None
     initial: float | Mapping[str, float] | None = None
 
@@ -76,6 +78,7 @@ class Method(ABC):
             frames["boltzmann"] = [self.of("temperature", name) is not None for name in names]
             frames["optimistic"] = [self.of("initial", name) is None for name in names]
             hope[: len(outline.task_names)] = [self.of("initial", name) or 0 for name in outline.task_names]
+            hope[ROOT] += FAINT_HOPE * frames["optimistic"][ROOT]
         return Control(memory.array("clock", 1, CLOCK), frames, *self._rules(names), hope)
 
     def of(self, setting: str, task: str) -> Any:

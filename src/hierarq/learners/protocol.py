@@ -23,6 +23,7 @@ FRAME = record(
     greedy_from="i8",  # the step since which neither it nor any task that it called has explored
     earned="f8",  # the discounted reward since it was called
     discount="f8",  # the discount since it was called
+    hushed="?",  # whether its caller has asked that this call explore nothing
     boltzmann="?",
     optimistic="?",
 )

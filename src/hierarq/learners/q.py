@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from hierarq.describe.outline import NONE, Outline
-from hierarq.jit import Record
+from hierarq.jit import Record, int64
 from hierarq.learners.choice import best, explore, foresee, recall
 from hierarq.learners.memory import Memory
 from hierarq.learners.method import Method, shared_keys
@@ -27,7 +25,7 @@ class QLearner(NamedTuple):
             return NONE
         frame = self.control.frames[ROOT]
         frame.state, frame.edge = state, explore(self, ROOT, state, greedy, highest)
-        return np.int64(self.tree.edges[frame.edge].action)
+        return int64(self.tree.edges[frame.edge].action)
 
     def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
         frame, hope = self.control.frames[ROOT], self.control.hope[ROOT]

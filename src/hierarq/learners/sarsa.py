@@ -4,6 +4,7 @@ Each task learns Q(s, a) ← R + γᴺ Q(s′, a′), where R sums the rewards r
 steps that its choice took. There is no split of the value, and no task reads another's table.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,8 +14,9 @@ from hierarq.describe.outline import NONE, Outline
 from hierarq.jit import Array, Record, inline, record
 from hierarq.learners.choice import best, explore
 from hierarq.learners.memory import Memory
-from hierarq.learners.method import Method, shared_keys
+from hierarq.learners.method import Method, Rate, shared_keys
 from hierarq.learners.protocol import Control
+from hierarq.learners.schedules import Harmonic
 from hierarq.learners.stack import descend, hope, is_over, unwind
 from hierarq.learners.table import Table, learn, read
 from hierarq.tables.cells import Keys
@@ -94,6 +96,9 @@ def _routed(agent: SarsaLearner, node: int, reward: float) -> float:
 
 @dataclass(frozen=True)
 class LayeredSarsa(Method):
+    # SARSA learns the value of its own exploring, so that has to die away.
+    epsilon: Rate | Mapping[str, Rate] = Harmonic(1000, start=0.2, per="episode")
+
     summary = "Bloch's agent: SARSA at each level, on the rewards routed to it"
 
     def tables(self, outline: Outline) -> dict[str, Keys]:

@@ -4,10 +4,8 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-import numpy as np
-
 from hierarq.errors import SettingError, is_number, unknown
-from hierarq.jit import Record, inline, record
+from hierarq.jit import Record, inline, int64, record
 from hierarq.lowering import rarely
 
 CLOCKS = ("step", "episode", "visit", "reversal")
@@ -88,9 +86,9 @@ def rate(rule: Record, clock: Record, tally: Record) -> float:
     if rule.shape == _CONSTANT:
         return rule.start
     if rule.clock == _REVERSAL:
-        time = np.int64(tally.reversals >> 1)
+        time = int64(tally.reversals >> 1)
     elif rule.clock == _VISIT:
-        time = np.int64(tally.visits)
+        time = int64(tally.visits)
     else:
         time = clock.step if rule.clock == _STEP else clock.episode
     if rarely(rule.shape == _EXPONENTIAL):

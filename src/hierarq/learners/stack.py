@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from hierarq.describe.outline import NONE
-from hierarq.jit import inline
+from hierarq.jit import inline, int64
 from hierarq.learners.choice import explore, recall
 from hierarq.learners.protocol import Caller, Learner
 from hierarq.lowering import rarely
@@ -15,6 +13,7 @@ from hierarq.tables.tree import ROOT
 # a hope that no experience ever contradicts. See docs/learning.md.
 _TOLL = 1e-100
 _IMPATIENCE = 0.1
+FAINT_HOPE = 1e-90  # the root's, before any reward: an untried choice beats an ending that pays nothing
 
 
 @inline
@@ -28,16 +27,9 @@ def is_over(agent: Learner, node: int, state: int, terminated: bool) -> bool:
 
 
 @inline
-def stayed_greedy(agent: Learner, edge: int) -> bool:
-    """Whether the choice that has just completed ran without any exploration inside it."""
-    child = agent.tree.edges[edge].child
-    return child == NONE or agent.control.frames[child].greedy_from <= agent.control.frames[child].began
-
-
-@inline
 def enter(agent: Learner, node: int) -> None:
     frame, clock = agent.control.frames[node], agent.control.clock[0]
-    frame.began = frame.greedy_from = clock.step
+    frame.began, frame.greedy_from = clock.step, 0
     frame.earned, frame.discount = 0.0, 1.0
     clock.node = node
 
@@ -55,11 +47,13 @@ def descend(agent: Caller, state: int) -> int:
         frame.state, frame.edge = state, explore(agent, node, state, greedy, highest)
         if frame.edge != greedy:
             frame.greedy_from = clock.step + 1
-        agent.begin(node, state, highest)
         edge = agent.tree.edges[frame.edge]
+        if edge.child != NONE:
+            agent.control.frames[edge.child].hushed = frame.hushed
+        agent.begin(node, state, highest)
         if edge.child == NONE:
-            return np.int64(edge.action)
-        enter(agent, np.int64(edge.child))
+            return int64(edge.action)
+        enter(agent, int64(edge.child))
 
 
 @inline
@@ -87,7 +81,7 @@ def experience(agent: Learner, reward: float, gamma: float, state: int, terminat
         _raise_hopes(agent, reward)
     elif rarely(reward == 0) and agent.control.frames[clock.node].optimistic:
         reward = -_TOLL
-        if gamma == 1 and not terminated:
+        if gamma == 1 and not terminated and agent.control.hope[ROOT] > FAINT_HOPE:
             discount = 1 - _IMPATIENCE / math.sqrt(1 + clock.episode)
     agent.observe(reward, discount, state, terminated)
     if rarely(terminated | truncated):
@@ -95,7 +89,7 @@ def experience(agent: Learner, reward: float, gamma: float, state: int, terminat
             agent.interrupt(state)
         clock.episode += 1
         clock.foreseen = 0
-        enter(agent, np.int64(ROOT))
+        enter(agent, int64(ROOT))
 
 
 @inline

@@ -25,7 +25,9 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]], caption: str |
     """A heading that ends in > has its column set to the right."""
     grid = Table(box=box.SIMPLE_HEAD, caption=caption, caption_justify="left")
     for heading in headings:
-        grid.add_column(heading.removesuffix(">"), justify="right" if heading.endswith(">") else "left", overflow="fold")
+        grid.add_column(
+            heading.removesuffix(">"), justify="right" if heading.endswith(">") else "left", overflow="fold"
+        )
     for row in rows:
         grid.add_row(*map(str, row))
     return grid
@@ -63,7 +65,9 @@ def catalogue() -> dict[str, Any]:
 
     return {
         "problems": {name: problem.summary for name, problem in PROBLEMS.items()},
-        "learners": {name: {"summary": kind.summary, "settings": setting_names(name)} for name, kind in LEARNERS.items()},
+        "learners": {
+            name: {"summary": kind.summary, "settings": setting_names(name)} for name, kind in LEARNERS.items()
+        },
     }
 
 

@@ -11,6 +11,7 @@ from hierarq.jit import Array
 from hierarq.learners.contracts import ON_TRIAL, contract_of
 from hierarq.run.loop import appraise
 from hierarq.run.trial import Trial
+from hierarq.sheets import frame
 from hierarq.tables.cells import ViewNumbers
 from hierarq.tables.tree import Tree
 
@@ -66,8 +67,6 @@ class Agent(Policy):
         return merged
 
     def _node_table(self, node: int) -> "pd.DataFrame":
-        import pandas as pd
-
         states, method, edges = self.trial.layout.states, self.trial.method, self.outline.nodes[node].edges
         view, found = method.view(self.outline, node), self.appraise(node, np.arange(len(states)))
         rows, slots = np.nonzero(~np.isnan(found.parts[:, :, 0]))
@@ -81,10 +80,7 @@ class Agent(Policy):
             "visits": found.visits[rows, slots],
             "greedy": found.greedy[rows] == slots + edges.start,
         }
-        seen = pd.DataFrame(
-            {reader.name: reader(states[row] for row in rows) for reader in view}, index=range(len(rows))
-        )
-        return seen.join(pd.DataFrame(learned), lsuffix="_variable")
+        return frame({reader.name: reader(states[row] for row in rows) for reader in view}, learned)
 
 
 def choice_label(outline: Outline, edge: int) -> str:

@@ -11,9 +11,9 @@ from hierarq.errors import SettingError, unknown
 from hierarq.exact.solve import Solution, solve
 from hierarq.learners.catalogue import make_method, setting_names
 from hierarq.run.result import Result
-from hierarq.run.sheets import write_csv
 from hierarq.run.threads import Progress
 from hierarq.run.train import KEYWORDS, train
+from hierarq.sheets import write_csv
 
 if TYPE_CHECKING:
     import pandas as pd

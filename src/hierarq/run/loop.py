@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hierarq.jit import Array, Record, hot_kernel, inline, record
+from hierarq.jit import Array, Record, hot_kernel, inline, int64, record
 from hierarq.learners.ehq import EhqLearner, worth
 from hierarq.learners.protocol import Learner
 from hierarq.learners.stack import experience
@@ -19,7 +19,7 @@ WORLD = record(
     returns="f8",  # summed over all finished episodes
     returns_per_step="f8",  # likewise
 )
-SUBSIDY = record(checkpoint="u4", child="u4", state="u4", subsidy="f4")
+SUBSIDY = record(checkpoint="u4", child="u4", state="u4", subsidy="f8")
 
 
 @inline
@@ -44,9 +44,9 @@ def advance(
     state, clock.foreseen = world.state, 0  # an evaluation may have used the learner's scratch space since
     while clock.step < last_step and clock.episode < last_episode:
         if rarely(world.length == 0):
-            state = np.int64(draw_start(transitions, world))
+            state = int64(draw_start(transitions, world))
         outcome = draw(transitions, state * transitions.actions + agent.act(state), world)
-        reward, state, terminated = outcome.reward, np.int64(outcome.next), outcome.terminated
+        reward, state, terminated = outcome.reward, int64(outcome.next), outcome.terminated
         truncated = world.length + 1 >= time_limit
         account(world, reward, transitions.gamma, terminated | truncated)
         experience(agent, reward, transitions.gamma, state, terminated, truncated)
@@ -65,7 +65,7 @@ def appraise(agent: Learner, node: int, states: Array, greedy: Array, parts: Arr
     for place in range(len(states)):
         greedy[place] = agent.greedy(node, states[place])[0]
         for slot in range(parts.shape[1]):
-            edge = np.uint32(first + slot)
+            edge = first + slot
             if agent.value(edge, states[place]) > -np.inf:
                 parts[place, slot, 0], parts[place, slot, 1], parts[place, slot, 2] = agent.parts(edge, states[place])
                 visits[place, slot] = agent.tally(edge, states[place]).visits
@@ -79,6 +79,6 @@ def quote_subsidies(agent: EhqLearner, quotes: Array) -> int:
         known = agent.exits[cell]
         if known.uses and count < len(quotes):
             quotes[count].child, quotes[count].state = known.child, known.state
-            quotes[count].subsidy = worth(agent, np.int64(known.child), known.state)
+            quotes[count].subsidy = worth(agent, int64(known.child), known.state)
             count += 1
     return count

@@ -12,10 +12,10 @@ from hierarq.errors import SettingError
 from hierarq.jit import Array
 from hierarq.run.agent import Agent, stack_label
 from hierarq.run.plan import Plan
-from hierarq.run.sheets import write_csv
 from hierarq.run.statistics import median_interval, steps_to_reach
 from hierarq.run.tabled import TableSetup
 from hierarq.run.trial import Trial
+from hierarq.sheets import columns, frame, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,10 +89,10 @@ class Result:
 
         points = self.points
         episodes = np.diff(points["episode"], prepend=0)
-        columns = {name: points[name].ravel() for name in ("step", "episode", "value")}
+        figures = {name: points[name].ravel() for name in ("step", "episode", "value")}
         for name, total in (("mean_return", "returns"), ("mean_return_per_step", "returns_per_step")):
-            columns[name] = (np.diff(points[total], prepend=0) / np.where(episodes, episodes, np.nan)).ravel()
-        return pd.DataFrame({"learner": self.learner, "seed": np.repeat(self.seeds, points.shape[1]), **columns})
+            figures[name] = (np.diff(points[total], prepend=0) / np.where(episodes, episodes, np.nan)).ravel()
+        return pd.DataFrame({"learner": self.learner, "seed": np.repeat(self.seeds, points.shape[1]), **figures})
 
     @cached_property
     def subsidies(self) -> "pd.DataFrame":
@@ -104,22 +104,15 @@ class Result:
         frames = []
         for trial in self.trials:
             quotes = trial.subsidies
-            exits = pd.DataFrame(
-                [trial.layout.states[state] for state in quotes["state"]], columns=outline.readers.variables
-            )
-            when = {
-                "seed": trial.seed,
-                "step": trial.curve["step"][quotes["checkpoint"]],
-                "stack": stacks[quotes["child"]],
-            }
-            frame = pd.DataFrame({**when, "subsidy": quotes["subsidy"].astype(float)})
-            frames.append(frame.join(exits, rsuffix="_variable"))
-        return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+            exits = columns(outline.readers.variables, [trial.layout.states[state] for state in quotes["state"]])
+            when = {"seed": trial.seed, "step": trial.curve["step"][quotes["checkpoint"]]}
+            frames.append(frame(exits, {**when, "stack": stacks[quotes["child"]], "subsidy": quotes["subsidy"]}))
+        return pd.concat([each for each in frames if len(each)] or frames[:1], ignore_index=True)
 
     def to_csv(self, path: str | Path) -> None:
         """Write `curves`."""
         write_csv(self.curves, path)
 
     def __repr__(self) -> str:
-        median = median_interval(self.values)[0]
-        return f"Result({self.learner!r}, {len(self.seeds)} seeds of {self.plan.budget:,} {self.plan.unit}s, median value {median:.6g})"
+        size = f"{len(self.seeds)} seeds of {self.plan.budget:,} {self.plan.unit}s"
+        return f"Result({self.learner!r}, {size}, median value {median_interval(self.values)[0]:.6g})"

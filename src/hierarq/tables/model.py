@@ -8,7 +8,7 @@ import numpy as np
 
 from hierarq.describe.domain import State
 from hierarq.errors import ProblemError
-from hierarq.jit import Array, Record, hot_kernel, inline, record
+from hierarq.jit import Array, Record, hot_kernel, inline, int64, record
 from hierarq.tables.streams import uniform
 
 OUTCOME = record(reward="f8", next="u4", terminated="?", certain="?")
@@ -61,7 +61,9 @@ def pack(first: Array, outcomes: Array, probability: Array, actions: int, gamma:
     cumulative, guide = np.empty_like(probability), np.empty(len(outcomes), np.uint32)
     leading = outcomes[first[:-1]]
     leading["certain"] = np.diff(first) == 1
-    transitions = Transitions(first.astype(np.uint32), outcomes, leading, probability, cumulative, guide, actions, gamma)
+    transitions = Transitions(
+        first.astype(np.uint32), outcomes, leading, probability, cumulative, guide, actions, gamma
+    )
     _prepare_draws(transitions)
     return transitions
 
@@ -69,7 +71,7 @@ def pack(first: Array, outcomes: Array, probability: Array, actions: int, gamma:
 @hot_kernel
 def _prepare_draws(transitions: Transitions) -> None:
     for row in range(len(transitions.first) - 1):
-        begin, end = np.int64(transitions.first[row]), np.int64(transitions.first[row + 1])
+        begin, end = int64(transitions.first[row]), int64(transitions.first[row + 1])
         total, entry = 0.0, begin
         for outcome in range(begin, end):
             total = total + transitions.probability[outcome] if outcome < end - 1 else 1.0
@@ -84,8 +86,8 @@ def draw(transitions: Transitions, row: int, world: Record) -> Record:
     """One outcome of a row, in constant expected time however many it has."""
     if transitions.leading[row].certain:
         return transitions.leading[row]
-    first, chance = np.int64(transitions.first[row]), uniform(world)
-    outcome = np.int64(transitions.guide[first + np.int64(chance * (transitions.first[row + 1] - first))])
+    first, chance = int64(transitions.first[row]), uniform(world)
+    outcome = int64(transitions.guide[first + int64(chance * (transitions.first[row + 1] - first))])
     while transitions.cumulative[outcome] <= chance:
         outcome += 1
     return transitions.outcomes[outcome]

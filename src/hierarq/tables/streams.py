@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hierarq.jit import Array, Record, inline
+from hierarq.jit import Array, Record, inline, int64
 
 _GOLDEN, _MIX_1, _MIX_2 = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 _11, _27, _30, _31 = map(np.uint64, (11, 27, 30, 31))
@@ -22,4 +22,4 @@ def uniform(owner: Record) -> float:
     owner.stream = bits
     bits = (bits ^ (bits >> _30)) * _MIX_1
     bits = (bits ^ (bits >> _27)) * _MIX_2
-    return np.int64((bits ^ (bits >> _31)) >> _11) * 2.0**-53
+    return int64((bits ^ (bits >> _31)) >> _11) * 2.0**-53

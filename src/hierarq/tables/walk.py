@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from hierarq.describe.outline import NONE
-from hierarq.jit import Array, compiled_methods, hot_kernel, inline
+from hierarq.jit import Array, compiled_methods, hot_kernel, inline, int64
 from hierarq.tables.model import Transitions
 from hierarq.tables.tree import ROOT, Tree, in_control
 
@@ -51,8 +51,8 @@ def free_picks(tree: Tree) -> Picks:
 @inline
 def edge_range(tree: Tree, node: int, edge: int) -> tuple[int, int]:
     if edge == ANY:
-        return np.int64(tree.nodes[node].first), np.int64(tree.nodes[node].last)
-    return np.int64(edge), np.int64(edge + 1)
+        return int64(tree.nodes[node].first), int64(tree.nodes[node].last)
+    return int64(edge), int64(edge + 1)
 
 
 @inline
@@ -83,19 +83,19 @@ def follow(chooser: Chooser, transitions: Transitions, tree: Tree, starts: Array
         _visit(walk, walk.top, starts[start])
     place = 0
     while place < walk.size[0]:
-        state, node = np.int64(walk.states[place]), np.int64(walk.nodes[place])
+        state, node = int64(walk.states[place]), int64(walk.nodes[place])
         walk.edges[place] = chooser.greedy(node, state)[0]
         first, last = edge_range(tree, node, walk.edges[place])
         for edge in range(first, last):
             if not tree.allowed[state, edge]:
                 continue
             if tree.edges[edge].child != NONE:
-                _visit(walk, np.int64(tree.edges[edge].child), state)
+                _visit(walk, int64(tree.edges[edge].child), state)
                 continue
             row = state * transitions.actions + tree.edges[edge].action
             for index in range(transitions.first[row], transitions.first[row + 1]):
                 if not transitions.outcomes[index].terminated:
-                    target = np.int64(transitions.outcomes[index].next)
+                    target = int64(transitions.outcomes[index].next)
                     _visit(walk, next_node(tree, node, target, walk.top, walk.polling), target)
         place += 1
 
