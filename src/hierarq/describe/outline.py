@@ -33,7 +33,7 @@ class Node:
 @dataclass(eq=False)
 class Edge:
     node: int
-    slot: int  # its place among the task's children
+    table: int | str  # its place among the task's children, or the name of a table that it shares
     name: str
     action: int  # NONE for a call of a task
     when: Reader | None
@@ -61,6 +61,12 @@ class Outline:
             names.append(self.nodes[node].task.name)
             node = self.nodes[node].parent
         return names[::-1]
+
+    def node_at(self, stack: Sequence[str]) -> int:
+        stacks = [" > ".join(self.stack(node)) for node in range(len(self.nodes))]
+        if " > ".join(stack) not in stacks:
+            raise ProblemError(unknown("call stack", " > ".join(stack), stacks))
+        return stacks.index(" > ".join(stack))
 
     def nodes_of(self, name: str) -> list[int]:
         if name not in self.task_names:
@@ -108,7 +114,7 @@ class Outline:
         # Among subtasks, an action's `sees` speaks of its reward alone.
         whole = reward if call.sees is None and number == 0 and not node.task.subtasks else completion
         when = self._reader(call.when, f"{place}: when")
-        return Edge(number, slot, call.name, action, when, completion, reward, whole)
+        return Edge(number, call.shares or slot, call.name, action, when, completion, reward, whole)
 
     def _reader(self, function: Predicate | None, place: str) -> Reader | None:
         return None if function is None else self.readers.reader(function, place)

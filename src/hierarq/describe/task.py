@@ -25,11 +25,18 @@ class Action:
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """A child as one parent uses it: only `when` the guard holds, with a completion term that `sees` less."""
+    """A child as one parent uses it.
+
+    when: a guard; the child can be called only where it holds.
+    sees: narrows the child's completion term (its whole Q, in `layered-sarsa`).
+    shares: a name. In `maxq` and `layered-sarsa`, one parent's calls with the same name share that
+        table, as the bindings of one parameterised call do.
+    """
 
     child: "Task | Action | str"
     when: Predicate | None = None
     sees: Sees = None
+    shares: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.child, Task | Action | str):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Action, Call, Sees, Task
@@ -28,12 +29,12 @@ def bound_for(stand: str) -> Callable[..., bool]:
     return lambda destination: destination == stand
 
 
-def navigators(streets: TaxiMap, sees: Sees = None, reward_sees: Sees = None) -> dict[str, Task]:
+def navigators(streets: TaxiMap, sees: Sees = None, reward_sees: Sees = None, **more: Any) -> dict[str, Task]:
     """Navigate(t) for each stand and for the station."""
 
     def navigate(name: str, target: Cell | None) -> Task:
         moves = [Action(move, sees=reward_sees) for move in MOVES]
-        return Task(f"navigate {name}", moves, until=lambda x, y: (x, y) == target, sees=sees)
+        return Task(f"navigate {name}", moves, until=lambda x, y: (x, y) == target, sees=sees, **more)
 
     return {name: navigate(name, cell) for name, cell in {**streets.stands, STATION: streets.station}.items()}
 
@@ -58,3 +59,39 @@ def taxi(streets: TaxiMap = CLASSIC) -> tuple[Domain, Task]:
 def taxi_fuel(streets: TaxiMap = CLASSIC, tank: int = 10) -> tuple[Domain, Task]:
     rules = replace(EHQ_RULES, streets=streets, tank=tank)
     return Taxi(rules).domain(), hierarchy(rules)
+
+
+def dietterich_taxi(streets: TaxiMap = CLASSIC) -> tuple[Domain, Task]:
+    """With his abstraction, which stores 632 values."""
+    stands, navigate = streets.stands, navigators(streets, POSITION, reward_sees=[])
+
+    def can_pick_up(x: int, y: int, passenger: str) -> bool:
+        return stands.get(passenger) == (x, y)
+
+    def can_put_down(x: int, y: int, passenger: str, destination: str) -> bool:
+        return aboard(passenger) and stands[destination] == (x, y)
+
+    fetches = [Call(navigate[stand], waits_at(stand), sees=[]) for stand in stands]
+    deliveries = [Call(navigate[stand], bound_for(stand), sees=[]) for stand in stands]
+    get = Task("get", [Action("pickup", [can_pick_up]), *fetches], until=aboard, sees=[*POSITION, "passenger"])
+    put = Task("put", [Action("putdown", [can_put_down]), *deliveries], sees=[*POSITION, "destination"])
+    root = Task("root", [Call(get, sees=["passenger", "destination"]), Call(put, when=aboard, sees=[])])
+    return Taxi(TaxiRules(streets)).domain(), root
+
+
+def fickle_taxi(streets: TaxiMap = CLASSIC) -> tuple[Domain, Task]:
+    rules = TaxiRules(streets, slip=0.2, fickle=0.3)
+    return Taxi(rules).domain(), hierarchy(rules, navigate_sees=POSITION)
+
+
+def fares_taxi(streets: TaxiMap = CLASSIC, fares: tuple[float, ...] = (10.0, 20.0, 30.0)) -> tuple[Domain, Task]:
+    """Get may fetch either passenger, but it is Put that earns the fare."""
+    rules = TaxiRules(streets, slip=0.1, fares=tuple(fares), last_fare=0.2)
+    stands, navigate = streets.stands, navigators(streets, POSITION, reward_sees=[])
+
+    def is_hailed_at(stand: str) -> Callable[..., bool]:
+        return lambda waiting: any(source == stand for source, _, _ in waiting)
+
+    get = Task("get", ["pickup", *(Call(navigate[t], when=is_hailed_at(t)) for t in stands)], until=aboard)
+    put = Task("put", ["putdown", *(Call(navigate[t], when=bound_for(t)) for t in stands)], until=not_aboard)
+    return Taxi(rules).domain(), Task("root", [get, put])

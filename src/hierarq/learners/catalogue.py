@@ -5,7 +5,10 @@ from dataclasses import fields
 from typing import Any
 
 from hierarq.errors import SettingError, unknown
+from hierarq.learners.alispq import Alispq
 from hierarq.learners.ehq import Ehq
+from hierarq.learners.hamq import Hamq
+from hierarq.learners.hocq import Hocq
 from hierarq.learners.maxq import Maxq
 from hierarq.learners.method import Method
 from hierarq.learners.q import Q
@@ -15,6 +18,9 @@ LEARNERS: dict[str, type[Method]] = {
     "q": Q,
     "sarsa": Sarsa,
     "maxq": Maxq,
+    "hamq": Hamq,
+    "alispq": Alispq,
+    "hocq": Hocq,
     "ehq": Ehq,
     "layered-sarsa": LayeredSarsa,
 }

@@ -37,7 +37,7 @@ def foresee(agent: Learner, edge: int, highest: float) -> None:
 def recall(agent: Learner, node: int, state: int) -> tuple[int, float]:
     """What was foreseen, or else `greedy`."""
     clock = agent.control.clock[0]
-    if rarely(clock.foreseen == 0):
+    if clock.foreseen == 0:
         return agent.greedy(node, state)
     edge, clock.foreseen = int64(clock.foreseen) - 1, 0
     return edge, clock.foreseen_value
@@ -52,7 +52,7 @@ def explore(agent: Learner, node: int, state: int, greedy: int, highest: float) 
         return _boltzmann(agent, node, state, highest, level)
     if rarely(uniform(frame) < level) and not frame.hushed:
         return _any_of(agent, node, state, _LOWEST)
-    if rarely(tally.visits == 0):
+    if rarely(tally.visits == 0) or (rarely(not frame.optimistic) and highest == 0):
         return _any_of(agent, node, state, highest)  # always the first listed would make a poor explorer
     return greedy
 

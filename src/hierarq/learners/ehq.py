@@ -64,7 +64,7 @@ class EhqLearner(NamedTuple):
         if child != NONE:
             self.deals[child].reference = self.books[self.book_cell[state, frame.edge]].reference
             if self.deals[child].contract != SUBSIDISED and not self.to_the_letter:
-                hush_sometimes(self, node, child, self.tally(frame.edge, state))
+                hush_sometimes(self, node, child)
 
     def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
         unwind(self, reward, discount, state, terminated)
@@ -252,7 +252,7 @@ class Ehq(Method):
         for number, edge in enumerate(outline.edges):
             node = outline.nodes[edge.node]
             shared = self.to_the_letter or (edge.node != ROOT and contract_of(node.task) == PLAIN)
-            group = (node.task.name if shared else edge.node, edge.slot)
+            group = (node.task.name if shared else edge.node, number - node.edges.start)
             earnings = edge.reward_view if edge.child == NONE else outline.subtree_view(edge.child)
             priced = edge.child != NONE and contract_of(outline.nodes[edge.child].task) != PLAIN
             # QV holds subsidies too, paid and received, and they vary as the completion does.

@@ -21,16 +21,17 @@ from hierarq.errors import whole_number
 from hierarq.jit import Array, Record, inline, int64, record
 from hierarq.learners.choice import best, foresee
 from hierarq.learners.memory import Memory
-from hierarq.learners.method import Method, shared_keys
+from hierarq.learners.method import Method, reward_keys, shared_keys
 from hierarq.learners.protocol import Control
-from hierarq.learners.sampling import hush_sometimes, is_fair, is_fair_from
+from hierarq.learners.sampling import cut_short, hush_sometimes, is_fair, is_fair_from
 from hierarq.learners.stack import descend, hope, is_over, unwind
 from hierarq.learners.table import Table, guess, learn, read
-from hierarq.tables.cells import Key, Keys
+from hierarq.lowering import rarely
+from hierarq.tables.cells import Keys
 from hierarq.tables.streams import uniform
 from hierarq.tables.tree import ROOT, Tree, pseudo_reward
 
-TRAIL_LENGTH = 1024  # all-states updating reaches back this many steps, and to the call itself
+TRAIL_LENGTH = 2**10  # all-states updating reaches back this many steps, and to the call itself
 PASSED = record(state="u4", chooser="u4", discount="f8")  # `chooser`: the highest node that chose there
 APPRAISAL = record(value="f8", greedy="i4", highest="f8", listed="u4")
 
@@ -50,9 +51,9 @@ class MaxqLearner(NamedTuple):
 
     def act(self, state: int) -> int:
         clock = self.control.clock[0]
-        if self.phase_in and uniform(self.control.frames[ROOT]) * self.phase_in < clock.episode:
+        if rarely(self.phase_in > 0) and uniform(self.control.frames[ROOT]) * self.phase_in < clock.episode:
             _poll(self, state)
-        passed = self.trail[clock.step % TRAIL_LENGTH]
+        passed = self.trail[clock.step & (TRAIL_LENGTH - 1)]
         passed.state, passed.chooser = state, clock.node
         return descend(self, state)
 
@@ -61,14 +62,14 @@ class MaxqLearner(NamedTuple):
         child = self.tree.edges[edge].child
         if child != NONE:
             if self.off_policy:
-                hush_sometimes(self, node, child, self.tally(edge, state))
+                hush_sometimes(self, node, child)
             foresee(self, self.appraisals[child].greedy, self.appraisals[child].highest)
 
     def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
         clock = self.control.clock[0]
         frame = self.control.frames[clock.node]
         learn(self.reward, self.reward.cell[frame.state, frame.edge], reward, self.control, clock.node)
-        self.trail[(clock.step - 1) % TRAIL_LENGTH].discount = discount
+        self.trail[(clock.step - 1) & (TRAIL_LENGTH - 1)].discount = discount
         unwind(self, reward, discount, state, terminated)
 
     def complete(self, node: int, earned: float, discount: float, state: int, terminated: bool) -> None:
@@ -84,19 +85,27 @@ class MaxqLearner(NamedTuple):
         child = self.tree.edges[frame.edge].child
         if child != NONE and self.all_states:
             _update_passed_states(self, node, child, inner, outer)
-        sound = not self.off_policy or is_fair(self, child, self.tally(frame.edge, frame.state))
-        _update(self, node, frame.state, discount * inner, discount * outer, sound)
+        _update(
+            self,
+            node,
+            self.outer.cell[frame.state, frame.edge],
+            discount * inner,
+            discount * outer,
+            _is_sound(self, frame),
+        )
         if greedy != NONE and read(self.inner, frame.edge, state) == before:
             foresee(self, greedy, highest)
 
     def interrupt(self, state: int) -> None:
-        # Only a child with no `until` has a completion that is known before it ends: nothing.
-        child = self.control.clock[0].node
-        while child != ROOT:
-            node = int64(self.tree.nodes[child].parent)
-            if self.tree.nodes[child].open_ended:
-                _update(self, node, self.control.frames[node].state, 0.0, 0.0, True)
-            child = node
+        cut_short(self, state)
+
+    def resume(self, node: int, discount: float, state: int) -> None:
+        frame, inner, outer = self.control.frames[node], 0.0, 0.0
+        if discount > 0:
+            inner = discount * (read(self.inner, frame.edge, state) + hope(self, node))
+            outer = discount * (read(self.outer, frame.edge, state) + hope(self, node))
+        if outer > -np.inf:
+            _update(self, node, self.outer.cell[frame.state, frame.edge], inner, outer, _is_sound(self, frame))
 
     def greedy(self, node: int, state: int) -> tuple[int, float]:
         if self.tree.nodes[node].subtree_end > node + 1:
@@ -145,27 +154,35 @@ def _appraise_below(agent: MaxqLearner, top: int, state: int) -> None:
 
 
 @inline
-def _update_passed_states(agent: MaxqLearner, node: int, child: int, inner: float, outer: float) -> None:
-    """A passed state is a sound sample if calling the child afresh there would have done the same."""
-    now, run, discount = agent.control.clock[0].step, agent.control.frames[child], 1.0
-    for step in range(now - 1, max(run.began, now - 1 - TRAIL_LENGTH), -1):
-        passed = agent.trail[step % TRAIL_LENGTH]
-        discount *= passed.discount
-        tally = agent.tally(agent.tree.nodes[child].via, passed.state)
-        sound = not agent.off_policy or (passed.chooser == child and is_fair_from(agent, child, step, tally))
-        _update(agent, node, passed.state, discount * inner, discount * outer, sound)
+def _is_sound(agent: MaxqLearner, frame: Record) -> bool:
+    child = agent.tree.edges[frame.edge].child
+    return not agent.off_policy or is_fair(agent, child, agent.tally(frame.edge, frame.state))
 
 
 @inline
-def _update(agent: MaxqLearner, node: int, state: int, inner: float, outer: float, sound: bool) -> None:
-    cell, offset = agent.outer.cell[state, agent.control.frames[node].edge], hope(agent, node)
+def _update_passed_states(agent: MaxqLearner, node: int, child: int, inner: float, outer: float) -> None:
+    """A passed state is a sound sample if calling the child afresh there would have done the same."""
+    now, run, discount = agent.control.clock[0].step, agent.control.frames[child], 1.0
+    edge = agent.tree.nodes[child].via
+    for step in range(now - 1, max(run.began, now - 1 - TRAIL_LENGTH), -1):
+        passed = agent.trail[step & (TRAIL_LENGTH - 1)]
+        discount *= passed.discount
+        cell = agent.outer.cell[passed.state, edge]
+        tally = agent.outer.tallies[cell]
+        sound = not agent.off_policy or (passed.chooser == child and is_fair_from(agent, child, step, tally))
+        _update(agent, node, cell, discount * inner, discount * outer, sound)
+
+
+@inline
+def _update(agent: MaxqLearner, node: int, cell: int, inner: float, outer: float, sound: bool) -> None:
+    offset = hope(agent, node)
     if cell and sound:
         learn(agent.outer, cell, outer - offset, agent.control, node)
-        if agent.steered:
+        if rarely(agent.steered):
             learn(agent.inner, cell, inner - offset, agent.control, node)
     elif cell:
         guess(agent.outer, cell, outer - offset)
-        if agent.steered:
+        if rarely(agent.steered):
             guess(agent.inner, cell, inner - offset)
 
 
@@ -205,9 +222,8 @@ class Maxq(Method):
         return self.polling
 
     def tables(self, outline: Outline) -> dict[str, Keys]:
-        rewards = [Key(edge.action, edge.reward_view) if edge.child == NONE else None for edge in outline.edges]
         completion = shared_keys(outline, [edge.completion_view for edge in outline.edges])
-        return {"reward": Keys(rewards), "completion": completion}
+        return {"reward": reward_keys(outline), "completion": completion}
 
     def view(self, outline: Outline, node: int) -> View:
         return outline.subtree_view(node)

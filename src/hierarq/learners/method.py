@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hierarq.describe.outline import Outline, flat_root
+from hierarq.describe.outline import NONE, Outline, flat_root
 from hierarq.describe.reading import View
 from hierarq.describe.task import Task
-from hierarq.errors import SettingError, is_number, unknown
+from hierarq.errors import SettingError, is_number, unknown, whole_number
 from hierarq.jit import Array
 from hierarq.learners.memory import Memory
 from hierarq.learners.protocol import CLOCK, FRAME, Control, Learner
@@ -28,18 +28,20 @@ _PER_TASK = ("alpha", "epsilon", "temperature", "initial")
 
 @dataclass(frozen=True)
 class Method(ABC):
-    """Each of these four settings can be a dict from tasks' names to values, with "*" for the other tasks.
+    """Each of the first four settings can be a dict from tasks' names to values, with "*" for the other tasks.
 
     alpha: the step size.
     epsilon: the chance of a uniformly random choice.
     temperature: if given, Boltzmann exploration replaces ε-greedy.
     initial: what an untried choice is worth. The default is the highest reward seen so far.
+    explore_for: the number of episodes after which it stops exploring, and goes on learning.
     """
 
     alpha: Rate | Mapping[str, Rate] = Harmonic(4, per="reversal")
     epsilon: Rate | Mapping[str, Rate] = Harmonic(1000, start=0.2, floor=0.1, per="visit")
     temperature: Rate | Mapping[str, Rate] | None = None
     initial: float | Mapping[str, float] | None = None
+    explore_for: int | None = None
 
     summary: ClassVar[str]
     part_names: ClassVar[tuple[str, ...]] = ()  # of the terms that a value is split into
@@ -79,7 +81,9 @@ class Method(ABC):
             frames["optimistic"] = [self.of("initial", name) is None for name in names]
             hope[: len(outline.task_names)] = [self.of("initial", name) or 0 for name in outline.task_names]
             hope[ROOT] += FAINT_HOPE * frames["optimistic"][ROOT]
-        return Control(memory.array("clock", 1, CLOCK), frames, *self._rules(names), hope)
+        clock = memory.array("clock", 1, CLOCK)
+        clock["explores_until"] = 2**62 if self.explore_for is None else whole_number("explore_for", self.explore_for)
+        return Control(clock, frames, *self._rules(names), hope)
 
     def of(self, setting: str, task: str) -> Any:
         value = getattr(self, setting)
@@ -115,5 +119,15 @@ class Method(ABC):
 
 def shared_keys(outline: Outline, views: list[View]) -> Keys:
     """One table per task, whoever calls it."""
-    groups = [(outline.nodes[edge.node].task.name, edge.slot) for edge in outline.edges]
+    groups = [(outline.nodes[edge.node].task.name, edge.table) for edge in outline.edges]
     return Keys([Key(group, view) for group, view in zip(groups, views, strict=True)])
+
+
+def stack_keys(views: list[View]) -> Keys:
+    """One table per call stack."""
+    return Keys([Key(edge, view) for edge, view in enumerate(views)])
+
+
+def reward_keys(outline: Outline) -> Keys:
+    """One table per primitive action, whoever calls it."""
+    return Keys([Key(edge.action, edge.reward_view) if edge.child == NONE else None for edge in outline.edges])

@@ -6,9 +6,12 @@ from hierarq.jit import Array, Record, compiled_methods, record
 from hierarq.tables.tree import Tree
 from hierarq.tables.walk import Chooser
 
+CROWDED = -1  # as `last_step`: the learner needs to be built again, on larger arrays
 CLOCK = record(
     step="i8",
     episode="i8",
+    last_step="i8",  # where the loop pauses
+    explores_until="i8",  # an episode's number
     node="i8",  # the one in control
     foreseen="u4",  # one more than its greedy edge, if the last update found that; else 0
     foreseen_value="f8",

@@ -12,7 +12,7 @@ CLOCKS = ("step", "episode", "visit", "reversal")
 _STEP, _EPISODE, _VISIT, _REVERSAL = range(4)
 _CONSTANT, _HARMONIC, _EXPONENTIAL = range(3)
 
-RULE = record(shape="u4", clock="u4", start="f8", pace="f8", floor="f8")
+RULE = record(shape="u4", clock="u4", start="f8", pace="f8", floor="f8", settles="i8")  # at its floor by then
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,13 @@ class Schedule:
         if not (is_number(self.start) and is_number(self.floor) and 0 <= self.floor <= self.start):
             raise SettingError(f"{self!r} needs numbers with 0 <= floor <= start.")
 
-    def _pace(self) -> tuple[int, float]:
-        return _CONSTANT, 0.0
+    def _curve(self, fall: float) -> tuple[int, float, float]:
+        """Its shape and pace, and the time that it takes to fall by this factor."""
+        return _CONSTANT, 0.0, 0.0
 
     def rule(self) -> tuple[Any, ...]:
-        shape, pace = self._pace()
-        return shape, CLOCKS.index(self.per), self.start, pace, self.floor
+        shape, pace, settles = self._curve(self.start / self.floor if self.floor else math.inf)
+        return shape, CLOCKS.index(self.per), self.start, pace, self.floor, math.ceil(min(settles, 2**62))
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class Harmonic(Schedule):
         if not (is_number(self.c) and self.c > 0):
             raise SettingError(f"Harmonic needs a c above 0, not {self.c!r}.")
 
-    def _pace(self) -> tuple[int, float]:
-        return _HARMONIC, self.c
+    def _curve(self, fall: float) -> tuple[int, float, float]:
+        return _HARMONIC, self.c, self.c * (fall - 1)
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,9 @@ class Exponential(Schedule):
         if not (is_number(self.decay) and 0 < self.decay <= 1):
             raise SettingError(f"Exponential needs a decay above 0 and at most 1, not {self.decay!r}.")
 
-    def _pace(self) -> tuple[int, float]:
-        return _EXPONENTIAL, math.log(self.decay)
+    def _curve(self, fall: float) -> tuple[int, float, float]:
+        pace = math.log(self.decay)
+        return _EXPONENTIAL, pace, math.log(fall) / -pace if pace else math.inf
 
 
 def as_schedule(name: str, value: Any, most: float) -> Schedule:
@@ -91,6 +93,8 @@ def rate(rule: Record, clock: Record, tally: Record) -> float:
         time = int64(tally.visits)
     else:
         time = clock.step if rule.clock == _STEP else clock.episode
+    if time >= rule.settles:
+        return rule.floor
     if rarely(rule.shape == _EXPONENTIAL):
-        return max(rule.floor, rule.start * math.exp(rule.pace * time))
-    return max(rule.floor, rule.start * rule.pace / (rule.pace + time))
+        return rule.start * math.exp(rule.pace * time)
+    return rule.start * rule.pace / (rule.pace + time)

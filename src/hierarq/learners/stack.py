@@ -22,6 +22,12 @@ def hope(agent: Learner, node: int) -> float:
 
 
 @inline
+def hope_overall(agent: Learner, node: int) -> float:
+    """For a learner whose values run to the episode's end, past the end of the task."""
+    return agent.control.hope[ROOT] if agent.control.frames[node].optimistic else hope(agent, node)
+
+
+@inline
 def is_over(agent: Learner, node: int, state: int, terminated: bool) -> bool:
     return terminated or agent.tree.ends[state, node]
 
@@ -89,6 +95,7 @@ def experience(agent: Learner, reward: float, gamma: float, state: int, terminat
             agent.interrupt(state)
         clock.episode += 1
         clock.foreseen = 0
+        agent.control.frames[ROOT].hushed = clock.episode >= clock.explores_until
         enter(agent, int64(ROOT))
 
 

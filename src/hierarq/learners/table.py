@@ -5,6 +5,7 @@ from typing import NamedTuple
 from hierarq.jit import Array, Record, inline, record
 from hierarq.learners.protocol import Control
 from hierarq.learners.schedules import rate
+from hierarq.lowering import rarely
 
 TALLY = record(visits="u4", reversals="u4")  # `reversals` is odd while the errors are positive
 
@@ -27,9 +28,8 @@ def moves_on(table: Table, frame: Record, state: int) -> bool:
 
 
 @inline
-def step_size(table: Table, cell: int, surprise: float, control: Control, node: int) -> float:
-    """The cell's α, counting this visit and the sign of its error."""
-    tally = table.tallies[cell]
+def step_size(tally: Record, surprise: float, control: Control, node: int) -> float:
+    """A cell's α, counting this visit and the sign of its error."""
     alpha = rate(control.alpha[node], control.clock[0], tally)
     tally.visits += 1
     tally.reversals += (surprise < 0) if tally.reversals & 1 else (surprise > 0)
@@ -40,17 +40,17 @@ def step_size(table: Table, cell: int, surprise: float, control: Control, node: 
 def learn(table: Table, cell: int, target: float, control: Control, node: int) -> None:
     """value ← value + α (target − value)"""
     error = target - table.values[cell]
-    table.values[cell] += step_size(table, cell, error, control, node) * error
+    table.values[cell] += step_size(table.tallies[cell], error, control, node) * error
 
 
 @inline
 def learn_part(table: Table, cell: int, target: float, surprise: float, control: Control, node: int) -> None:
     """As `learn`, for one term of a sum. α follows the sum's error, so that noise which cancels in it still does."""
-    table.values[cell] += step_size(table, cell, surprise, control, node) * (target - table.values[cell])
+    table.values[cell] += step_size(table.tallies[cell], surprise, control, node) * (target - table.values[cell])
 
 
 @inline
 def guess(table: Table, cell: int, target: float) -> None:
     """Use a biased target, but only until the cell has had a sound one."""
-    if table.tallies[cell].visits == 0:
+    if rarely(table.tallies[cell].visits == 0):
         table.values[cell] = target

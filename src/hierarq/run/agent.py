@@ -1,14 +1,17 @@
 """A trained agent: it acts greedily, shows its values, and learns nothing."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from hierarq.describe.domain import State
 from hierarq.describe.outline import NONE, Outline
+from hierarq.errors import SettingError, unknown
 from hierarq.exact.policy import Policy
 from hierarq.jit import Array
 from hierarq.learners.contracts import ON_TRIAL, contract_of
+from hierarq.learners.hocq import HocLearner, exit_distribution
 from hierarq.run.loop import appraise
 from hierarq.run.trial import Trial
 from hierarq.sheets import frame
@@ -65,6 +68,17 @@ class Agent(Policy):
             0, "stack", np.repeat([stack_label(self.outline, n) for n in nodes], [len(t) for t in tables]), True
         )
         return merged
+
+    def exits(self, stack: Sequence[str], state: State, choice: str) -> dict[State, float]:
+        """For `hocq`: the discounted chance of each state in which the task at the stack's end will end."""
+        learner, layout = self.trial.learner, self.trial.layout
+        if not isinstance(learner, HocLearner):
+            raise SettingError("only the learner 'hocq' learns the distribution of exits.")
+        edges = {self.outline.edges[edge].name: edge for edge in self.outline.nodes[self.outline.node_at(stack)].edges}
+        if choice not in edges:
+            raise SettingError(unknown("choice", choice, edges))
+        exits = exit_distribution(learner, edges[choice], self._number(state))
+        return {layout.states[number]: float(weight) for number, weight in exits.items()}
 
     def _node_table(self, node: int) -> "pd.DataFrame":
         states, method, edges = self.trial.layout.states, self.trial.method, self.outline.nodes[node].edges

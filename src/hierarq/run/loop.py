@@ -42,7 +42,8 @@ def advance(
     """Learn on a domain's table until the clock shows either count."""
     world, clock = worlds[0], agent.control.clock[0]
     state, clock.foreseen = world.state, 0  # an evaluation may have used the learner's scratch space since
-    while clock.step < last_step and clock.episode < last_episode:
+    clock.last_step = last_step
+    while clock.step < clock.last_step and clock.episode < last_episode:
         if rarely(world.length == 0):
             state = int64(draw_start(transitions, world))
         outcome = draw(transitions, state * transitions.actions + agent.act(state), world)

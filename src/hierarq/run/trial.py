@@ -11,6 +11,7 @@ from hierarq.jit import Array, record
 from hierarq.learners.ehq import EhqLearner
 from hierarq.learners.memory import Memory
 from hierarq.learners.method import Method
+from hierarq.learners.protocol import CROWDED
 from hierarq.run.loop import SUBSIDY, WORLD, quote_subsidies
 from hierarq.run.plan import NO_LIMIT, Plan
 from hierarq.tables.layout import Layout
@@ -79,6 +80,8 @@ class Trial(ABC):
             target, step = self.plan.checkpoints[self.marks["checkpoints"]], int(self.clock["step"])
             by_step = self.plan.unit == "step"
             self._advance(min(target, step + stride) if by_step else step + stride, NO_LIMIT if by_step else target)
+            if self.clock["last_step"] == CROWDED:
+                self.bind()
             if self.clock["step"] == step + stride and time.monotonic() - began < _SLICE_SECONDS:
                 stride *= 2
             if self.done == target:

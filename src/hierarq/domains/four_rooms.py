@@ -1,0 +1,65 @@
+"""The four rooms of Sutton, Precup and Singh: 104 cells, γ = 0.9, and y up.
+
+A move goes as meant with 2/3 and in each other direction with 1/9. The agent starts in the top left
+corner. Reaching the goal, by default the hallway between the two rooms on the right, pays 1 and
+ends the episode; nothing else pays. Each room has two tasks, one for each of its hallways. A task
+begins in its room or in the room's other hallway, and ends on leaving the room.
+"""
+
+from typing import NamedTuple
+
+from hierarq.describe.domain import Domain, Outcome
+from hierarq.describe.task import Task
+from hierarq.domains.grid import MOVES, Cell
+from hierarq.errors import SettingError
+
+_PLAN = """
+aaaaa#bbbbb
+aaaaa#bbbbb
+aaaaaNbbbbb
+aaaaa#bbbbb
+aaaaa#bbbbb
+#W####bbbbb
+ccccc###E##
+ccccc#ddddd
+ccccc#ddddd
+cccccSddddd
+ccccc#ddddd
+"""
+CELLS = {(x, 10 - row): mark for row, line in enumerate(_PLAN.split()) for x, mark in enumerate(line) if mark != "#"}
+HALLWAYS = {mark: cell for cell, mark in CELLS.items() if mark.isupper()}
+_ROOMS = {"a": ("top left", "NW"), "b": ("top right", "NE"), "c": ("bottom left", "WS"), "d": ("bottom right", "ES")}
+_SIDES = {"N": "north", "E": "east", "S": "south", "W": "west"}
+
+
+class Place(NamedTuple):
+    x: int
+    y: int
+
+
+def move(place: Cell, direction: str) -> Place:
+    target = place[0] + MOVES[direction][0], place[1] + MOVES[direction][1]
+    return Place(*(target if target in CELLS else place))
+
+
+def hallway_task(room: str, hallway: str) -> Task:
+    name, doors = _ROOMS[room]
+    return Task(
+        f"{name} to {_SIDES[hallway]} hallway",
+        list(MOVES),
+        until=lambda x, y: CELLS[x, y] != room,
+        starts=lambda x, y: CELLS[x, y] in (room, doors.replace(hallway, "")),
+        pseudo_reward=lambda x, y: float((x, y) == HALLWAYS[hallway]),
+    )
+
+
+def four_rooms(goal: Cell = HALLWAYS["E"]) -> tuple[Domain, Task]:
+    if not isinstance(goal, tuple | list) or tuple(goal) not in CELLS:
+        raise SettingError(f"goal must be an open cell (x, y), such as {HALLWAYS['E']}, not {goal!r}.")
+
+    def step(place: Place, action: str) -> list[Outcome]:
+        arrivals = [(2 / 3 if direction == action else 1 / 9, move(place, direction)) for direction in MOVES]
+        return [(chance, after, float(after == tuple(goal)), after == tuple(goal)) for chance, after in arrivals]
+
+    tasks = [hallway_task(room, hallway) for room, (_, doors) in _ROOMS.items() for hallway in doors]
+    return Domain({Place(0, 10): 1.0}, list(MOVES), step, gamma=0.9), Task("root", [*tasks, *MOVES])

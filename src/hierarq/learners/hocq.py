@@ -1,0 +1,170 @@
+"""HOCQ (Marthi, Russell and Andre), which stores no Qe but learns where each task will end.
+
+    Qe(i, s, a) = Σ P(e | i, s, a) V(e)
+    P(· | i, s, a) ← γᴺ P(· | i, s′, a*),  or if i ends, γᴺ at the exit s′
+
+V(e) is the caller's value of the exit, as it was when the caller last looked there. P carries the
+discount, so it sums to less than 1. What has not been learned of it yet is valued at the hope.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hierarq.describe.outline import NONE, Outline
+from hierarq.jit import Array, Record, inline, int64, record
+from hierarq.learners.choice import best
+from hierarq.learners.lists import LIST, append, pooled, reserve
+from hierarq.learners.memory import Memory
+from hierarq.learners.method import Method
+from hierarq.learners.protocol import Control
+from hierarq.learners.sampling import cut_short
+from hierarq.learners.stack import descend, hope_overall
+from hierarq.learners.table import TALLY, Table, read, step_size
+from hierarq.learners.three_parts import (
+    begin_choice,
+    complete_choice,
+    observe_action,
+    part_keys,
+    resume_call,
+    within,
+)
+from hierarq.tables.cells import Keys
+from hierarq.tables.tree import Tree
+
+FORECAST = record(**LIST, learned="f8")
+EXIT = record(point="i8", weight="f8")  # point = state * nodes + the node that chooses next
+POINT = record(worth="f8", place="u4")  # V less the hope; `place` is scratch space for merging lists
+_NEGLIGIBLE = 1e-9
+
+
+class HocLearner(NamedTuple):
+    tree: Tree
+    control: Control
+    qr: Table
+    qc: Table
+    cell: Array
+    forecasts: Array  # by cell, as are the tallies
+    tallies: Array
+    exits: Array
+    pool: Array
+    points: Array
+
+    def act(self, state: int) -> int:
+        return descend(self, state)
+
+    def begin(self, node: int, state: int, best_value: float) -> None:
+        self.points[state * len(self.tree.nodes) + node].worth = best_value - hope_overall(self, node)
+        begin_choice(self, node, state)
+
+    def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
+        observe_action(self, reward, discount, state, terminated)
+
+    def complete(self, node: int, earned: float, discount: float, state: int, terminated: bool) -> None:
+        complete_choice(self, node, discount, state, terminated)
+
+    def interrupt(self, state: int) -> None:
+        cut_short(self, state)
+
+    def resume(self, node: int, discount: float, state: int) -> None:
+        resume_call(self, node, discount, state)
+
+    def qe(self, edge: int, state: int) -> float:
+        forecast, hope = self.forecasts[self.cell[state, edge]], hope_overall(self, self.tree.edges[edge].node)
+        total = (1 - forecast.learned) * hope
+        for place in range(forecast.first, forecast.first + forecast.size):
+            total += self.exits[place].weight * (self.points[self.exits[place].point].worth + hope)
+        return total
+
+    def learn_qe(
+        self, node: int, discount: float, chooser: int, edge: int, state: int, surprise: float, fair: bool
+    ) -> None:
+        frame = self.control.frames[node]
+        cell = self.cell[frame.state, frame.edge]
+        if not fair and self.tallies[cell].visits:
+            return
+        alpha = step_size(self.tallies[cell], surprise, self.control, node) if fair else 1.0
+        forecast, unknown = self.forecasts[cell], 0.0
+        if chooser == node:
+            onward = self.forecasts[self.cell[state, edge]]
+            unknown = discount * (1 - onward.learned)
+            if self.cell[state, edge] == cell:
+                _scale(self, forecast, 1 - alpha + alpha * discount)
+            else:
+                _scale(self, forecast, 1 - alpha)
+                for place in range(onward.first, onward.first + onward.size):
+                    _add(self, forecast, self.exits[place].point, alpha * discount * self.exits[place].weight)
+        else:
+            _scale(self, forecast, 1 - alpha)
+            if chooser != NONE:
+                _add(self, forecast, state * len(self.tree.nodes) + chooser, alpha * discount)
+        forecast.learned += alpha * (1 - unknown - forecast.learned)
+        # In the next step each node's list can take in one other list, and move as it does.
+        pool = self.pool[0]
+        reserve(self.exits, pool, 16 * len(self.tree.nodes) * (pool.longest + 1), self.control)
+
+    def greedy(self, node: int, state: int) -> tuple[int, float]:
+        return best(self, node, state)
+
+    def value(self, edge: int, state: int) -> float:
+        return within(self, edge, state) + self.qe(edge, state)
+
+    def tally(self, edge: int, state: int) -> Record:
+        return self.tallies[self.cell[state, edge]]
+
+    def parts(self, edge: int, state: int) -> tuple[float, float, float]:
+        return read(self.qr, edge, state), read(self.qc, edge, state), self.qe(edge, state)
+
+
+@inline
+def _scale(agent: HocLearner, forecast: Record, factor: float) -> None:
+    """Scale the weights, drop those too small to matter, and note where each exit now stands."""
+    kept = 0
+    for place in range(forecast.first, forecast.first + forecast.size):
+        point, weight = agent.exits[place].point, agent.exits[place].weight * factor
+        if weight > _NEGLIGIBLE:
+            agent.exits[forecast.first + kept].point, agent.exits[forecast.first + kept].weight = point, weight
+            agent.points[point].place = kept
+            kept += 1
+    forecast.size = kept
+
+
+@inline
+def _add(agent: HocLearner, forecast: Record, point: int, weight: float) -> None:
+    place = int64(agent.points[point].place)
+    if place < forecast.size and agent.exits[forecast.first + place].point == point:
+        agent.exits[forecast.first + place].weight += weight
+    else:
+        added = append(forecast, agent.exits, agent.pool[0])
+        added.point, added.weight = point, weight
+
+
+@dataclass(frozen=True)
+class Hocq(Method):
+    summary = "HOCQ; reaches the hierarchical optimum by learning each task's exits"
+    part_names = ("qr", "qc", "qe")
+
+    def tables(self, outline: Outline) -> dict[str, Keys]:
+        return part_keys(outline)
+
+    def build(self, memory: Memory, control: Control) -> HocLearner:
+        tree = memory.layout.tree
+        return HocLearner(
+            tree,
+            control,
+            memory.table("qr"),
+            memory.table("qc"),
+            memory.layout.indexes["qe"].cell,
+            memory.cells("forecasts", "qe", FORECAST),
+            memory.cells("forecast_tallies", "qe", TALLY),
+            *pooled(memory, "exits", EXIT, 64 * len(tree.nodes)),
+            memory.array("points", tree.ends.size, POINT),
+        )
+
+
+def exit_distribution(learner: HocLearner, edge: int, state: int) -> dict[int, float]:
+    """The discounted chance of each state in which the task ends, after this choice."""
+    forecast = learner.forecasts[learner.cell[state, edge]]
+    exits = learner.exits[forecast["first"] :][: forecast["size"]]
+    return dict(zip(np.floor_divide(exits["point"], len(learner.tree.nodes)).tolist(), exits["weight"], strict=True))
