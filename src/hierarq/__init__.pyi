@@ -14,3 +14,5 @@ from .learners.schedules import Harmonic as Harmonic
 from .report.curves import plot as plot
 from .run.compare import compare as compare
 from .run.train import train as train
+from .soar.agent import SoarAgent as SoarAgent
+from .soar.rules import soar_rules as soar_rules

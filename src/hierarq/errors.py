@@ -1,6 +1,7 @@
 """The errors that hierarq raises, and the wording that they share."""
 
 import difflib
+import importlib
 import math
 import numbers
 from collections.abc import Iterable
@@ -42,3 +43,13 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     if is_number(value) and least <= value < 2**62 and value == int(value):
         return int(value)
     raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def extra(module: str, name: str) -> Any:
+    """Import a module that comes with one of hierarq's extras."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise HierarqError(
+            f"this needs the extra {name!r}: in hierarq's folder, run pip install '.[{name}]'."
+        ) from error

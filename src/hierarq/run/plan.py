@@ -25,8 +25,12 @@ class Plan:
         return self.checkpoints[-1]
 
     def episode_limit(self, states: int) -> int:
-        """By default, long enough to wander over every state, but an episode that is stuck does not use up the run."""
-        return self.time_limit or max(200, 4 * states)
+        return self.time_limit or default_time_limit(states)
+
+
+def default_time_limit(states: int) -> int:
+    """Long enough to wander over every state, but an episode that is stuck does not use up the run."""
+    return max(200, 4 * states)
 
 
 def make_plan(
