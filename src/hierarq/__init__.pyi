@@ -16,3 +16,5 @@ from .run.compare import compare as compare
 from .run.train import train as train
 from .soar.agent import SoarAgent as SoarAgent
 from .soar.rules import soar_rules as soar_rules
+from .papers.reproduce import reproduce as reproduce
+from .run.sizes import table_sizes as table_sizes

@@ -28,6 +28,7 @@ Threads = Annotated[int | None, _count("The default is one per core. Results do 
 TimeLimit = Annotated[int | None, _count("Cut a training episode short after this many steps.")]
 Plot = Annotated[Path | None, Option(dir_okay=False, help="Draw the curves in this PNG, SVG or PDF file.")]
 Csv = Annotated[Path | None, Option(dir_okay=False, help="Write the curves to this CSV file.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what --out already holds.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
 
 

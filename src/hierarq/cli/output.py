@@ -20,6 +20,7 @@ from hierarq.errors import SettingError
 class Output:
     document: dict[str, Any] = field(default_factory=dict)  # for --json
     shown: list[Any] = field(default_factory=list)  # otherwise
+    text: str = ""  # printed as it is, with no wrapping
 
 
 @contextlib.contextmanager
@@ -34,6 +35,7 @@ def output(as_json: bool) -> Iterator[Output]:
         console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120)
         for part in result.shown:
             console.print(part)
+        print(result.text, end="")
 
 
 def _plain(value: Any) -> Any:

@@ -89,9 +89,13 @@ def fares_taxi(streets: TaxiMap = CLASSIC, fares: tuple[float, ...] = (10.0, 20.
     rules = TaxiRules(streets, slip=0.1, fares=tuple(fares), last_fare=0.2)
     stands, navigate = streets.stands, navigators(streets, POSITION, reward_sees=[])
 
+    def errand(name: str, stand: str, action: str, until: Callable[..., bool]) -> Task:
+        act = Call(action, when=lambda x, y: (x, y) == stands[stand])
+        return Task(f"{name} {stand}", [act, navigate[stand]], until)
+
     def is_hailed_at(stand: str) -> Callable[..., bool]:
         return lambda waiting: any(source == stand for source, _, _ in waiting)
 
-    get = Task("get", ["pickup", *(Call(navigate[t], when=is_hailed_at(t)) for t in stands)], until=aboard)
-    put = Task("put", ["putdown", *(Call(navigate[t], when=bound_for(t)) for t in stands)], until=not_aboard)
-    return Taxi(rules).domain(), Task("root", [get, put])
+    get = Task("get", [Call(errand("fetch", t, "pickup", aboard), when=is_hailed_at(t)) for t in stands], until=aboard)
+    puts = [Call(errand("put", t, "putdown", not_aboard), when=bound_for(t)) for t in stands]
+    return Taxi(rules).domain(), Task("root", [get, *puts])

@@ -19,6 +19,9 @@ def median_interval(values: Array) -> tuple[Array, Array, Array]:
 def steps_to_reach(values: Array, steps: Array, optimum: float, largest_reward: float) -> Array:
     """For each seed, the first checkpoint's step from which it stays near the optimum; inf if there is none."""
     margin = max(0.01 * abs(optimum), 0.001 * largest_reward) if math.isfinite(optimum) else 0.0
-    near = (values >= optimum - margin) & (values <= optimum + margin)
+    return steps_to_stay((values >= optimum - margin) & (values <= optimum + margin), steps)
+
+
+def steps_to_stay(near: Array, steps: Array) -> Array:
     stays = np.logical_and.accumulate(near[:, ::-1], axis=1)[:, ::-1]
     return np.where(stays, steps, np.inf).min(axis=1)

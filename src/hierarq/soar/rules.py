@@ -95,7 +95,12 @@ class Rules:
             raise LimitError(f"this agent needs {size:,} Soar rules, past the limit of {MAX_RULES:,}. Narrow a `sees`.")
         depth = max(len(outline.stack(node)) for node in range(len(outline.nodes))) + 2
         frame = _FRAME.format(
-            alpha=float(alpha), gamma=domain.gamma, temperature=float(temperature), depth=depth, most_rules=MAX_RULES, root=self.tasks[0]
+            alpha=float(alpha),
+            gamma=domain.gamma,
+            temperature=float(temperature),
+            depth=depth,
+            most_rules=MAX_RULES,
+            root=self.tasks[0],
         )
         rules = (rule for name in outline.task_names for rule in self._task_rules(outline.nodes_of(name)[0]))
         self.text = "\n".join([frame, *dict.fromkeys(rules)])

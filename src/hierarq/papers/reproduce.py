@@ -1,0 +1,26 @@
+"""Running one paper's experiments and writing its page."""
+
+from pathlib import Path
+from typing import Any
+
+from hierarq.errors import SettingError, unknown
+from hierarq.papers import bloch, ehq
+from hierarq.report.page import Section, write_page
+from hierarq.run.compare import compare
+from hierarq.run.threads import Progress
+
+PAPERS: dict[str, Any] = {"ehq": ehq, "bloch": bloch}
+
+
+def reproduce(paper: str, folder: str | Path, progress: Progress | None = None, **options: Any) -> list[Section]:
+    """Write `index.html`, the figures and the CSV files into the folder. `options`, such as `threads`, go to `train`."""
+    if paper not in PAPERS:
+        raise SettingError(unknown("paper", paper, PAPERS))
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    experiments, sections = PAPERS[paper].EXPERIMENTS, []
+    for done, experiment in enumerate(experiments, 1):
+        sections += experiment(lambda *arguments, **keywords: compare(*arguments, **{**keywords, **options}))
+        if progress:
+            progress(done / len(experiments))
+    write_page(Path(folder), PAPERS[paper].TITLE, PAPERS[paper].INTRODUCTION, sections)
+    return sections

@@ -1,0 +1,43 @@
+"""How many values a learner stores."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hierarq.describe.domain import Domain
+from hierarq.describe.outline import NONE
+from hierarq.describe.task import Task
+from hierarq.learners.catalogue import make_method
+from hierarq.run.tabled import TableSetup
+
+
+class TableSize(NamedTuple):
+    table: str
+    task: str  # the first that uses it
+    choice: str
+    sees: list[str]
+    nominal: int  # the product of the numbers of values that its features take, as papers count
+    used: int  # the cells that a reachable state needs
+
+
+def table_sizes(domain: Domain, root: Task | None, learner: str = "maxq") -> list[TableSize]:
+    """Features are counted where the choice is open. MAXQ needs no completion after a task that never returns."""
+    setup = TableSetup(domain, root, make_method(learner, {}))
+    outline, states, sizes = setup.layout.outline, setup.model.states, []
+    for name, index in setup.layout.indexes.items():
+        groups: dict[object, list[int]] = {}
+        for number, key in enumerate(index.keys.per_edge):
+            if key and index.keys.where == "choice":
+                groups.setdefault(key, []).append(number)
+        for edges in groups.values():
+            edge, key = outline.edges[edges[0]], index.keys.per_edge[edges[0]]
+            assert key
+            if name == "completion" and edge.child != NONE and not outline.nodes[edge.child].until:
+                continue
+            cells = index.cell[: len(states), edges]
+            shown = [states[row] for row in np.flatnonzero(cells.any(axis=1))]
+            nominal = math.prod(len(set(reader(shown))) for reader in key.view)
+            task, sees = outline.nodes[edge.node].task.name, [reader.name for reader in key.view]
+            sizes.append(TableSize(name, task, edge.name, sees, nominal, len(np.setdiff1d(cells, [0]))))
+    return sizes
