@@ -11,10 +11,10 @@ from .exact.evaluate import evaluate as evaluate
 from .exact.solve import solve as solve
 from .learners.schedules import Exponential as Exponential
 from .learners.schedules import Harmonic as Harmonic
+from .papers.reproduce import reproduce as reproduce
 from .report.curves import plot as plot
 from .run.compare import compare as compare
+from .run.sizes import table_sizes as table_sizes
 from .run.train import train as train
 from .soar.agent import SoarAgent as SoarAgent
 from .soar.rules import soar_rules as soar_rules
-from .papers.reproduce import reproduce as reproduce
-from .run.sizes import table_sizes as table_sizes

@@ -14,6 +14,7 @@ from hierarq.exact.process import Process
 from hierarq.jit import Array, inline, int64, kernel, routine
 
 STOP = -1  # in place of a choice: take 0 and go no further
+_HUB_LINKS = 32
 
 
 class Values(NamedTuple):
@@ -77,16 +78,20 @@ def _components(process: Process, policy: Array) -> tuple[Array, int]:
 def _chain_values(process: Process, policy: Array) -> Values:
     size = len(policy)
     component, count = _components(process, policy)
-    # Members are listed farthest from the starts first, the order that suits both linear methods.
+    # Members are listed farthest from the starts first, which suits both linear methods, but hubs
+    # last: eliminating one early would copy its links to all that leads there.
     bounds, members, rank = np.zeros(count + 2, np.int32), np.zeros(size, np.int32), np.zeros(size, np.int32)
     for point in range(size):
         bounds[component[point]] += 1
     for number in range(1, count + 2):
         bounds[number] += bounds[number - 1]
-    for point in range(size):
-        bounds[component[point]] -= 1
-        rank[point] = bounds[component[point]]
-        members[rank[point]] = point
+    for hubs in (True, False):
+        for point in range(size):
+            first, last = _links(process, policy[point])
+            if (last - first > _HUB_LINKS) == hubs:
+                bounds[component[point]] -= 1
+                rank[point] = bounds[component[point]]
+                members[rank[point]] = point
 
     value, scale, leaks = np.zeros(size), np.zeros(size), np.zeros(size)
     for number in range(1, count + 1):

@@ -13,6 +13,7 @@ from hierarq.jit import Array, int64, routine
 ACCURACY = 1e-13
 _MOST_WORK = 10**12
 _MOST_FILL = 10**8
+_BLOCK = 64
 _LEAST_PIVOT = 1e-200  # a point that leaks less than this has a value beyond any use
 
 
@@ -46,33 +47,34 @@ def _eliminate(system: System, solution: Array, budget: int) -> bool:
     room = min(budget // 4, size * size // 2, _MOST_FILL) + size
     first, column, weight = np.zeros(size + 1, np.int32), np.empty(room, np.int32), np.empty(room)
     leaks, row = np.zeros(size), np.zeros(size)
+    used = np.zeros(size // _BLOCK + 1, np.bool_)  # the blocks of `row` that may not be all zero
     for point in range(size):
         constant, leak, low, high = system.constant[point], system.leak[point], point, point
         for link in range(system.first[point], system.first[point + 1]):
-            row[system.column[link]] += system.weight[link]
-            low, high = min(low, system.column[link]), max(high, system.column[link])
-        for earlier in range(low, point):
-            share = row[earlier]
-            if share > 0:
-                row[earlier] = 0.0
-                constant += share * solution[earlier]
-                leak += share * leaks[earlier]
-                for link in range(first[earlier], first[earlier + 1]):
-                    row[column[link]] += share * weight[link]
-                    high = max(high, column[link])
-                budget -= first[earlier + 1] - first[earlier]
-        budget -= high - low
-        if budget < 0 or first[point] + high - point > room:
+            other = int64(system.column[link])
+            row[other] += system.weight[link]
+            used[other // _BLOCK], low, high = True, min(low, other), max(high, other)
+        pivot, end, block = 0.0, int64(first[point]), low // _BLOCK
+        budget -= (high - low) // _BLOCK
+        while block <= high // _BLOCK:
+            for other in range(block * _BLOCK, min(block * _BLOCK + _BLOCK, size) if used[block] else 0):
+                share, row[other] = row[other], 0.0
+                if share > 0 and other < point:
+                    constant += share * solution[other]
+                    leak += share * leaks[other]
+                    for link in range(first[other], first[other + 1]):
+                        row[column[link]] += share * weight[link]
+                        used[column[link] // _BLOCK], high = True, max(high, column[link])
+                    budget -= first[other + 1] - first[other]
+                elif share > 0 and other > point:
+                    if end == room:
+                        return False
+                    column[end], weight[end] = other, share
+                    pivot, end = pivot + share, end + 1
+            used[block], block = False, block + 1
+        if budget < 0:
             return False
-        row[point] = 0.0
-        pivot, end = leak, int64(first[point])
-        for later in range(point + 1, high + 1):
-            if row[later] > 0:
-                column[end], weight[end] = later, row[later]
-                pivot += row[later]
-                row[later] = 0.0
-                end += 1
-        pivot = max(pivot, _LEAST_PIVOT)
+        pivot = max(pivot + leak, _LEAST_PIVOT)
         for link in range(first[point], end):
             weight[link] /= pivot
         solution[point], leaks[point], first[point + 1] = constant / pivot, leak / pivot, end

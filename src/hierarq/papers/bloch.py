@@ -123,14 +123,17 @@ def tables(_: Compare) -> Iterator[Section]:
             size = found[name]
             ours = f"{size.nominal:,}, of which {size.used:,} can be reached"
             findings.append(
-                Finding(f"{knowledge} {agent}: {size.task} → {size.choice}", f"{his:,}", ours, "", size.nominal == his, full)
+                Finding(
+                    f"{knowledge} {agent}: {size.task} → {size.choice}", f"{his:,}", ours, "", size.nominal == his, full
+                )
             )
     table, notes = tabulate(findings)
     yield Section(
         "tables",
         "The agents' tables (§4.3)",
         "Values per choice.",
-        table.iloc[:, [0, 1, 2, 4]].rename(columns={table.columns[2]: "Ours"}), notes=notes
+        table.iloc[:, [0, 1, 2, 4]].rename(columns={table.columns[2]: "Ours"}),
+        notes=notes,
     )
 
 

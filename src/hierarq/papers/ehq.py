@@ -8,7 +8,6 @@ import pandas as pd
 
 from hierarq.domains.catalogue import problem
 from hierarq.exact.exits import exit_values
-
 from hierarq.learners.catalogue import method_class
 from hierarq.learners.ehq import REFERENCES
 from hierarq.learners.schedules import Harmonic
@@ -210,7 +209,13 @@ def table_1(compare: Compare) -> Iterator[Section]:
 
 def fares(compare: Compare) -> Iterator[Section]:
     steps, seeds = 20_000_000, 6
-    runs = compare(*problem("fares-taxi"), ["ehq", "hocq", "alispq", "maxq"], steps=steps, seeds=seeds, checkpoints=np.geomspace(1e5, steps, 16).round())
+    runs = compare(
+        *problem("fares-taxi"),
+        ["ehq", "hocq", "alispq", "maxq"],
+        steps=steps,
+        seeds=seeds,
+        checkpoints=np.geomspace(1e5, steps, 16).round(),
+    )
 
     def finding(label: str, result: Result) -> Finding:
         found = _ends_at(runs, label, "hierarchical", None)

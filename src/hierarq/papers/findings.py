@@ -42,7 +42,9 @@ def steps_text(result: Result, above: float | None = None) -> str:
     """The steps to reach the optimum, or to stay above a lesser value."""
     points = result.points
     steps = result.steps_to_reach() if above is None else steps_to_stay(points["value"] >= above, points["step"])
-    return "{} ({} to {})".format(*(f"{each:,.0f}" if np.isfinite(each) else "never" for each in median_interval(steps)))
+    return "{} ({} to {})".format(
+        *(f"{each:,.0f}" if np.isfinite(each) else "never" for each in median_interval(steps))
+    )
 
 
 def outcome_text(result: Result, optimum: float | None = None) -> str:
