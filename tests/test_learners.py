@@ -29,7 +29,7 @@ def child_named(task, name):
 
 
 @pytest.mark.parametrize("gamma", [1.0, 0.9])
-@pytest.mark.parametrize("learner", ["q", "maxq", "ehq"])
+@pytest.mark.parametrize("learner", ["q", "maxq", "ehq", "hamq", "hocq"])
 def test_root_values_match_the_exact_ones(learner, gamma):
     for seed in range(4):
         domain, root = random_problem(seed, gamma)

@@ -11,6 +11,10 @@ EXACT = {
     "hofuel": (3, 3, -50),
     "taxi": (89.875, 89.875, 89.875),
     "taxi-fuel": (88.1875, 85.25, 85.25),
+    "bloch-informed-infinite": (8.555, 8.555, 8.555),
+    "bloch-informed-finite": (6.8021875, 6.8021875, 6.8021875),
+    "bloch-uninformed-infinite": (2.995,),
+    "bloch-uninformed-finite": (-1.6315625,),
 }
 
 

@@ -91,10 +91,10 @@ def _optimum(task: str) -> tuple[float, Profile]:
 
 
 def policies(_: Compare) -> Iterator[Section]:
-    by_hand = {"uninformed-infinite": nearest_first, "uninformed-finite": fixed_round}
+    by_hand: dict[str, Any] = {"uninformed-infinite": nearest_first, "uninformed-finite": fixed_round}
     why = {
-        "uninformed-infinite": "Nearest-first has ties, which we break in the order R, G, Y, B; he does not say how he does.",
-        "uninformed-finite": "We follow his list of steps to the letter. He adds that the order of the stands changes with "
+        "uninformed-infinite": "Nearest-first has ties. We break them in the order R, G, Y, B; he names no rule.",
+        "uninformed-finite": "We follow his steps to the letter. He adds that the order of the stands changes with "
         "the start, without saying how. The exact optimum beats either.",
     }
     findings = []
@@ -148,7 +148,7 @@ def _learning(task: str, compare: Compare) -> Iterator[Section]:
         )
     ]
     checkpoints = np.unique(np.geomspace(10, episodes, 40).round().astype(int)).tolist()
-    runs = {}
+    runs: dict[str, Result] = {}
     for (agent, bands), his in stated.items():
         label = agent + (", fuel bands" if bands else ", no bands" if len(stated) > 2 else "")
         learners = {
@@ -174,8 +174,8 @@ def _learning(task: str, compare: Compare) -> Iterator[Section]:
     table, notes = tabulate(findings)
     data = pd.concat([result.curves.assign(learner=label) for label, result in runs.items()])
     text = (
-        f"Reward per step, per trial, after {episodes:,} episodes. A figure agrees if his is within 0.03 of our interval. "
-        f"'Frozen' is the median exact return of the greedy policy with learning off; the optimum is {number(value, 5)}."
+        f"Reward per step, per trial, after {episodes:,} episodes. His figure agrees if within 0.03 of our interval. "
+        f"'Frozen' is the greedy policy's median exact return with learning off; the optimum is {number(value, 5)}."
     )
     title = f"{task.capitalize()} (§5.{list(EPISODES).index(task) + 1})"
     yield Section(task, title, text, table, _curves(data, best.per_trial), data, notes)

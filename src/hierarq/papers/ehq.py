@@ -19,7 +19,6 @@ from hierarq.report.text import number
 from hierarq.run.compare import Comparison
 from hierarq.run.result import Result
 from hierarq.run.sizes import table_sizes
-from hierarq.run.statistics import median_interval
 
 TITLE = "Economic Hierarchical Q-learning, reproduced"
 INTRODUCTION = [
@@ -39,13 +38,23 @@ _TRAP = (
     "as the worst one known, so many seeds never leave the first exit that they find. The default form measures from "
     "the best exit and starts at the highest reward seen, which makes the untried attractive."
 )
+_TO_THE_LETTER: dict[str, dict[str, Any]] = {
+    "ehq": {"reference": "worst", "to_the_letter": True},
+    "maxq": {"off_policy": False},
+}
 Compare = Callable[..., Comparison]
 
 
 def _as_published(name: str, learner: str = "ehq", **more: Any) -> dict[str, Any]:
     alpha, epsilon = map(Harmonic, COOLING[name])
-    own = {"ehq": {"reference": "worst", "to_the_letter": True}, "maxq": {"off_policy": False}}.get(learner, {})
-    return {"learner": learner, "alpha": alpha, "epsilon": epsilon, "initial": 0, **own, **more}
+    return {
+        "learner": learner,
+        "alpha": alpha,
+        "epsilon": epsilon,
+        "initial": 0,
+        **_TO_THE_LETTER.get(learner, {}),
+        **more,
+    }
 
 
 def _race(compare: Compare, name: str, **learners: dict[str, Any]) -> Comparison:
@@ -150,7 +159,7 @@ def _subsidies(runs: Comparison) -> Section:
         last = quotes[quotes.step == quotes.step.max()]
         errors = (last.subsidy - last.exact).abs().groupby(last.seed).max().to_numpy()
         claim = "near the exact values, but not at them" if label == PAPER else ""
-        agrees = 0 < median_interval(errors)[0] < np.ptp(worth) / 4 if claim else None
+        agrees = bool(0 < np.median(errors) < np.ptp(worth) / 4) if claim else None
         ours = f"largest error {median_text(errors.round(3), 3)}"
         findings.append(Finding(label, claim, ours, f"they span {number(np.ptp(worth))}", agrees, _TRAP))
         for place, ((y, fuel), each) in enumerate(quotes.groupby(["y", "fuel"])):
@@ -202,7 +211,7 @@ def table_1(compare: Compare) -> Iterator[Section]:
         findings.append(found._replace(ours=f"{found.ours}. Q is {parts}; {before:,} cells, {after:,} abstracted"))
     text = (
         "Convergence on HOFuel at default settings, and the values stored for the taxi without and with Dietterich's "
-        "abstraction. EHQ keeps a second agent for each child that cannot see its price, which costs it part of the saving."
+        "abstraction. EHQ keeps a second agent for each child that cannot see its price, so it saves less."
     )
     yield Section("table-1", "Table 1, measured", text, tabulate(findings)[0])
 
@@ -223,8 +232,8 @@ def fares(compare: Compare) -> Iterator[Section]:
         return found._replace(ours=f"{found.ours}; steps to stay above 95% of it: {near}")
 
     text = (
-        f"The comparison that the paper leaves for the future, on a taxi of {runs.solution.states:,} states that stands "
-        f"for that of Marthi, Russell and Andre. {seeds} seeds of {steps:,} steps, at default settings."
+        f"The comparison that the paper leaves for the future, on a taxi of {runs.solution.states:,} states that "
+        f"stands for that of Marthi, Russell and Andre. {seeds} seeds of {steps:,} steps, at default settings."
     )
     table, _ = tabulate(finding(*run) for run in runs.results.items())
     yield Section("fares-taxi", "EHQ against HOCQ and ALispQ", text, table, plot(runs), runs.curves)

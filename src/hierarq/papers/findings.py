@@ -34,7 +34,7 @@ def tabulate(findings: Iterable[Finding]) -> tuple[pd.DataFrame, list[str]]:
 
 
 def median_text(values: Array, digits: int = 5) -> str:
-    median, low, high = (number(value, digits) for value in median_interval(values))
+    median, low, high = (number(float(value), digits) for value in median_interval(values))
     return f"{median} ({low} to {high})"
 
 

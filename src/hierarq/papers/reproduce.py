@@ -13,7 +13,7 @@ PAPERS: dict[str, Any] = {"ehq": ehq, "bloch": bloch}
 
 
 def reproduce(paper: str, folder: str | Path, progress: Progress | None = None, **options: Any) -> list[Section]:
-    """Write `index.html`, the figures and the CSV files into the folder. `options`, such as `threads`, go to `train`."""
+    """Write `index.html`, the figures and the CSV files into the folder. `options` go to `train`."""
     if paper not in PAPERS:
         raise SettingError(unknown("paper", paper, PAPERS))
     Path(folder).mkdir(parents=True, exist_ok=True)
