@@ -1,4 +1,5 @@
 from .describe.domain import Domain as Domain
+from .describe.live import Live as Live
 from .describe.task import Action as Action
 from .describe.task import Call as Call
 from .describe.task import Task as Task
@@ -6,15 +7,20 @@ from .domains.catalogue import problem as problem
 from .errors import HierarqError as HierarqError
 from .errors import LimitError as LimitError
 from .errors import ProblemError as ProblemError
+from .errors import SavedRunError as SavedRunError
 from .errors import SettingError as SettingError
 from .exact.evaluate import evaluate as evaluate
 from .exact.solve import solve as solve
+from .interop.arrays import from_arrays as from_arrays
+from .interop.gym_env import to_gymnasium as to_gymnasium
+from .interop.gym_table import from_gymnasium as from_gymnasium
 from .learners.schedules import Exponential as Exponential
 from .learners.schedules import Harmonic as Harmonic
 from .papers.reproduce import reproduce as reproduce
 from .report.curves import plot as plot
 from .run.compare import compare as compare
 from .run.sizes import table_sizes as table_sizes
+from .run.train import load as load
 from .run.train import train as train
 from .soar.agent import SoarAgent as SoarAgent
 from .soar.rules import soar_rules as soar_rules

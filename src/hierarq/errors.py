@@ -24,6 +24,10 @@ class LimitError(HierarqError):
     """A problem past one of the stated limits of size."""
 
 
+class SavedRunError(HierarqError):
+    """A saved run that is damaged, belongs to another problem, or would be overwritten."""
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> str:
     """Say that `name` is no known `kind`, and offer the nearest one that is."""
     names = [str(each) for each in known]

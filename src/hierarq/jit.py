@@ -25,7 +25,7 @@ Array = np.ndarray[Any, Any]
 Record = Any  # one element of a structured array, whose fields read as attributes in a kernel
 int64: Any = np.int64  # casts in kernels, where an integer of any width is an int to a type checker
 
-_LAYERS = ["tables", "exact", "learners", "run"]
+_LAYERS = ["tables", "interop", "exact", "learners", "run", "discovery"]
 
 # Counting references to every array of an agent costs more than a learning step does.
 _NO_ALLOCATION = {"_nrt": False, "error_model": "numpy", "pipeline_class": LeanCompiler}

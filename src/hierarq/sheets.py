@@ -1,8 +1,9 @@
-"""Data frames: putting states beside figures, and writing CSV."""
+"""Data frames: putting states beside figures, showing them, and writing CSV."""
 
 from collections.abc import Mapping, Sequence
+from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +22,18 @@ def columns(names: Sequence[str], states: Sequence[Any]) -> dict[str, list[Any]]
     return {name: [state[field] for state in states] for field, name in enumerate(names)}
 
 
-def write_csv(table: "pd.DataFrame", path: str | Path) -> None:
+def html(tables: Mapping[str, Any]) -> str:
+    """For a notebook: each text, and under it its rows if it has any."""
+    import pandas as pd
+
+    shown = {text: pd.DataFrame(rows) for text, rows in tables.items()}
+    return "".join(
+        f"<p>{escape(text)}</p>" + ("" if rows.empty else rows.to_html(index=False, max_rows=60))
+        for text, rows in shown.items()
+    )
+
+
+def write_csv(table: "pd.DataFrame", path: str | Path | IO[bytes]) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = table.select_dtypes(exclude=["number", "bool"]).columns
     safe = table.assign(**{column: table[column].map(_as_text) for column in text})

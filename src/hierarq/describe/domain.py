@@ -1,5 +1,6 @@
 """A discrete decision problem, given by its starts and a step function."""
 
+import copy
 import math
 import numbers
 from collections import Counter
@@ -45,7 +46,7 @@ class Domain:
             raise ProblemError(f"step must be a function of a state and an action, not {step!r}.")
         vars(self).update(
             starts=_checked_starts(starts),
-            actions=_checked_actions(actions),
+            actions=checked_actions(actions),
             step=step,
             gamma=checked_gamma(gamma),
             max_states=whole_number("max_states", max_states),
@@ -61,6 +62,14 @@ class Domain:
 
     def __repr__(self) -> str:
         return f"Domain(variables={self.variables}, actions={self.actions}, gamma={self.gamma})"
+
+
+def with_gamma(problem: Any, gamma: float | None) -> Any:
+    """A domain or a live environment at another discount, if one is given."""
+    if gamma is not None and gamma != problem.gamma:
+        problem = copy.copy(problem)
+        vars(problem).update(gamma=checked_gamma(gamma))
+    return problem
 
 
 def checked_gamma(gamma: Any) -> float:
@@ -92,7 +101,7 @@ def _checked_starts(starts: Any) -> dict[State, float]:
     return checked_distribution(starts, "starts")
 
 
-def _checked_actions(actions: Any) -> tuple[str, ...]:
+def checked_actions(actions: Any) -> tuple[str, ...]:
     names = ordered(actions, "actions")
     if not names:
         raise ProblemError("actions is empty; name at least one action.")

@@ -12,8 +12,8 @@ from hierarq.describe.task import Task
 from hierarq.errors import HierarqError, ProblemError, unknown
 
 
-def load_problem(address: str, options: dict[str, Any]) -> tuple[Domain, Task | None]:
-    """Run the file and take from it a Domain, a (domain, root) pair, or a function that returns one."""
+def load_problem(address: str, options: dict[str, Any]) -> tuple[Any, Task | None]:
+    """Run the file and take from it a domain or environment, a pair of that and a root, or a function giving one."""
     file, _, name = f"{address}:".rpartition(":") if address.endswith(".py") else address.rpartition(":")
     path = Path(file).expanduser()
     if not path.is_file():
@@ -22,7 +22,7 @@ def load_problem(address: str, options: dict[str, Any]) -> tuple[Domain, Task | 
         names = _run(path)
         if name not in names:
             public = [key for key in names if not key.startswith("_")]
-            problems = [key for key in public if _as_problem(names[key])]
+            problems = [key for key in public if isinstance(names[key], Domain | tuple)]
             raise ProblemError(f"{file}:NAME: {unknown('name', name, problems or public)}")
         found = names[name](**options) if callable(names[name]) or options else names[name]
     except HierarqError:
@@ -54,10 +54,11 @@ def _run(path: Path) -> dict[str, Any]:
     return vars(module)
 
 
-def _as_problem(found: Any) -> tuple[Domain, Task | None] | None:
-    match found:
-        case Domain():
-            return found, None
-        case (Domain() as domain, Task() | None as root):
-            return domain, root
-    return None
+def _as_problem(found: Any) -> tuple[Any, Task | None] | None:
+    domain, root = found if isinstance(found, tuple | list) and len(found) == 2 else (found, None)
+    if hasattr(domain, "observation_space"):
+        from hierarq.describe.live import Live
+
+        domain = Live(domain)
+    is_problem = isinstance(domain, Domain) or (hasattr(domain, "why_no_table") and not isinstance(domain, type))
+    return (domain, root) if is_problem and isinstance(root, Task | None) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from hierarq.domains.grid import MOVES, Cell
 from hierarq.errors import ProblemError
@@ -56,6 +57,15 @@ def parse_map(drawing: str, source: str = "the map") -> TaxiMap:
     if not places:
         raise ProblemError(f"{source} has no stands; mark at least one cell with a letter other than {STATION}.")
     return TaxiMap(len(rows[0][1]) // 2, len(rows), frozenset(walls), places, station)
+
+
+def read_map(path: str | Path) -> TaxiMap:
+    try:
+        return parse_map(Path(path).expanduser().read_text("utf-8-sig"), str(path))
+    except UnicodeError as error:
+        raise ProblemError(f"{path} is not UTF-8 text; save it as that.") from error
+    except (OSError, TypeError) as error:
+        raise ProblemError(f"the map cannot be read: {error}") from error
 
 
 CLASSIC = parse_map(

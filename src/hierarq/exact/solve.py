@@ -14,7 +14,7 @@ from hierarq.exact.compiled import Compiled
 from hierarq.exact.optimise import optimise
 from hierarq.exact.policy import Policy
 from hierarq.jit import Array
-from hierarq.sheets import columns, frame
+from hierarq.sheets import columns, frame, html
 from hierarq.tables.explore import model_of
 from hierarq.tables.tree import Tree
 from hierarq.tables.walk import ANY, Picks, Walk, free_picks
@@ -71,6 +71,9 @@ class Solution:
     def values(self) -> dict[str, float]:
         optima = {"optimal": self.optimal, "hierarchical": self.hierarchical, "recursive": self.recursive}
         return {name: optimum.value for name, optimum in optima.items() if optimum}
+
+    def _repr_html_(self) -> str:
+        return html({f"{self.states:,} states. Expected returns from the start, with no time limit:": [self.values]})
 
 
 def solve(domain: Domain, root: Task | None = None) -> Solution:

@@ -15,6 +15,11 @@ class Memory:
         self.layout, self.seed = layout, seed
         self.arrays: dict[str, Array] = {}
 
+    def copy(self) -> "Memory":
+        twin = Memory(self.layout.copy(), self.seed)
+        twin.arrays = {name: array.copy() for name, array in self.arrays.items()}
+        return twin
+
     def array(self, name: str, rows: int, dtype: Any) -> Array:
         """The array of that name with at least this many rows. New rows are zero."""
         known = self.arrays.get(name)
@@ -23,7 +28,7 @@ class Memory:
 
     def cells(self, name: str, index: str, dtype: Any) -> Array:
         """An array with a row for each cell of an index."""
-        return self.array(name, self.layout.indexes[index].size, dtype)
+        return self.array(name, self.layout.indexes[index].capacity, dtype)
 
     def table(self, name: str, index: str | None = None) -> Table:
         index = index or name

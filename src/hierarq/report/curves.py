@@ -20,7 +20,7 @@ _DASHES = ["-", (0, (5, 2)), (0, (1.5, 1.5)), (0, (6, 2, 1.5, 2))]  # so that cu
 def plot(runs: Result | Comparison, title: str = "") -> Picture:
     """The greedy policy's value as training goes on: the median over seeds and its 95% interval."""
     if isinstance(runs, Comparison):
-        results, optima = runs.results, runs.solution.values
+        results, optima = runs.results, runs.solution.values if runs.solution else {}
     else:
         results = {runs.learner: runs}
         optima = {"optimal" if runs.setup.method.flat else "hierarchical": runs.setup.optimum}
@@ -35,8 +35,8 @@ def plot(runs: Result | Comparison, title: str = "") -> Picture:
         axes.fill_between(time, below, above, color=colour(place), alpha=0.18, linewidth=0)
         lines += axes.plot(time, median, color=colour(place), linewidth=2.2, linestyle=_DASHES[place % len(_DASHES)])
     _mark_optima(axes, optima)
-    unit = "primitive steps" if next(iter(results.values())).plan.unit == "step" else "episodes"
-    axes.set(xscale="log", xlabel=unit, ylabel="exact value of the greedy policy", title=title)
+    unit, kind = "primitive steps" if result.plan.unit == "step" else "episodes", "exact" if result.exact else "sampled"
+    axes.set(xscale="log", xlabel=unit, ylabel=f"{kind} value of the greedy policy", title=title)
     axes.set_ylim(low - (high - low) / 100, high)
     axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
     axes.annotate("lower, or never ends", (1, low), (0, 4), ("axes fraction", "data"), "offset points", ha="right")

@@ -47,7 +47,7 @@ def summary_table(summaries: Sequence[Mapping[str, Any]]) -> Table:
             f"{number(summary['low'], 6)} to {number(summary['high'], 6)}",
             f"{summary['finite_share']:.0%}",
             "-" if math.isnan(summary["finite_mean"]) else number(summary["finite_mean"], 6),
-            f"{summary['reached']}/{seeds}",
+            "-" if summary["reached"] is None else f"{summary['reached']}/{seeds}",
             f"{steps:,.0f}" if math.isfinite(steps) else "-",
         ]
 
@@ -56,6 +56,8 @@ def summary_table(summaries: Sequence[Mapping[str, Any]]) -> Table:
         "value: the median over seeds of the greedy policy's exact value. reached: seeds that stay within 1% "
         "of the hierarchical optimum (the flat one, for a flat learner). steps: the median to get there."
     )
+    if not summaries[0]["exact"]:
+        caption = "value: the median over seeds of the greedy policy's sampled return, within the time limit."
     return table(headings, map(row, summaries), caption)
 
 

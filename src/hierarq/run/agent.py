@@ -21,6 +21,8 @@ from hierarq.tables.tree import Tree
 if TYPE_CHECKING:
     import pandas as pd
 
+    from hierarq.run.live import LiveTrial
+
 
 class Appraisal(NamedTuple):
     greedy: Array  # [state]: an edge, or NONE
@@ -95,6 +97,18 @@ class Agent(Policy):
             "greedy": found.greedy[rows] == slots + edges.start,
         }
         return frame({reader.name: reader(states[row] for row in rows) for reader in view}, learned)
+
+
+class LiveAgent(Agent):
+    """It takes the environment's own observations and gives its own actions."""
+
+    trial: "LiveTrial"
+
+    def act(self, state: Any, action_mask: Any = None) -> Any:
+        """Without a mask, an observation keeps the one that it last came with."""
+        live = self.trial.live
+        self.trial.number(state, live.mask(state, {"action_mask": action_mask}))
+        return live.own_actions[live.actions.index(super().act(state))]
 
 
 def choice_label(outline: Outline, edge: int) -> str:

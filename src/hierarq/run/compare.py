@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
@@ -12,8 +13,8 @@ from hierarq.exact.solve import Solution, solve
 from hierarq.learners.catalogue import make_method, setting_names
 from hierarq.run.result import Result
 from hierarq.run.threads import Progress
-from hierarq.run.train import KEYWORDS, train
-from hierarq.sheets import write_csv
+from hierarq.run.train import KEYWORDS, as_problem, train
+from hierarq.sheets import html, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +24,7 @@ DEFAULT_RIVALS = ("q", "maxq", "ehq")
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    solution: Solution
+    solution: Solution | None  # None for a live environment
     results: dict[str, Result]
 
     def summaries(self) -> list[dict[str, Any]]:
@@ -45,9 +46,12 @@ class Comparison:
     def to_csv(self, path: str | Path) -> None:
         write_csv(self.curves, path)
 
+    def _repr_html_(self) -> str:
+        return (self.solution._repr_html_() if self.solution else "") + html({"Medians over seeds:": self.summaries()})
+
 
 def compare(
-    domain: Domain,
+    domain: Any,
     root: Task | None = None,
     learners: Iterable[str] | Mapping[str, Mapping[str, Any]] = DEFAULT_RIVALS,
     *,
@@ -59,10 +63,11 @@ def compare(
 
     learners: their names, or a dict from a label to that run's own keywords for `train`, such as
         {"paper": {"learner": "ehq", "reference": "worst"}}. The label is the default learner.
-    options: keywords for `train`. A setting goes to each learner that has it.
+    options: keywords for `train`. A setting goes to each learner that has it; `out` gets a folder for each.
     """
     runs = _runs(learners, options)
-    solution = solve(domain, root)
+    domain = as_problem(domain, options.get("gamma"))
+    solution = solve(domain, root) if isinstance(domain, Domain) else None
     seeds = list(seeds) if isinstance(seeds, Iterable) else seeds
     results = {}
     for place, (label, keywords) in enumerate(runs.items()):
@@ -71,6 +76,8 @@ def compare(
             if progress:
                 progress((place + share) / len(runs))
 
+        if options.get("out") is not None:
+            keywords["out"] = Path(options["out"], quote(label, safe=" ,").replace(".", "%2E"))
         results[label] = train(domain, root, **{"seeds": seeds, "progress": report, **keywords})
     return Comparison(solution, results)
 

@@ -2,13 +2,18 @@
 
 import numpy as np
 
+from hierarq.describe.outline import NONE
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, record
 from hierarq.learners.ehq import EhqLearner, worth
-from hierarq.learners.protocol import Learner
+from hierarq.learners.protocol import CROWDED, Learner
 from hierarq.learners.stack import experience
 from hierarq.lowering import rarely
 from hierarq.tables.model import Transitions, draw, draw_start
-from hierarq.tables.walk import Walk, follow
+from hierarq.tables.tree import ROOT
+from hierarq.tables.walk import Walk, follow, next_node
+
+LEARN, ACT = 1, 2
+REBUILD = -2  # in place of an action: build the learner again on larger arrays, and ask once more
 
 WORLD = record(
     stream="u8",
@@ -52,6 +57,37 @@ def advance(
         account(world, reward, transitions.gamma, terminated | truncated)
         experience(agent, reward, transitions.gamma, state, terminated, truncated)
     world.state = state
+
+
+@hot_kernel
+def live_step(
+    agent: Learner,
+    worlds: Array,
+    gamma: float,
+    reward: float,
+    state: int,
+    terminated: bool,
+    truncated: bool,
+    flags: int,
+) -> int:
+    """One call for each step of a live environment: learn from the last action, and choose the next."""
+    if flags & LEARN:
+        account(worlds[0], reward, gamma, terminated | truncated)
+        experience(agent, reward, gamma, state, terminated, truncated)
+        if agent.control.clock[0].last_step == CROWDED:
+            return REBUILD
+    return agent.act(state) if flags & ACT else 0
+
+
+@hot_kernel
+def greedy_step(agent: Learner, last: int, state: int, polling: bool) -> int:
+    """The greedy policy's primitive edge, given the node that took the last one. NONE if a task is stuck."""
+    node = int64(ROOT) if last == NONE else next_node(agent.tree, last, state, ROOT, polling)
+    while True:
+        edge = agent.greedy(node, state)[0]
+        if edge == NONE or agent.tree.edges[edge].child == NONE:
+            return edge
+        node = int64(agent.tree.edges[edge].child)
 
 
 @hot_kernel

@@ -48,18 +48,19 @@ def make_plan(
     else:
         unit, first, budget = "step", 100, whole_number("steps", default_steps(states) if steps is None else steps)
     limit = None if time_limit is None else whole_number("time_limit", time_limit)
-    return Plan(unit, _checkpoints(checkpoints, min(first, budget), budget), _seeds(seeds), limit)
+    density = CHECKPOINTS_PER_DOUBLING if states else 1  # a live environment's values cost steps
+    return Plan(unit, _checkpoints(checkpoints, min(first, budget), budget, density), _seeds(seeds), limit)
 
 
 def default_steps(states: int) -> int:
     return min(max(100_000, int(float(f"{500 * states:.1g}"))), 100_000_000)
 
 
-def _checkpoints(wanted: int | Iterable[int] | None, first: int, budget: int) -> tuple[int, ...]:
+def _checkpoints(wanted: int | Iterable[int] | None, first: int, budget: int, density: int) -> tuple[int, ...]:
     if isinstance(wanted, Iterable):
         times = {whole_number("each checkpoint", time) for time in wanted}
     else:
-        default = 1 + math.ceil(CHECKPOINTS_PER_DOUBLING * math.log2(budget / first))
+        default = 1 + math.ceil(density * math.log2(budget / first))
         count = min(whole_number("checkpoints", default if wanted is None else wanted), budget)
         times = {round(time) for time in np.geomspace(first, budget, count)[:-1].tolist()}
     return (*sorted(time for time in times if time < budget), budget)

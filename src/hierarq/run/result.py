@@ -10,12 +10,13 @@ import numpy as np
 
 from hierarq.errors import SettingError
 from hierarq.jit import Array
-from hierarq.run.agent import Agent, stack_label
+from hierarq.run.agent import Agent, LiveAgent, stack_label
 from hierarq.run.plan import Plan
+from hierarq.run.setup import Setup
 from hierarq.run.statistics import median_interval, steps_to_reach
-from hierarq.run.tabled import TableSetup
+from hierarq.run.store import CURVES, Store, atomic, describe
 from hierarq.run.trial import Trial
-from hierarq.sheets import columns, frame, write_csv
+from hierarq.sheets import columns, frame, html, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     learner: str
-    setup: TableSetup
+    setup: Setup
     plan: Plan
     trials: Sequence[Trial]
     seconds: float
@@ -32,6 +33,11 @@ class Result:
     @property
     def seeds(self) -> tuple[int, ...]:
         return self.plan.seeds
+
+    @property
+    def exact(self) -> bool:
+        """False for a live environment, whose values are the means of sampled episodes, within its time limit."""
+        return self.setup.exact
 
     @cached_property
     def points(self) -> Array:
@@ -54,7 +60,8 @@ class Result:
             raise SettingError(
                 f"there is no seed {seed!r} in this run; its seeds go from {min(self.seeds)} to {max(self.seeds)}."
             )
-        return Agent(self.trials[0 if seed is None else self.seeds.index(seed)])
+        trial: Any = self.trials[0 if seed is None else self.seeds.index(seed)]
+        return Agent(trial) if self.exact else LiveAgent(trial.fork())
 
     def steps_to_reach(self, optimum: float | None = None) -> Array:
         """For each seed, the step from which its value stays within 1% of the optimum; inf if it does not.
@@ -70,11 +77,12 @@ class Result:
         return {
             "learner": self.learner,
             "seeds": len(values),
+            "exact": self.exact,
             **dict(zip(("median", "low", "high"), map(float, median_interval(values)), strict=True)),
             "finite_share": len(finite) / len(values),
             "finite_mean": float(finite.mean()) if len(finite) else np.nan,
             "optimum": self.setup.optimum if optimum is None else optimum,
-            "reached": int(np.isfinite(steps).sum()),
+            "reached": int(np.isfinite(steps).sum()) if self.exact or optimum is not None else None,
             "steps_to_reach": float(median_interval(steps)[0]),
         }
 
@@ -92,6 +100,8 @@ class Result:
         figures = {name: points[name].ravel() for name in ("step", "episode", "value")}
         for name, total in (("mean_return", "returns"), ("mean_return_per_step", "returns_per_step")):
             figures[name] = (np.diff(points[total], prepend=0) / np.where(episodes, episodes, np.nan)).ravel()
+        if not self.exact:
+            figures["sampled"] = np.ones(points.size, bool)
         return pd.DataFrame({"learner": self.learner, "seed": np.repeat(self.seeds, points.shape[1]), **figures})
 
     @cached_property
@@ -113,6 +123,22 @@ class Result:
         """Write `curves`."""
         write_csv(self.curves, path)
 
+    def save(self, folder: str | Path, overwrite: bool = False) -> None:
+        """Write settings, curves and tables, for `hq.load`."""
+        store = Store.claim(folder, describe(self.learner, self.setup, self.plan), overwrite)
+        for trial in self.trials:
+            store.save(trial)
+        self.finish(store)
+
+    def finish(self, store: Store) -> None:
+        if not (store.folder / CURVES).exists():
+            with atomic(store.folder / CURVES) as file:
+                write_csv(self.curves, file)
+
+    def _repr_html_(self) -> str:
+        return html({repr(self): [self.summary()]})
+
     def __repr__(self) -> str:
+        kind = "exact" if self.exact else "sampled"
         size = f"{len(self.seeds)} seeds of {self.plan.budget:,} {self.plan.unit}s"
-        return f"Result({self.learner!r}, {size}, median value {median_interval(self.values)[0]:.6g})"
+        return f"Result({self.learner!r}, {size}, median {kind} value {median_interval(self.values)[0]:.6g})"

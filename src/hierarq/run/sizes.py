@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarq.describe.domain import Domain
-from hierarq.describe.outline import NONE
+from hierarq.describe.outline import NONE, Outline, checked_root
 from hierarq.describe.task import Task
+from hierarq.exact.compiled import Compiled
 from hierarq.learners.catalogue import make_method
-from hierarq.run.tabled import TableSetup
+from hierarq.run.tabled import lay_out
+from hierarq.tables.explore import model_of
 
 
 class TableSize(NamedTuple):
@@ -23,9 +25,11 @@ class TableSize(NamedTuple):
 
 def table_sizes(domain: Domain, root: Task | None, learner: str = "maxq") -> list[TableSize]:
     """Features are counted where the choice is open. MAXQ needs no completion after a task that never returns."""
-    setup = TableSetup(domain, root, make_method(learner, {}))
-    outline, states, sizes = setup.layout.outline, setup.model.states, []
-    for name, index in setup.layout.indexes.items():
+    method, model = make_method(learner, {}), model_of(domain)
+    given = Outline(checked_root(root, domain.actions), domain.variables, domain.actions)
+    layout = lay_out(Compiled(model, method.arrange(given)), method)
+    outline, states, sizes = layout.outline, model.states, []
+    for name, index in layout.indexes.items():
         groups: dict[object, list[int]] = {}
         for number, key in enumerate(index.keys.per_edge):
             if key and index.keys.where == "choice":

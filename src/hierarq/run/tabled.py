@@ -1,7 +1,8 @@
 """Training on a domain's tables, with the greedy policy valued exactly."""
 
-import threading
+from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from hierarq.exact.solve import hierarchical_optimum
 from hierarq.learners.method import Method
 from hierarq.run.loop import advance, follow_greedy
 from hierarq.run.plan import Plan
+from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
 from hierarq.tables.explore import model_of
 from hierarq.tables.layout import Layout
@@ -20,9 +22,14 @@ from hierarq.tables.streams import WORLD, streams
 from hierarq.tables.walk import Walk, new_walk
 
 
-class TableSetup:
-    """What all the seeds of a run share."""
+def lay_out(compiled: Compiled, method: Method) -> Layout:
+    layout, states = Layout(compiled.outline, compiled.tree, method.tables(compiled.outline)), compiled.model.states
+    # From any state, not only the starts, so that a trained agent can be set down anywhere.
+    layout.place(states, compiled.walk(np.arange(len(states))).number > 0)
+    return layout
 
+
+class TableSetup(Setup):
     exact = True
 
     def __init__(self, domain: Domain, root: Task | None, method: Method) -> None:
@@ -36,12 +43,16 @@ class TableSetup:
         self.given.check(polling=method.polls)
         self.given.refuse_unbounded()
         self.compiled = self.given if arranged is self.given.outline.root else Compiled(self.model, arranged)
-        self.layout = Layout(self.compiled.outline, self.compiled.tree, method.tables(self.compiled.outline))
-        # From any state, not only the starts, so that a trained agent can be set down anywhere.
-        self.layout.place(self.model.states, self.compiled.walk(np.arange(self.states)).number > 0)
+        self.outline, self.layout = self.compiled.outline, lay_out(self.compiled, method)
 
     def trial(self, plan: Plan, seed: int) -> Trial:
         return TableTrial(self, plan, seed)
+
+    def identity(self) -> Iterator[Any]:
+        transitions = self.model.transitions
+        yield from (transitions.gamma, transitions.first, transitions.probability, *self.layout.tree[2:])
+        yield from (transitions.outcomes[field] for field in ("reward", "next", "terminated"))
+        yield from (index.cell for index in self.layout.indexes.values())
 
     @cached_property
     def optimum(self) -> float:
@@ -64,8 +75,7 @@ class TableTrial(Trial):
     def number(self, state: State) -> int:
         return self.setup.model.number(state)
 
-    def run(self, stop: threading.Event, seconds: float = np.inf) -> None:
-        super().run(stop, seconds)
+    def _rest(self) -> None:
         self._walk, self._policy = None, b""
 
     def greedy_walk(self, walk: Walk | None = None) -> Walk:

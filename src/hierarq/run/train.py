@@ -3,20 +3,24 @@
 import inspect
 import time
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from hierarq.describe.domain import Domain
+from hierarq.describe.domain import Domain, with_gamma
 from hierarq.describe.task import Task
-from hierarq.errors import whole_number
+from hierarq.errors import SavedRunError, whole_number
 from hierarq.learners.catalogue import DEFAULT_LEARNER, make_method
-from hierarq.run.plan import make_plan
+from hierarq.learners.method import Method
+from hierarq.run.plan import Plan, make_plan
 from hierarq.run.result import Result
+from hierarq.run.setup import Setup
+from hierarq.run.store import Store, decode_setting, describe
 from hierarq.run.tabled import TableSetup
 from hierarq.run.threads import Progress, run_trials, usable_cores
 
 
 def train(
-    domain: Domain,
+    domain: Any,
     root: Task | None = None,
     learner: str = DEFAULT_LEARNER,
     *,
@@ -24,31 +28,80 @@ def train(
     episodes: int | None = None,
     seeds: int | Iterable[int] = 10,
     threads: int | None = None,
+    gamma: float | None = None,
     time_limit: int | None = None,
     checkpoints: int | Iterable[int] | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Result:
     """Train a learner. A seed's result does not depend on `threads`, `checkpoints` or the other seeds.
 
+    domain: a `Domain`; or, to be stepped live, a Gymnasium environment, a function that makes one, or a `Live`.
     steps: primitive actions per seed. The default is about 500 per state, and at least 100,000.
     episodes: the alternative to `steps`.
     seeds: how many, from 0 up, or a list of them.
-    threads: the default is one per core.
+    threads: the default is one per core, or one for a live environment.
+    gamma: replaces the domain's discount. An environment's is 1.
     time_limit: the steps after which a training episode is cut short. That is not a terminal state.
     checkpoints: how many times to value the greedy policy, spaced geometrically, or a list of times.
+    out: a folder to save the run in as it goes. The same call again resumes it.
+    overwrite: whether to replace a run that `out` already holds.
     progress: a function that is told, now and then, the share of the work that is done.
     settings: the learner's own, such as `alpha` and `epsilon`.
     """
     began = time.perf_counter()
-    method = make_method(learner, settings, KEYWORDS)
-    threads = usable_cores() if threads is None else whole_number("threads", threads)
-    setup = TableSetup(domain, root, method)
+    setup = _setup(as_problem(domain, gamma), root, make_method(learner, settings, KEYWORDS))
+    threads = whole_number("threads", (usable_cores() if setup.exact else 1) if threads is None else threads)
     plan = make_plan(setup.states, steps, episodes, seeds, time_limit, checkpoints)
     trials = [setup.trial(plan, seed) for seed in plan.seeds]
     trials[0].compile()
-    run_trials(trials, lambda trial, stop: trial.run(stop), threads, progress)
-    return Result(learner, setup, plan, trials, time.perf_counter() - began)
+    store = None if out is None else Store.claim(out, describe(learner, setup, plan), overwrite)
+    if store:
+        for trial in trials:
+            store.restore(trial)
+    work = store.run if store else lambda trial, stop: trial.run(stop)
+    run_trials(trials, work, min(threads, setup.most_threads), progress)
+    result = Result(learner, setup, plan, trials, time.perf_counter() - began)
+    if store:
+        result.finish(store)
+    return result
 
 
 KEYWORDS = tuple(inspect.signature(train).parameters)[1:-1]
+
+
+def load(folder: str | Path, domain: Any, root: Task | None = None, gamma: float | None = None) -> Result:
+    """A saved run, given the problem that it was trained on."""
+    store = Store.open(folder)
+    saved = store.manifest
+    setup = _setup(as_problem(domain, gamma), root, make_method(saved["learner"], decode_setting(saved["settings"])))
+    plan = Plan(saved["unit"], tuple(saved["checkpoints"]), tuple(saved["seeds"]), saved["time_limit"])
+    if describe(saved["learner"], setup, plan)["problem"] != saved["problem"]:
+        raise SavedRunError(f"{folder} was trained on another problem: its domain, discount or hierarchy differs.")
+    trials = [setup.trial(plan, seed) for seed in plan.seeds]
+    for trial in trials:
+        store.restore(trial)
+        if not trial.finished:
+            raise SavedRunError(
+                f"{store.path(trial.seed)} is missing or unfinished; train again, as before, to resume."
+            )
+    return Result(saved["learner"], setup, plan, trials, 0.0)
+
+
+def as_problem(domain: Any, gamma: float | None) -> Any:
+    """A `Domain` or a `Live`."""
+    if not isinstance(domain, Domain):
+        from hierarq.describe.live import Live
+
+        domain = domain if isinstance(domain, Live) else Live(domain)
+    return with_gamma(domain, gamma)
+
+
+def _setup(problem: Any, root: Task | None, method: Method) -> Setup:
+    if isinstance(problem, Domain):
+        return TableSetup(problem, root, method)
+    from hierarq.run.live import LiveSetup
+
+    return LiveSetup(problem, root, method)

@@ -3,6 +3,7 @@
 import threading
 import time
 from abc import ABC, abstractmethod
+from bisect import bisect
 
 import numpy as np
 
@@ -27,7 +28,7 @@ _SLICE_SECONDS = 0.05
 class Trial(ABC):
     def __init__(self, method: Method, plan: Plan, layout: Layout, seed: int) -> None:
         self.method, self.plan, self.seed = method, plan, seed
-        self.memory = Memory(layout, seed)
+        self.memory, self._stop = Memory(layout, seed), threading.Event()
         self.bind()
 
     def bind(self) -> None:
@@ -35,6 +36,7 @@ class Trial(ABC):
         memory = self.memory
         self.learner = self.method.build(memory, self.method.control(memory))
         self.clock = self.learner.control.clock[0]
+        self.clock["last_step"] = 0
         self.world = memory.array("world", 1, WORLD)
         self.curve = memory.array("curve", len(self.plan.checkpoints), POINT)
         self.marks = memory.array("marks", 1, MARKS)[0]
@@ -66,6 +68,22 @@ class Trial(ABC):
     @abstractmethod
     def _greedy_value(self) -> float: ...
 
+    @abstractmethod
+    def _rest(self) -> None:
+        """Free what only a running trial needs."""
+
+    @property
+    def resumable(self) -> bool:
+        """Whether its memory alone is enough to go on from."""
+        return True
+
+    def snapshot(self) -> dict[str, Array]:
+        return self.memory.arrays
+
+    def restore(self, arrays: dict[str, Array]) -> None:
+        self.memory.arrays = arrays
+        self.bind()
+
     def compile(self) -> None:
         """Compile the kernels in this thread, which hears Ctrl-C, rather than in a worker."""
         self._advance(0, 0)
@@ -75,6 +93,7 @@ class Trial(ABC):
 
     def run(self, stop: threading.Event, seconds: float = np.inf) -> None:
         """Train until the plan is done, `stop` is set, or about this long has passed."""
+        self._stop = stop
         deadline, stride = time.monotonic() + seconds, 1024
         while not self.finished and not stop.is_set() and (began := time.monotonic()) < deadline:
             target, step = self.plan.checkpoints[self.marks["checkpoints"]], int(self.clock["step"])
@@ -82,13 +101,16 @@ class Trial(ABC):
             self._advance(min(target, step + stride) if by_step else step + stride, NO_LIMIT if by_step else target)
             if self.clock["last_step"] == CROWDED:
                 self.bind()
-            if self.clock["step"] == step + stride and time.monotonic() - began < _SLICE_SECONDS:
+            if self.clock["step"] >= step + stride and time.monotonic() - began < _SLICE_SECONDS:
                 stride *= 2
-            if self.done == target:
-                self._record()
+            if self.done >= target:
+                value = self._greedy_value()
+                while not stop.is_set() and bisect(self.plan.checkpoints, self.done) > self.marks["checkpoints"]:
+                    self._record(value)
+        self._rest()
 
-    def _record(self) -> None:
-        value, world, checkpoint = self._greedy_value(), self.world[0], int(self.marks["checkpoints"])
+    def _record(self, value: float) -> None:
+        world, checkpoint = self.world[0], int(self.marks["checkpoints"])
         self.curve[checkpoint] = (
             self.clock["step"],
             self.clock["episode"],

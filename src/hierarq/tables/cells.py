@@ -42,11 +42,17 @@ class ViewNumbers:
         self.view = view
         self._numbers: dict[tuple[object, ...], int] = {}
 
+    def __deepcopy__(self, _: object) -> "ViewNumbers":
+        twin = ViewNumbers(self.view)
+        twin._numbers = dict(self._numbers)
+        return twin
+
     def __call__(self, states: Sequence[State]) -> list[int]:
-        if not self.view:
+        if not self.view or not states:
             return [0] * len(states)
         numbers = self._numbers
-        shown = zip(*(reader(states) for reader in self.view), strict=True)
+        is_whole = len(self.view) == len(states[0]) and not self.view[-1].derived
+        shown = states if is_whole else zip(*(reader(states) for reader in self.view), strict=True)
         return [numbers.setdefault(values, len(numbers)) for values in shown]
 
 
@@ -58,7 +64,16 @@ class CellIndex:
         self._view = np.array([views.index(key.view) if key else -1 for key in keys.per_edge], np.int64)
         self._assigned = np.zeros((0, len(groups)), np.uint32)
         self.cell = np.zeros((0, len(keys.per_edge)), np.uint32)
-        self.size = 1
+        self.size, self._reserved = 1, 0
+
+    @property
+    def capacity(self) -> int:
+        return max(self.size, self._reserved)
+
+    def reserve(self, rows: int) -> None:
+        """Make room for this many states, so that no array moves until there are more."""
+        self.cell, self._assigned = grown(self.cell, rows), grown(self._assigned, rows)
+        self._reserved = 1 + rows * self._assigned.shape[1]
 
     def extend(self, first_row: int, view_numbers: Array, needed: Array) -> None:
         """Give cells to the states from `first_row` on, for each [state, edge] that is `needed`."""

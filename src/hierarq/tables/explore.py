@@ -22,7 +22,8 @@ _models: weakref.WeakKeyDictionary[Domain, Model] = weakref.WeakKeyDictionary()
 def model_of(domain: Domain) -> Model:
     """The domain's tables, built on first use."""
     if not isinstance(domain, Domain):
-        raise ProblemError(f"expected a Domain, not {domain!r}.")
+        hint = " For a Gymnasium environment, use hq.from_gymnasium." * hasattr(domain, "observation_space")
+        raise ProblemError(getattr(domain, "why_no_table", f"expected a Domain, not {domain!r}.{hint}"))
     if domain not in _models:
         _models[domain] = _Search(domain).run()
     return _models[domain]
@@ -119,21 +120,9 @@ class _Search:
         else:
             return
         raise LimitError(
-            f"the domain has {excess}, past the limit of max_states={limit:,}. {self._growth()} "
+            f"the domain has {excess}, past the limit of max_states={limit:,}. {growth(self.states)} "
             "Bound it, or raise Domain(max_states=...)."
         )
-
-    def _growth(self) -> str:
-        """Name the variable with the most values in the later states that the earlier ones lack."""
-        half = len(self.states) // 2
-        new = [
-            len({state[field] for state in self.states[half:]} - {state[field] for state in self.states[:half]})
-            for field in range(len(self.domain.variables))
-        ]
-        field = int(np.argmax(new))
-        latest = self.states[-1][field]
-        shown = f" (now {latest!r:.60})" if sys.getsizeof(latest) < 200 else ""
-        return f"The variable that grows most is {self.domain.variables[field]!r}{shown}."
 
     def _checked_totals(self, rows: Array, chances: Array, rewards: Array) -> Array:
         for bad in np.flatnonzero(~(np.isfinite(chances) & (chances > 0)))[:1]:
@@ -149,6 +138,16 @@ class _Search:
     def _place(self, row: Any) -> str:
         state, action = divmod(int(row), len(self.domain.actions))
         return f"step({self.states[state]!r}, {self.domain.actions[action]!r})"
+
+
+def growth(states: list[State]) -> str:
+    """Name the variable with the most values in the later states that the earlier ones lack."""
+    earlier, later = states[: len(states) // 2], states[len(states) // 2 :]
+    fields = range(len(states[0]))
+    field = max(fields, key=lambda at: len({state[at] for state in later} - {state[at] for state in earlier}))
+    latest = states[-1][field]
+    shown = f" (now {latest!r:.60})" if sys.getsizeof(latest) < 200 else ""
+    return f"The variable that grows most is {states[0]._fields[field]!r}{shown}."
 
 
 def _step_error(state: State, action: str, outcomes: Any, error: Exception) -> ProblemError:

@@ -1,5 +1,6 @@
 """All that a learner is told about states: open choices, exits and cells. Never the transitions."""
 
+import copy
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ from hierarq.describe.domain import State
 from hierarq.describe.outline import Outline
 from hierarq.jit import Array
 from hierarq.tables.cells import CellIndex, Keys, ViewNumbers, grown
-from hierarq.tables.tree import Tree, state_rows
+from hierarq.tables.tree import StateRows, Tree
 
 
 class Layout:
@@ -16,6 +17,7 @@ class Layout:
 
     def __init__(self, outline: Outline, tree: Tree, tables: Mapping[str, Keys]) -> None:
         self.outline, self.tree = outline, tree
+        self._rows = StateRows(outline)
         self.states: list[State] = []
         views = list(dict.fromkeys(key.view for keys in tables.values() for key in keys.per_edge if key))
         self._view_numbers = [ViewNumbers(view) for view in views]
@@ -30,15 +32,23 @@ class Layout:
             index.extend(rows.start, seen, self._needed(index.keys.where, rows, running))
         self.states += states
 
-    def add(self, state: State, available: Array) -> int:
-        """Number one more state. The arrays may move."""
+    def add(self, state: State, available: Array) -> bool:
+        """Number one more state. Returns whether the arrays have moved."""
         number = len(self.states)
-        arrays = [grown(array, number + 1) for array in self.tree[2:]]
-        for array, row in zip(arrays, state_rows(self.outline, [state], available[None]), strict=True):
+        rows = self._rows([state], available[None])
+        if moved := number == len(self.tree.ends):
+            self.tree = Tree(*self.tree[:2], *(grown(array, max(64, number + 1)) for array in self.tree[2:]))
+            for index in self.indexes.values():
+                index.reserve(len(self.tree.ends))
+        for array, row in zip(self.tree[2:], rows, strict=True):
             array[number] = row[0]
-        self.tree = Tree(self.tree.nodes, self.tree.edges, *arrays)
         self.place([state])
-        return number
+        return moved
+
+    def copy(self) -> "Layout":
+        """One that can take more states without changing this one."""
+        shared = [self.outline, self._rows, *self.states, *(index.keys for index in self.indexes.values())]
+        return copy.deepcopy(self, {id(each): each for each in shared})
 
     def _needed(self, where: str, rows: slice, running: Array | None) -> Array:
         allowed = self.tree.allowed[rows]

@@ -9,7 +9,7 @@ from hierarq.describe.domain import State
 from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import Reader
 from hierarq.errors import LimitError, ProblemError
-from hierarq.jit import Array, inline, record
+from hierarq.jit import Array, hot_kernel, inline, record
 
 ROOT = 0
 MAX_ENTRIES = 500_000_000  # states times choices, over all call stacks
@@ -58,41 +58,61 @@ def build_tree(outline: Outline, states: Sequence[State], available: Array, endi
         for number, node in enumerate(outline.nodes)
     ]
     edges = [(edge.action, edge.child, edge.node) for edge in outline.edges]
-    return Tree(np.array(nodes, NODE), np.array(edges, EDGE), *state_rows(outline, states, available, endings))
+    return Tree(np.array(nodes, NODE), np.array(edges, EDGE), *StateRows(outline)(states, available, endings))
 
 
-def state_rows(
-    outline: Outline, states: Sequence[State], available: Array, endings: Sequence[State] = ()
-) -> tuple[Array, Array, Array]:
-    """The rows of a tree's `allowed`, `ends` and `pseudo_reward` for these states."""
-    answers: dict[Reader, Array] = {}
+class StateRows:
+    """Makes the rows of a tree's `allowed`, `ends` and `pseudo_reward`, for many states or for one."""
 
-    def holds(predicate: Reader) -> Array:
-        if predicate not in answers:
-            answers[predicate] = np.fromiter(predicate(states), bool, len(states))
-        return answers[predicate]
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        places: dict[Reader | None, int] = {None: NONE}
 
-    ends = np.zeros((len(states), len(outline.nodes)), bool)
-    allowed = available.take([edge.action for edge in outline.edges], axis=1)
-    for number, node in enumerate(outline.nodes):
-        if node.until:
-            ends[:, number] = holds(node.until)
-        if number != ROOT:
-            allowed[:, node.via] = holds(node.starts) if node.starts else ~ends[:, number]
-    for number, edge in enumerate(outline.edges):
-        if edge.when:
-            allowed[:, number] &= holds(edge.when)
-    if outline.nodes[ROOT].until:
-        for state in np.flatnonzero(ends[:, ROOT] & available.any(axis=1))[:1]:
+        def place(predicate: Reader | None) -> int:
+            return places.setdefault(predicate, len(places) - 1)
+
+        self._untils = np.array([place(node.until) for node in outline.nodes])
+        starts = [None if edge.child == NONE else outline.nodes[edge.child].starts for edge in outline.edges]
+        pairs = zip(outline.edges, starts, strict=True)
+        self._guards = np.array([(edge.action, edge.child, place(edge.when), place(begins)) for edge, begins in pairs])
+        self._predicates = [each for each in places if each]
+        self._steered = [(node.until, node.pseudo_reward) for node in outline.nodes if node.pseudo_reward]
+
+    def __call__(
+        self, states: Sequence[State], available: Array, endings: Sequence[State] = ()
+    ) -> tuple[Array, Array, Array]:
+        holds = np.empty((len(self._predicates), len(states)), bool)
+        for place, predicate in enumerate(self._predicates):
+            holds[place] = np.fromiter(predicate(states), bool, len(states))
+        allowed, ends = (np.empty((len(states), len(each)), bool) for each in (self._guards, self._untils))
+        if (state := _fill(allowed, ends, holds, available, self._guards, self._untils)) != NONE:
             raise ProblemError(
-                f"the root task {outline.root.name!r} ends in {states[state]!r}, where the episode goes on. "
+                f"the root task {self.outline.root.name!r} ends in {states[state]!r}, where the episode goes on. "
                 "Drop its `until`, or put it under a root that calls something there."
             )
-    return allowed, ends, _pseudo_rewards(outline, [*states, *endings])
+        return allowed, ends, _pseudo_rewards(self._steered, [*states, *endings])
 
 
-def _pseudo_rewards(outline: Outline, states: list[State]) -> Array:
-    steered = [(node.until, node.pseudo_reward) for node in outline.nodes if node.pseudo_reward]
+@hot_kernel
+def _fill(allowed: Array, ends: Array, holds: Array, available: Array, guards: Array, untils: Array) -> int:
+    """Returns a state in which the root ends too soon, or NONE."""
+    for state in range(len(allowed)):
+        for node in range(len(untils)):
+            ends[state, node] = untils[node] != NONE and holds[untils[node], state]
+        for edge in range(len(guards)):
+            action, child, when, starts = guards[edge, 0], guards[edge, 1], guards[edge, 2], guards[edge, 3]
+            if child == NONE:
+                can_begin = available[state, action]
+            else:
+                can_begin = not ends[state, child] if starts == NONE else holds[starts, state]
+            allowed[state, edge] = can_begin and (when == NONE or holds[when, state])
+        for action in range(available.shape[1] if ends[state, ROOT] else 0):
+            if available[state, action]:
+                return state
+    return NONE
+
+
+def _pseudo_rewards(steered: list[tuple[Reader | None, Reader]], states: list[State]) -> Array:
     rewards = np.zeros((len(states), len(steered)))
     for column, (until, reward) in enumerate(steered):
         exits = np.flatnonzero(np.fromiter(until(states), bool)) if until else np.arange(len(states))

@@ -1,0 +1,29 @@
+"""A problem named `gym:ID`."""
+
+import functools
+import warnings
+from typing import Any
+
+import gymnasium
+
+from hierarq.describe.domain import Domain
+from hierarq.describe.live import Live
+from hierarq.errors import HierarqError, ProblemError
+from hierarq.interop.gym_table import tabulate
+
+
+def gym_problem(name: str, options: dict[str, Any], live: bool) -> Domain | Live:
+    """Its table if it has a true one, and otherwise the environment, which remembers why."""
+    naming = {key: options.pop(key) for key in ("variables", "actions") if key in options}
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            stepped = Live(functools.partial(gymnasium.make, name, **options), **naming)
+    except HierarqError:
+        raise
+    except Exception as error:
+        raise ProblemError(f"gym:{name}: {str(error).partition(' was raised from')[0]}") from error
+    try:
+        return stepped if live else tabulate(stepped)
+    except ProblemError as error:
+        stepped.why_no_table = str(error)
+        return stepped

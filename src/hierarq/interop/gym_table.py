@@ -1,0 +1,113 @@
+"""A Domain from the table `P` that Gymnasium's toy-text environments carry."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import gymnasium
+from gymnasium import wrappers
+
+from hierarq.describe.domain import Domain, Outcome, State
+from hierarq.describe.live import Live, Mask
+from hierarq.errors import ProblemError
+from hierarq.interop.gym_check import TRAIN_LIVE, check_against_step
+from hierarq.tables.explore import model_of
+
+_HARMLESS = (
+    *(wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.RecordEpisodeStatistics),
+    *(wrappers.RecordVideo, wrappers.RenderCollection, wrappers.HumanRendering),
+)
+
+
+def from_gymnasium(
+    env: Any,
+    gamma: float = 1.0,
+    variables: Sequence[str] | None = None,
+    decode: Callable[[Any], Iterable[Any]] | None = None,
+    actions: Sequence[str] | None = None,
+    starts: Mapping[int, float] | None = None,
+) -> Domain:
+    """The environment's own table, checked by resetting and stepping the environment. Its time limit is dropped.
+
+    variables, decode, actions: names for the state variables and the actions, as for `Live`.
+    starts: each first observation's probability, if there are several and no `initial_state_distrib`.
+    """
+    return tabulate(Live(env, gamma, variables, decode, actions), starts)
+
+
+def tabulate(live: Live, starts: Mapping[int, float] | None = None) -> Domain:
+    _refuse_wrappers(live.env)
+    table = _Table(live)
+    starts = starts or table.starts()
+    seen = check_against_step(live, model_of(table.domain(starts, {})), table.state)
+    for observation in table.states:
+        if observation not in seen and hasattr(live.env.unwrapped, "action_mask") and any(seen.values()):
+            seen[observation] = live.mask(None, {"action_mask": live.env.unwrapped.action_mask(observation)})
+    domain = table.domain(starts, seen)
+    if any(mask and not all(mask) for mask in seen.values()):
+        for state in model_of(domain).states:
+            if table.observations[state] not in seen:
+                raise ProblemError(f"the environment masks actions, but showed no mask for {state!r}. {TRAIN_LIVE}")
+    return domain
+
+
+def _refuse_wrappers(env: Any) -> None:
+    while isinstance(env, gymnasium.Wrapper):
+        kind = type(env)
+        if kind not in _HARMLESS and (kind.step, kind.reset) != (gymnasium.Wrapper.step, gymnasium.Wrapper.reset):
+            raise ProblemError(
+                f"under the wrapper {kind.__name__}, the table P may no longer describe the environment. "
+                f"Pass env.unwrapped to leave the wrapper out. {TRAIN_LIVE}"
+            )
+        env = env.env
+
+
+class _Table:
+    def __init__(self, live: Live) -> None:
+        self.live, self.env = live, live.env.unwrapped
+        spaces = self.env.observation_space, self.env.action_space
+        if not hasattr(self.env, "P") or not all(isinstance(each, gymnasium.spaces.Discrete) for each in spaces):
+            raise ProblemError(f"{self.env} has no table P of its transitions. {TRAIN_LIVE}")
+        self.states: dict[int, State] = {}
+        self.observations: dict[State, int] = {}
+        # Where a space does not start at 0, P may count from 0 or from the start.
+        self._shift = _shift(self.env.P, spaces[0])
+        row = next(iter(self.env.P.values())) if isinstance(self.env.P, Mapping) else self.env.P[0]
+        self._columns = dict(zip(live.actions, (a - _shift(row, spaces[1]) for a in live.own_actions), strict=True))
+
+    def state(self, observation: int) -> State:
+        if observation not in self.states:
+            state = self.states[observation] = self.live.state((int(observation),))
+            if (other := self.observations.setdefault(state, observation)) != observation:
+                raise ProblemError(f"decode gives {state!r} for both observation {other} and {observation}.")
+        return self.states[observation]
+
+    def starts(self) -> dict[int, float]:
+        if hasattr(self.env, "initial_state_distrib"):
+            first = int(self.env.observation_space.start)
+            return {first + place: chance for place, chance in enumerate(self.env.initial_state_distrib) if chance}
+        seen = {int(self.live.env.reset(seed=seed)[0]) for seed in range(500)}
+        if len(seen) > 1:
+            raise ProblemError(
+                f"{self.env} starts at random but has no initial_state_distrib. Pass starts={{observation: "
+                f"probability}} to from_gymnasium. {TRAIN_LIVE}"
+            )
+        return {seen.pop(): 1.0}
+
+    def domain(self, starts: Mapping[int, float], masks: Mapping[int, Mask]) -> Domain:
+        places = {action: place for place, action in enumerate(self.live.actions)}
+
+        def step(state: State, action: str) -> list[Outcome]:
+            observation = self.observations[state]
+            if (mask := masks.get(observation)) and not mask[places[action]]:
+                return []
+            row, column = self.env.P[observation - self._shift], self._columns[action]
+            outcomes = row.get(column, []) if isinstance(row, Mapping) else row[column]
+            return [(chance, self.state(to + self._shift), reward, over) for chance, to, reward, over in outcomes]
+
+        chances = {self.state(observation): chance for observation, chance in starts.items()}
+        return Domain(chances, self.live.actions, step, self.live.gamma)
+
+
+def _shift(entries: Any, space: Any) -> int:
+    own = range(space.start, space.start + space.n)
+    return 0 if isinstance(entries, Mapping) and all(int(key) in own for key in entries) else int(space.start)

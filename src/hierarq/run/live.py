@@ -1,0 +1,201 @@
+"""Training on an environment that is stepped from Python, with no table.
+
+Each episode is reset with a seed of its own, and checkpoints wait for an episode's end. So valuing the
+greedy policy, or resuming a run, changes nothing in what is learned.
+"""
+
+import copy
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hierarq.describe.domain import State
+from hierarq.describe.live import Key, Live, Mask
+from hierarq.describe.outline import NONE, Outline, checked_root
+from hierarq.describe.task import Task
+from hierarq.errors import LimitError, ProblemError
+from hierarq.exact.compiled import nothing_to_call
+from hierarq.jit import Array, record, specialise
+from hierarq.learners.method import Method
+from hierarq.run.loop import ACT, LEARN, REBUILD, greedy_step, live_step
+from hierarq.run.plan import Plan, default_time_limit
+from hierarq.run.setup import Setup
+from hierarq.run.trial import Trial
+from hierarq.tables.explore import growth
+from hierarq.tables.layout import Layout
+from hierarq.tables.streams import EVALUATION, WORLD, streams
+from hierarq.tables.tree import build_tree
+
+# Sampling a value takes about this share of the steps since the last one, within these numbers of episodes.
+_SAMPLING_SHARE = 0.08
+_FEWEST, _FEWEST_AT_THE_END, _MOST = 1, 20, 1000
+SAMPLE = record(step="i8", length="f8")  # when the last was taken, and its episodes' mean length
+
+
+class LiveSetup(Setup):
+    exact = False
+
+    def __init__(self, live: Live, root: Task | None, method: Method) -> None:
+        self.live, self.method = live, method
+        given = Outline(checked_root(root, live.actions), live.variables, live.actions)
+        self.outline = Outline(method.arrange(given), live.variables, live.actions)
+        method.check(self.outline if method.flat else given)
+        if live.make is None:
+            self.most_threads = 1
+
+    def trial(self, plan: Plan, seed: int) -> Trial:
+        return LiveTrial(self, plan, seed)
+
+    def identity(self) -> Iterator[Any]:
+        env = self.live.env
+        yield from (
+            self.live.gamma,
+            repr(env.observation_space),
+            repr(env.action_space),
+            str(env).partition(" at 0x")[0],
+        )
+        options = env.spec.kwargs if getattr(env, "spec", None) else {}
+        yield sorted((k, repr(v)) for k, v in options.items() if k != "render_mode" and " at 0x" not in repr(v))
+
+
+class LiveTrial(Trial):
+    def __init__(self, setup: LiveSetup, plan: Plan, seed: int) -> None:
+        self.live = setup.live
+        self._env: Any = None
+        self._rows: dict[tuple[Key, Mask], int] = {}
+        self._last_mask: dict[Key, Mask] = {}
+        tree = build_tree(setup.outline, [], np.zeros((0, len(self.live.actions)), bool))
+        super().__init__(setup.method, plan, Layout(setup.outline, tree, setup.method.tables(setup.outline)), seed)
+        self.world["discount"] = 1.0
+        self._seeds = {purpose: int(streams(seed, purpose)[0] >> 34) for purpose in (WORLD, EVALUATION)}
+
+    def fork(self) -> "LiveTrial":
+        """A copy that can meet new states, leaving this one as it is."""
+        twin = copy.copy(self)
+        twin.memory, twin._rows, twin._last_mask = self.memory.copy(), dict(self._rows), dict(self._last_mask)
+        twin.bind()
+        return twin
+
+    def number(self, state: State, mask: Mask = None) -> int:
+        """The row of an observation. Without a mask, it keeps the one that it last came with."""
+        try:
+            key = self.live.key(state)
+            if key not in self._last_mask and len(key) != len(self.live.key(self.live.env.observation_space.sample())):
+                raise ValueError
+        except (TypeError, ValueError, LookupError) as error:
+            raise ProblemError(f"{state!r} is not an observation in {self.live.env.observation_space}.") from error
+        mask = self._last_mask[key] = mask or self._last_mask.get(key)
+        return self._row(key, mask)
+
+    @property
+    def resumable(self) -> bool:
+        return self.finished or self.world["length"][0] == 0
+
+    def snapshot(self) -> dict[str, Array]:
+        masks = [self.live.available(mask) * (2 - bool(mask)) for _, mask in self._rows]  # 2: it came with no mask
+        seen = {"observations": np.array([key for key, _ in self._rows], np.int64), "masks": np.array(masks, np.uint8)}
+        return {**self.memory.arrays, **seen}
+
+    def restore(self, arrays: dict[str, Array]) -> None:
+        for key, mask in zip(arrays.pop("observations").tolist(), arrays.pop("masks"), strict=True):
+            self._row(tuple(key), None if mask[0] == 2 else mask.tobytes())
+        super().restore(arrays)
+
+    def compile(self) -> None:
+        self._learn = specialise(live_step, self.learner, self.world, 1.0, 0.0, 0, False, False, 0)
+        self._choose = specialise(greedy_step, self.learner, 0, 0, False)
+
+    def _rest(self) -> None:
+        if self._env is not None and self.live.make and (self.finished or self._stop.is_set()):
+            self._env.close()
+            self._env = None
+
+    def _row(self, key: Key, mask: Mask) -> int:
+        if (row := self._rows.get((key, mask))) is None:
+            if (row := len(self._rows)) == self.live.max_states:
+                raise LimitError(
+                    f"the environment has shown over {row:,} states, the limit of max_states. "
+                    f"{growth(self.layout.states)} Bound it, or raise Live(max_states=...)."
+                )
+            if self.layout.add(self.live.state(key), self.live.available(mask).copy()):
+                self.bind()
+            self._rows[key, mask] = row
+            if mask is None or any(mask):
+                self._last_mask[key] = mask
+        return row
+
+    def _reset(self, purpose: int, episode: int) -> tuple[Any, int, int]:
+        """The environment, the row that it starts in, and the episode's time limit."""
+        env = self._env
+        observation, info = env.reset(seed=(self._seeds[purpose] + episode) % 2**31)
+        row = self._row(self.live.key(observation), self.live.mask(observation, info))
+        return env, row, self.plan.time_limit or self.live.time_limit or default_time_limit(max(250, len(self._rows)))
+
+    def _advance(self, last_step: int, last_episode: int) -> None:
+        if self._env is None:
+            self.compile()
+            self._env = self.live.make() if self.live.make else self.live.env
+        budget = self.plan.budget if self.plan.unit == "step" else math.inf
+        while (step := int(self.clock["step"])) < last_step and self.clock["episode"] < last_episode:
+            if self._stop.is_set():
+                return
+            self._train_episode(budget - step)
+
+    def _train_episode(self, steps_left: float) -> None:
+        env, row, limit = self._reset(WORLD, int(self.clock["episode"]))
+        learn, live, rows, stopped = self._learn, self.live, self._rows, self._stop.is_set
+        gamma, actions, key_of, mask_of = live.gamma, live.own_actions, live.key, live.mask
+        steered, length = self.layout.tree.pseudo_reward.shape[1] > 0, 0
+        action = learn(self.learner, self.world, gamma, 0.0, row, False, False, ACT)
+        while action != NONE:
+            observation, reward, terminated, truncated, info = env.step(actions[action])
+            length += 1
+            truncated = truncated or length >= limit
+            if not math.isfinite(reward := float(reward)):
+                raise ProblemError(f"step({actions[action]}) in {self.layout.states[row]!r} paid {reward}.")
+            if not terminated:
+                seen = key_of(observation), mask_of(observation, info)
+                if truncated and seen[1] and not any(seen[1]):
+                    seen = seen[0], self._last_mask.get(seen[0])  # nothing is open only because time is up
+                row = rows.get(seen) or self._row(*seen)
+            elif steered:
+                row = self._row(key_of(observation), bytes(len(actions)))
+            flags = LEARN if terminated or truncated or length >= steps_left or stopped() else LEARN | ACT
+            action = learn(self.learner, self.world, gamma, reward, row, bool(terminated), bool(truncated), flags)
+            if action == REBUILD:
+                self.bind()
+                action = learn(self.learner, self.world, gamma, 0.0, row, False, False, flags & ACT)
+            if flags == LEARN:
+                return
+        raise nothing_to_call(self.layout.outline, int(self.clock["node"]), self.layout.states[row])
+
+    def _greedy_value(self) -> float:
+        """The mean return of some episodes. Their number is fixed beforehand, so that the mean is unbiased."""
+        last, step, at_end = (
+            self.memory.array("sample", 1, SAMPLE)[0],
+            self.clock["step"],
+            self.done >= self.plan.budget,
+        )
+        affordable = _SAMPLING_SHARE * (step if at_end else step - last["step"]) / (last["length"] or math.inf)
+        count = int(np.clip(affordable, _FEWEST_AT_THE_END if at_end else _FEWEST, _MOST))
+        twin = self.fork()
+        returns, lengths = np.mean([twin._greedy_episode(episode) for episode in range(count)], axis=0)
+        if not self._stop.is_set():
+            last["step"], last["length"] = step, lengths
+        return float(returns)
+
+    def _greedy_episode(self, episode: int) -> tuple[float, int]:
+        env, row, limit = self._reset(EVALUATION, episode)
+        edges, live, node, total = self.layout.outline.edges, self.live, NONE, 0.0
+        for step in range(limit):
+            if (edge := self._choose(self.learner, node, row, self.method.polls)) == NONE:
+                raise ProblemError(f"a task has nothing to call in {self.layout.states[row]!r}; give it a child there.")
+            node = edges[edge].node
+            observation, reward, terminated, truncated, info = env.step(live.own_actions[edges[edge].action])
+            total += live.gamma**step * float(reward)
+            if terminated or truncated or self._stop.is_set():
+                break
+            row = self._row(live.key(observation), live.mask(observation, info))
+        return total, step + 1

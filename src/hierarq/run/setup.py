@@ -1,0 +1,34 @@
+"""What all the seeds of a run share."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+from hierarq.describe.outline import Outline
+from hierarq.learners.method import Method
+from hierarq.run.plan import Plan
+from hierarq.run.trial import Trial
+
+
+class Setup(ABC):
+    method: Method
+    outline: Outline  # as the learner has arranged it
+    exact: bool  # whether values are exact or sampled
+    states = 0  # if known
+    most_threads = 2**62
+
+    @abstractmethod
+    def trial(self, plan: Plan, seed: int) -> Trial: ...
+
+    @abstractmethod
+    def identity(self) -> Iterator[Any]:
+        """Arrays and plain values that tell this problem from any other."""
+
+    @property
+    def optimum(self) -> float:
+        return math.nan
+
+    @property
+    def largest_reward(self) -> float:
+        return 0.0
