@@ -86,9 +86,9 @@ def jax_scan(table, steps, block=100_000):
     return len(keys) * block / (time.perf_counter() - began), q
 
 
-def gymnasium_loop(steps):
+def gymnasium_loop(steps, name="Taxi-v4"):
     began = time.perf_counter()
-    env, random = gymnasium.make("Taxi-v4"), np.random.default_rng(0)
+    env, random = gymnasium.make(name), np.random.default_rng(0)
     q = np.zeros((env.observation_space.n, env.action_space.n))
     state, _ = env.reset(seed=0)
     for _ in range(steps):

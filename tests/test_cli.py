@@ -31,7 +31,8 @@ def test_compare_prints_a_table_and_keeps_an_earlier_plot(run):
 
 
 def test_solve(run):
-    assert run("solve", "hofuel", "--json") == {"states": 110, "optimal": 3, "hierarchical": 3, "recursive": -50}
+    optima = {"optimal": 3, "hierarchical": 3, "recursive": -50}
+    assert run("solve", "hofuel", "--json") == {"states": 110, **optima, "time_limit": None}
 
 
 def test_train_with_settings(run):

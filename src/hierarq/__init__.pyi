@@ -1,3 +1,4 @@
+from .auditing.audit import audit as audit
 from .describe.domain import Domain as Domain
 from .describe.live import Live as Live
 from .describe.task import Action as Action
@@ -18,7 +19,11 @@ from .learners.schedules import Exponential as Exponential
 from .learners.schedules import Harmonic as Harmonic
 from .papers.reproduce import reproduce as reproduce
 from .report.curves import plot as plot
+from .report.episode import watch as watch
+from .report.pictures import draw_hierarchy as draw_hierarchy
+from .report.pictures import draw_policy as draw_policy
 from .run.compare import compare as compare
+from .run.explain import explain as explain
 from .run.sizes import table_sizes as table_sizes
 from .run.train import load as load
 from .run.train import train as train

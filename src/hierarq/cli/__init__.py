@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from hierarq.cli import learning, papers, problems
+from hierarq.cli import learning, papers, problems, seeing
 from hierarq.errors import HierarqError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (problems, learning, papers):
+for commands in (problems, learning, seeing, papers):
     app.add_typer(commands.app)
 
 

@@ -12,7 +12,6 @@ from hierarq.cli.output import Output, check_destination, output, progress_bar, 
 from hierarq.cli.values import keywords
 
 app = typer.Typer()
-PICTURES = (".png", ".svg", ".pdf")
 
 
 @app.command()
@@ -26,6 +25,11 @@ def train(
     time_limit: options.TimeLimit = None,
     setting: options.Settings = None,
     option: options.ProblemOptions = None,
+    map: options.Map = None,
+    gamma: options.Gamma = None,
+    live: options.Live = False,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
     plot: options.Plot = None,
     csv: options.Csv = None,
     json: options.Json = False,
@@ -33,13 +37,17 @@ def train(
     """Train one learner over many seeds."""
     from hierarq.report.text import summary_table
 
-    check_destination(plot, *PICTURES)
+    check_destination(plot, *options.PICTURES)
     check_destination(csv)
     chosen = given(learner=learner, steps=steps, episodes=episodes, seeds=seeds, threads=threads, time_limit=time_limit)
     with output(json) as result:
-        domain, root = hq.problem(problem, **keywords(option))
+        domain, root = options.load(problem, option, map, gamma, live)
         with progress_bar("Training") as progress:
-            run = hq.train(domain, root, **{**chosen, **keywords(setting), "progress": progress})
+            run = hq.train(
+                domain,
+                root,
+                **{**chosen, **keywords(setting), "out": out, "overwrite": overwrite, "progress": progress},
+            )
         result.document = {"values": run.values, "steps": run.steps, "seconds": run.seconds, **run.summary()}
         result.shown = [f"{problem}: {run.steps:,} steps in {run.seconds:.2f} s", summary_table([run.summary()])]
         _write(run, problem, plot, csv, result)
@@ -59,6 +67,11 @@ def compare(
     time_limit: options.TimeLimit = None,
     setting: options.Settings = None,
     option: options.ProblemOptions = None,
+    map: options.Map = None,
+    gamma: options.Gamma = None,
+    live: options.Live = False,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
     plot: options.Plot = None,
     csv: options.Csv = None,
     json: options.Json = False,
@@ -66,17 +79,24 @@ def compare(
     """Train several learners, and show them against the exact optima in a table and a plot."""
     from hierarq.report.text import solution_table, summary_table
 
-    check_destination(plot, *PICTURES)
+    check_destination(plot, *options.PICTURES)
     check_destination(csv)
     names = ",".join(learner).replace(",", " ").split() if learner else None
     chosen = given(learners=names, steps=steps, episodes=episodes, seeds=seeds, threads=threads, time_limit=time_limit)
     with output(json) as result:
-        domain, root = hq.problem(problem, **keywords(option))
+        domain, root = options.load(problem, option, map, gamma, live)
         with progress_bar("Training") as progress:
-            runs = hq.compare(domain, root, **{**chosen, **keywords(setting), "progress": progress})
+            runs = hq.compare(
+                domain,
+                root,
+                **{**chosen, **keywords(setting), "out": out, "overwrite": overwrite, "progress": progress},
+            )
         summaries, solution = runs.summaries(), runs.solution
-        result.document = {"states": solution.states, **solution.values, "learners": summaries}
-        result.shown = [f"{problem}: {solution.states:,} states", solution_table(solution), summary_table(summaries)]
+        if solution:
+            result.document = {"states": solution.states, **solution.values}
+            result.shown = [f"{problem}: {solution.states:,} states", solution_table(solution)]
+        result.document["learners"] = summaries
+        result.shown.append(summary_table(summaries))
         _write(runs, problem, plot or (None if json else unused_path(problem, ".png")), csv, result)
 
 

@@ -5,14 +5,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hierarq.cli.values import count
+import hierarq as hq
+from hierarq.cli.values import count, keywords
 
 
 def _count(help: str) -> Any:
     return Option(parser=count, metavar="N", help=help)
 
 
-Problem = Annotated[str, Argument(help="A name from `hierarq list`, or file.py:name.", show_default=False)]
+Problem = Annotated[str, Argument(help="A name from `hierarq list`, gym:ID or file.py:name.", show_default=False)]
 ProblemOptions = Annotated[
     list[str] | None, Option("--option", "-o", metavar="NAME=VALUE", help="An option of the problem.")
 ]
@@ -28,8 +29,19 @@ Threads = Annotated[int | None, _count("The default is one per core. Results do 
 TimeLimit = Annotated[int | None, _count("Cut a training episode short after this many steps.")]
 Plot = Annotated[Path | None, Option(dir_okay=False, help="Draw the curves in this PNG, SVG or PDF file.")]
 Csv = Annotated[Path | None, Option(dir_okay=False, help="Write the curves to this CSV file.")]
+Map = Annotated[Path | None, Option("--map", dir_okay=False, help="A taxi's streets, drawn as in Gymnasium.")]
+Gamma = Annotated[float | None, Option(help="The discount, in place of the problem's own. An environment's is 1.")]
+Live = Annotated[bool, Option("--live", help="Step the environment, with no table. Values are then sampled.")]
+Out = Annotated[Path | None, Option(file_okay=False, help="Save the run in this folder. Run again to resume.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what --out already holds.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
+
+
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def load(problem: str, option: list[str] | None, map: Path | None, gamma: float | None, live: bool = False) -> Any:
+    return hq.problem(problem, **{**given(map=map, gamma=gamma, live=live or None), **keywords(option)})
 
 
 def given(**keywords: Any) -> dict[str, Any]:

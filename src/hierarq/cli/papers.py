@@ -9,7 +9,6 @@ import hierarq as hq
 from hierarq.cli import options
 from hierarq.cli.options import given
 from hierarq.cli.output import check_destination, output, progress_bar, unused_path
-from hierarq.cli.values import keywords
 from hierarq.errors import SettingError
 
 app = typer.Typer()
@@ -41,12 +40,14 @@ def soar(
     episodes: options.Episodes = None,
     seed: int = 0,
     option: options.ProblemOptions = None,
+    map: options.Map = None,
+    gamma: options.Gamma = None,
     json: options.Json = False,
 ) -> None:
     """Print a problem's agent as Soar-RL rules, or with --episodes, train it in the real Soar kernel."""
     check_destination(rules)
     with output(json) as result:
-        domain, root = hq.problem(problem, **keywords(option))
+        domain, root = options.load(problem, option, map, gamma)
         text = hq.soar_rules(domain, root)
         if rules:
             rules.write_text(text, encoding="ascii")

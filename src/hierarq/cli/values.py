@@ -1,6 +1,8 @@
 """Reading what users type: counts such as 100k, and NAME=VALUE settings. Nothing typed is run."""
 
 import ast
+import operator
+import re
 from typing import Any
 
 import typer
@@ -35,6 +37,18 @@ def keywords(pairs: list[str] | None) -> dict[str, Any]:
         except TypeError as error:
             raise SettingError(f"{pair}: {error}") from error
     return found
+
+
+def state_of(text: str, states: list[Any]) -> Any:
+    """The state with these values, such as x=1,y=2, that is most like the first."""
+    first = states[0]
+    wanted = keywords([pair.strip(", ") for pair in re.split(r"[, ]\s*(?=\w+\s*=)", text) if pair.strip(", ")])
+    for name in wanted.keys() - first._fields:
+        raise SettingError(f"--state: {unknown('variable', name, first._fields)}")
+    found = [each for each in states if all(str(getattr(each, name)) == str(value) for name, value in wanted.items())]
+    if not found:
+        raise SettingError(f"--state: no reachable state has {text}. The first start is {first!r}.")
+    return max(found, key=lambda each: sum(map(operator.eq, each, first)))
 
 
 def _value(node: ast.expr | None) -> Any:

@@ -75,6 +75,8 @@ class Live:
 
     def mask(self, observation: Any, info: Mapping[str, Any]) -> Mask:
         mask = info.get("action_mask")
+        if type(mask) is np.ndarray and mask.itemsize == 1:
+            return mask.tobytes()
         if mask is None and type(observation) is dict:
             mask = observation.get("action_mask")
         return None if mask is None else np.asarray(mask, bool).tobytes()
@@ -82,7 +84,7 @@ class Live:
     def available(self, mask: Mask) -> np.ndarray:
         if mask is not None and len(mask) != len(self.actions):
             raise ProblemError(f"the action mask has {len(mask)} entries, but there are {len(self.actions)} actions.")
-        return np.frombuffer(mask or b"\1" * len(self.actions), bool)
+        return np.frombuffer(mask or b"\1" * len(self.actions), np.uint8) > 0
 
     def __repr__(self) -> str:
         return f"Live({self.env}, variables={self.variables}, actions={self.actions}, gamma={self.gamma})"

@@ -73,6 +73,11 @@ class Outline:
             raise ProblemError(unknown("task", name, self.task_names))
         return [number for number, node in enumerate(self.nodes) if node.task.name == name]
 
+    def children_first(self) -> list[int]:
+        """One node of each task. A task's subtree is larger than any of its children's."""
+        first_nodes = [self.nodes_of(name)[0] for name in self.task_names]
+        return sorted(first_nodes, key=lambda node: self.nodes[node].subtree_end - node)
+
     def subtree_view(self, node: int) -> View:
         """All that a node's value may depend on: its own views and those of everything below it."""
         below = self.nodes[node : self.nodes[node].subtree_end]

@@ -23,8 +23,16 @@ class Compiled:
         self.outline = Outline(root or flat_root(model.actions), model.variables, model.actions)
         self.tree = build_tree(self.outline, model.states, model.available, model.endings)
 
-    def walk(self, starts: Array, picks: Picks | None = None, top: int = ROOT, polling: bool = False) -> Walk:
-        return walk_from(starts, self.model.transitions, self.tree, picks, top, polling)
+    def walk(
+        self,
+        starts: Array,
+        picks: Picks | None = None,
+        top: int = ROOT,
+        polling: bool = False,
+        allowed: Array | None = None,
+    ) -> Walk:
+        tree = self.tree if allowed is None else self.tree._replace(allowed=allowed)
+        return walk_from(starts, self.model.transitions, tree, picks, top, polling)
 
     def process(self, walk: Walk, steered: bool = False) -> Process:
         process = process_of(self.model.transitions, self.tree, walk, steered)

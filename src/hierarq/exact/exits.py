@@ -8,23 +8,28 @@ from hierarq.jit import Array
 from hierarq.tables.tree import ROOT
 
 
-def exit_values(optimum: Optimum, node: int) -> tuple[Array, Array]:
-    """The states in which some policy ends this node's call, and the return that follows each."""
+def exit_values(optimum: Optimum, node: int, taken: bool = False) -> tuple[Array, Array]:
+    """The states in which some policy ends this node's call, and the return that follows each.
+
+    With `taken`, only those in which this optimum does.
+    """
     compiled, tree = optimum.compiled, optimum.tree
+    reached = compiled.walk(compiled.model.starts, optimum.picks).number > 0 if taken else compiled.reachable
     transitions, below = compiled.model.transitions, np.zeros(len(compiled.model.states), bool)
     counts = np.diff(transitions.first[:-1])
     outcomes = transitions.outcomes[: transitions.first[-2]]
     # Children first: `arrives[n]` marks the states in which control comes back to n, if only to end it.
     arrives: dict[int, Array] = {}
     for inner in range(compiled.outline.nodes[node].subtree_end - 1, node - 1, -1):
-        taken, arrives[inner] = np.zeros(compiled.model.available.shape, bool), below.copy()
+        tried, arrives[inner] = np.zeros(compiled.model.available.shape, bool), below.copy()
         for number in compiled.outline.nodes[inner].edges:
             edge = compiled.outline.edges[number]
             if edge.child == NONE:
-                taken[:, edge.action] |= compiled.reachable[:, inner] & tree.allowed[:, number]
+                chosen = optimum.picks.edges[:, inner] == number if taken else tree.allowed[:, number]
+                tried[:, edge.action] |= reached[:, inner] & chosen
             else:
                 arrives[inner] |= arrives.pop(edge.child) & tree.ends[:, edge.child]
-        arrives[inner][outcomes["next"][np.repeat(taken.ravel(), counts) & ~outcomes["terminated"]]] = True
+        arrives[inner][outcomes["next"][np.repeat(tried.ravel(), counts) & ~outcomes["terminated"]]] = True
     exits = np.flatnonzero(arrives[node] & tree.ends[:, node])
     chooser = np.full(len(exits), node)
     while (ended := tree.ends[exits, chooser] & (chooser != ROOT)).any():

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 from hierarq.describe.domain import State
 from hierarq.describe.outline import NONE, Outline
+from hierarq.errors import ProblemError
 from hierarq.exact.compiled import nothing_to_call
 from hierarq.tables.tree import ROOT, Tree
 from hierarq.tables.walk import next_node
@@ -43,8 +44,20 @@ class Policy(ABC):
         """The node that acts and its action, given the node that took the last one (NONE at the start)."""
         number = self._number(state)
         node = ROOT if last == NONE else int(next_node(self.tree, last, number, ROOT, self.polling))
-        while (edge := self._edge(node, number)) != NONE:
-            if self.outline.edges[edge].child == NONE:
-                return node, self.outline.edges[edge].name
+        node, edge = self._descend(node, number)
+        if edge == NONE:
+            raise nothing_to_call(self.outline, node, state)
+        return node, self.outline.edges[edge].name
+
+    def descend(self, node: int, state: State) -> int:
+        """The primitive edge that follows if this node chooses here, or NONE if it never does."""
+        try:
+            number = self._number(state)
+            return NONE if self.tree.ends[number, node] else self._descend(node, number)[1]
+        except ProblemError:
+            return NONE
+
+    def _descend(self, node: int, state: int) -> tuple[int, int]:
+        while (edge := self._edge(node, state)) != NONE and self.outline.edges[edge].child != NONE:
             node = self.outline.edges[edge].child
-        raise nothing_to_call(self.outline, node, state)
+        return node, edge

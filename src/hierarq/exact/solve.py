@@ -98,9 +98,7 @@ def hierarchical_optimum(compiled: Compiled) -> Optimum:
 def recursive_optimum(compiled: Compiled) -> Optimum:
     """Solve each task for its own rewards alone, given the policies of the tasks below it."""
     outline, picks = compiled.outline, free_picks(compiled.tree)
-    # A task's subtree is larger than any of its children's, so this order puts children first.
-    first_nodes = [outline.nodes_of(name)[0] for name in outline.task_names]
-    for top in sorted(first_nodes, key=lambda node: outline.nodes[node].subtree_end - node):
+    for top in outline.children_first():
         nodes = outline.nodes_of(outline.nodes[top].task.name)
         states = np.flatnonzero(compiled.reachable[:, nodes].any(axis=1))
         _, edges = _optimise_walk(compiled, compiled.walk(states, picks, top), steered=True)

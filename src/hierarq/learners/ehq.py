@@ -238,6 +238,7 @@ class Ehq(Method):
 
     summary = "Economic Hierarchical Q-learning; reaches the hierarchical optimum"
     part_names = ("qv", "qc")
+    bids = True
 
     def check(self, outline: Outline) -> None:
         super().check(outline)

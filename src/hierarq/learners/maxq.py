@@ -217,6 +217,9 @@ class Maxq(Method):
     summary = "MAXQ-Q; reaches the recursive optimum"
     part_names = ("v", "c", "pseudo")
 
+    def total(self, parts: Array) -> Array:
+        return parts[..., 0] + parts[..., 1]
+
     @property
     def polls(self) -> bool:
         return self.polling

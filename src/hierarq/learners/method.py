@@ -46,6 +46,11 @@ class Method(ABC):
     summary: ClassVar[str]
     part_names: ClassVar[tuple[str, ...]] = ()  # of the terms that a value is split into
     flat: ClassVar[bool] = False  # whether it ignores a hierarchy
+    bids: ClassVar[bool] = False  # whether a child bids its value for control
+
+    def total(self, parts: Array) -> Array:
+        """A value from its parts, which run along the last axis."""
+        return parts.sum(axis=-1)
 
     def arrange(self, outline: Outline) -> Task:
         """The root that the learner runs on, given the user's."""

@@ -25,8 +25,8 @@ _STYLE: dict[Any, Any] = {
 class Picture(Figure):
     """A Matplotlib figure that shows in a notebook without pyplot."""
 
-    def __init__(self, width: float = 8, height: float = 4.5) -> None:
-        super().__init__(figsize=(width, height), dpi=120, layout="constrained")
+    def __init__(self, width: float = 8, height: float = 4.5, layout: Any = "constrained") -> None:
+        super().__init__(figsize=(width, height), dpi=120, layout=layout)
 
     def _repr_png_(self) -> bytes:
         self.savefig(image := io.BytesIO(), format="png")

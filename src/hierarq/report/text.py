@@ -76,3 +76,21 @@ def catalogue() -> dict[str, Any]:
 def catalogue_tables(names: Mapping[str, Any]) -> list[Table]:
     learners = [(name, each["summary"], ", ".join(each["settings"])) for name, each in names["learners"].items()]
     return [table(["problem", ""], names["problems"].items()), table(["learner", "", "settings"], learners)]
+
+
+def report(parts: Mapping[str, Sequence[Mapping[str, Any]]], most: int = 24) -> list[Any]:
+    """Sentences, each with the first rows of its table."""
+
+    def cell(value: Any) -> str:
+        if isinstance(value, bool):
+            return "*" * value
+        return ("" if math.isnan(value) else number(round(value, 12), 6)) if isinstance(value, float) else str(value)
+
+    shown: list[Any] = []
+    for text, rows in parts.items():
+        shown.append(text)
+        if rows:
+            headings = [name + ">" * isinstance(value, int | float) for name, value in rows[0].items()]
+            more = f"and {len(rows) - most:,} more; see --json" if len(rows) > most else None
+            shown.append(table(headings, ([*map(cell, row.values())] for row in rows[:most]), more))
+    return shown

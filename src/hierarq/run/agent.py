@@ -71,6 +71,12 @@ class Agent(Policy):
         )
         return merged
 
+    def subsidies(self, node: int) -> dict[State, float]:
+        """What is on offer to a node for each exit discovered."""
+        quotes = self.trial.quotes()
+        quotes = quotes[quotes["child"] == node]
+        return {self.trial.layout.states[quote["state"]]: float(quote["subsidy"]) for quote in quotes}
+
     def exits(self, stack: Sequence[str], state: State, choice: str) -> dict[State, float]:
         """For `hocq`: the discounted chance of each state in which the task at the stack's end will end."""
         learner, layout = self.trial.learner, self.trial.layout
@@ -91,7 +97,7 @@ class Agent(Policy):
         parts = found.parts[rows, slots]
         learned = {
             "choice": np.array([choice_label(self.outline, edge) for edge in edges])[slots],
-            "value": parts[:, : len(method.part_names) - ("pseudo" in method.part_names) or 1].sum(axis=1),
+            "value": method.total(parts),
             **dict(zip(method.part_names, parts.T, strict=False)),
             "visits": found.visits[rows, slots],
             "greedy": found.greedy[rows] == slots + edges.start,

@@ -29,8 +29,8 @@ from hierarq.tables.streams import EVALUATION, WORLD, streams
 from hierarq.tables.tree import build_tree
 
 # Sampling a value takes about this share of the steps since the last one, within these numbers of episodes.
-_SAMPLING_SHARE = 0.08
-_FEWEST, _FEWEST_AT_THE_END, _MOST = 1, 20, 1000
+_SAMPLING_SHARE = 0.02
+_FEWEST, _FEWEST_AT_THE_END, _MOST = 1, 30, 1000
 SAMPLE = record(step="i8", length="f8")  # when the last was taken, and its episodes' mean length
 
 
@@ -94,13 +94,13 @@ class LiveTrial(Trial):
         return self.finished or self.world["length"][0] == 0
 
     def snapshot(self) -> dict[str, Array]:
-        masks = [self.live.available(mask) * (2 - bool(mask)) for _, mask in self._rows]  # 2: it came with no mask
-        seen = {"observations": np.array([key for key, _ in self._rows], np.int64), "masks": np.array(masks, np.uint8)}
-        return {**self.memory.arrays, **seen}
+        unmasked = [-1] * len(self.live.actions)
+        masks = np.array([list(mask or unmasked) for _, mask in self._rows], np.int16)
+        return {**self.memory.arrays, "observations": np.array([key for key, _ in self._rows]), "masks": masks}
 
     def restore(self, arrays: dict[str, Array]) -> None:
         for key, mask in zip(arrays.pop("observations").tolist(), arrays.pop("masks"), strict=True):
-            self._row(tuple(key), None if mask[0] == 2 else mask.tobytes())
+            self._row(tuple(key), None if mask[0] < 0 else bytes(mask.tolist()))
         super().restore(arrays)
 
     def compile(self) -> None:
@@ -119,7 +119,7 @@ class LiveTrial(Trial):
                     f"the environment has shown over {row:,} states, the limit of max_states. "
                     f"{growth(self.layout.states)} Bound it, or raise Live(max_states=...)."
                 )
-            if self.layout.add(self.live.state(key), self.live.available(mask).copy()):
+            if self.layout.add(self.live.state(key), self.live.available(mask)):
                 self.bind()
             self._rows[key, mask] = row
             if mask is None or any(mask):

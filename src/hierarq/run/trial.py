@@ -88,8 +88,7 @@ class Trial(ABC):
         """Compile the kernels in this thread, which hears Ctrl-C, rather than in a worker."""
         self._advance(0, 0)
         self._greedy_value()
-        if isinstance(self.learner, EhqLearner):
-            quote_subsidies(self.learner, np.zeros(0, SUBSIDY))
+        self.quotes()
 
     def run(self, stop: threading.Event, seconds: float = np.inf) -> None:
         """Train until the plan is done, `stop` is set, or about this long has passed."""
@@ -118,13 +117,16 @@ class Trial(ABC):
             world["returns"],
             world["returns_per_step"],
         )
-        if isinstance(self.learner, EhqLearner):
-            self._record_subsidies(self.learner, checkpoint)
+        if self.seed == self.plan.seeds[0] or len(getattr(self.learner, "exits", ())) <= FEW_EXITS:
+            quotes, used = self.quotes(MOST_EXITS), self.marks["subsidies"]
+            quotes["checkpoint"] = checkpoint
+            self.memory.array("subsidies", used + len(quotes), SUBSIDY)[used : used + len(quotes)] = quotes
+            self.marks["subsidies"] += len(quotes)
         self.marks["checkpoints"] += 1
 
-    def _record_subsidies(self, learner: EhqLearner, checkpoint: int) -> None:
-        if self.seed == self.plan.seeds[0] or len(learner.exits) <= FEW_EXITS:
-            used, room = self.marks["subsidies"], min(len(learner.exits), MOST_EXITS)
-            quotes = self.memory.array("subsidies", used + room, SUBSIDY)[used : used + room]
-            quotes["checkpoint"] = checkpoint
-            self.marks["subsidies"] += quote_subsidies(learner, quotes)
+    def quotes(self, most: int = NO_LIMIT) -> Array:
+        """The subsidies now on offer."""
+        if not isinstance(self.learner, EhqLearner):
+            return np.zeros(0, SUBSIDY)
+        quotes = np.zeros(min(len(self.learner.exits), most), SUBSIDY)
+        return quotes[: quote_subsidies(self.learner, quotes)]

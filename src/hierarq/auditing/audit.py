@@ -1,0 +1,114 @@
+"""The audit, and its findings in words."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hierarq.auditing import costs
+from hierarq.auditing.safety import UNPROVEN, UNSAFE, Abstraction, Safety, Smallest
+from hierarq.describe.domain import Domain, State
+from hierarq.describe.outline import checked_root
+from hierarq.describe.task import Task
+from hierarq.exact.compiled import Compiled
+from hierarq.exact.solve import Solution, hierarchical_optimum, recursive_optimum
+from hierarq.run.sizes import TableSize, table_sizes
+from hierarq.sheets import html
+from hierarq.tables.explore import model_of
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    solution: Solution
+    cost: float  # the flat optimum less the hierarchical one
+    forbidden: costs.Forbidden | None
+    gap: float  # the hierarchical optimum less the recursive one
+    exits: list[costs.Exit]
+    abstractions: list[Abstraction]  # one for each `sees` that hides something
+    smallest: list[Smallest]
+    sizes: list[TableSize]  # under MAXQ
+    dead_ends: list[State]
+    endless: list[costs.Endless]
+
+    @property
+    def unsafe(self) -> list[Abstraction]:
+        return [each for each in self.abstractions if UNSAFE in (each.recursive, each.hierarchical)]
+
+    @property
+    def unproven(self) -> list[Abstraction]:
+        verdicts = [(each, (each.recursive, each.hierarchical)) for each in self.abstractions]
+        return [each for each, both in verdicts if UNPROVEN in both and UNSAFE not in both]
+
+    def report(self) -> dict[str, list[dict[str, Any]]]:
+        """Each finding as a sentence, with the rows of a table that goes with it."""
+        values = ", ".join(f"{name} {value:.10g}" for name, value in self.solution.values.items())
+        parts: dict[str, list[dict[str, Any]]] = {
+            f"{self.solution.states:,} states. Optima with no time limit: {values}.": []
+        }
+        parts[self._cost_text()] = []
+        if self.gap:
+            text = f"Tasks that act for themselves, as under MAXQ, lose {self.gap:.6g}. These subsidies close the gap:"
+            exits = sorted(self.exits, key=lambda each: (each.recursive == each.hierarchical, not each.recursive))
+            parts[text] = [_exit_row(each) for each in exits]
+        else:
+            parts["Tasks that act for themselves lose nothing, so no subsidy is needed."] = []
+        counts = f"{len(self.unsafe)} unsafe and {len(self.unproven)} unproven, of {len(self.abstractions)}"
+        parts[f"Abstractions: {counts}."] = [_abstraction_row(each) for each in self.unsafe + self.unproven]
+        for each in self.unsafe:
+            needs = " but ".join(
+                f"{state!r} needs {need!r}" for state, need in zip(each.witness, each.choices, strict=True)
+            )
+            parts[
+                f"In task {each.task!r}, {needs}. Add {each.add!r} to the `sees`{f' of {each.child!r}' * bool(each.child)}."
+            ] = []
+        stored = f"MAXQ stores {sum(size.used for size in self.sizes):,} values. The smallest safe `sees` found:"
+        parts[stored] = [{**each._asdict(), "sees": ", ".join(each.sees) or "nothing"} for each in self.smallest]
+        for task, state, count, never in self.endless:
+            parts[f"Task {task!r} {'can' if never else 'may'} never end from {count:,} states, such as {state!r}."] = []
+        if self.dead_ends:
+            parts[f"The episode cannot end from {len(self.dead_ends):,} states, such as {self.dead_ends[0]!r}."] = []
+        elif not self.endless:
+            parts["There is no dead end, and no task that may never end."] = []
+        return parts
+
+    def _cost_text(self) -> str:
+        if not self.forbidden:
+            return f"The hierarchy costs {self.cost:.6g}." if self.cost else "The hierarchy costs nothing."
+        _, stack, state, action, _ = self.forbidden
+        return f"The hierarchy costs {self.cost:.6g}. In {state!r}, {' > '.join(stack)} cannot take the best action, {action!r}."
+
+    def __repr__(self) -> str:
+        return "\n".join(self.report())
+
+    def _repr_html_(self) -> str:
+        return html(self.report())
+
+
+def _exit_row(exit: costs.Exit) -> dict[str, Any]:
+    takers = ", ".join(name for name in ("recursive", "hierarchical") if getattr(exit, name))
+    return {"task": " > ".join(exit.stack[1:]), "exit": repr(exit.state), "subsidy": exit.subsidy, "taken by": takers}
+
+
+def _abstraction_row(found: Abstraction) -> dict[str, Any]:
+    where = {"task": found.task, "child": found.child or "", "sees": ", ".join(found.sees) or "nothing"}
+    return {**where, "recursively": found.recursive, "hierarchically": found.hierarchical}
+
+
+def audit(domain: Domain, root: Task | None = None) -> Audit:
+    """Check a hierarchy and its abstractions exactly, over all reachable states."""
+    model = model_of(domain)
+    compiled = Compiled(model, checked_root(root, domain.actions))
+    optimal, hierarchical = hierarchical_optimum(Compiled(model)), hierarchical_optimum(compiled)
+    recursive = recursive_optimum(compiled)
+    safety = Safety(hierarchical, recursive)
+    cost, gap = costs.shortfall(optimal.value, hierarchical.value), costs.shortfall(hierarchical.value, recursive.value)
+    return Audit(
+        Solution(len(model.states), optimal, hierarchical, recursive),
+        cost,
+        costs.forbidden(optimal, hierarchical) if cost else None,
+        gap,
+        list(costs.exits(hierarchical, recursive, safety.by_node)) if gap else [],
+        list(safety.abstractions()),
+        [safety.smallest(task) for task in compiled.outline.task_names],
+        table_sizes(domain, root),
+        costs.dead_ends(compiled),
+        list(costs.endless(compiled)),
+    )

@@ -1,0 +1,110 @@
+"""Where a hierarchy loses reward: what it forbids, the exits that its tasks get wrong, and its dead ends."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hierarq.auditing.values import TOLERANCE, Choices, hierarchical_choices
+from hierarq.describe.domain import State
+from hierarq.describe.outline import NONE
+from hierarq.exact.chain import STOP
+from hierarq.exact.compiled import Compiled, can_end
+from hierarq.exact.exits import exit_values
+from hierarq.exact.graphs import Graph
+from hierarq.exact.solve import Optimum
+from hierarq.tables.tree import ROOT
+
+
+class Forbidden(NamedTuple):
+    task: str
+    stack: list[str]
+    state: State
+    action: str  # the best one, which no choice of that task leads to
+    loss: float  # from there on
+
+
+class Exit(NamedTuple):
+    task: str
+    stack: list[str]
+    state: State
+    worth: float  # the return that follows it. As a pseudo-reward, this closes the gap exactly
+    subsidy: float  # the same, measured from the best exit
+    recursive: bool  # whether that optimum ever leaves by it
+    hierarchical: bool
+
+
+class Endless(NamedTuple):
+    task: str
+    state: State  # one where it is called
+    states: int  # how many such there are
+    never: bool  # if not, it can end from there, but no policy is sure to
+
+
+def forbidden(optimal: Optimum, hierarchical: Optimum) -> Forbidden | None:
+    """The first place, on the way of a best policy, where the task in control cannot take a best action."""
+    compiled, outline = hierarchical.compiled, hierarchical.outline
+    flat, tree = hierarchical_choices(optimal)[ROOT], compiled.tree
+    good, can_be_best = np.zeros_like(tree.allowed), np.zeros_like(tree.ends)
+    for node in reversed(range(len(outline.nodes))):
+        for number in outline.nodes[node].edges:
+            edge = outline.edges[number]
+            leads = flat.best[:, edge.action] if edge.child == NONE else can_be_best[:, edge.child]
+            good[:, number] = tree.allowed[:, number] & leads
+            can_be_best[:, node] |= good[:, number]
+    with np.errstate(invalid="ignore"):
+        loss = optimal.values - hierarchical.values
+    walk = compiled.walk(compiled.model.starts, allowed=good)
+    states, nodes = walk.states[: walk.size[0]], walk.nodes[: walk.size[0]]
+    for place in np.flatnonzero(~can_be_best[states, nodes] & (loss[states, nodes] > flat.margin))[:1]:
+        state, node = states[place], nodes[place]
+        task, action = outline.nodes[node].task.name, outline.actions[flat.picked[state]]
+        return Forbidden(task, outline.stack(node), compiled.model.states[state], action, float(loss[state, node]))
+    return None
+
+
+def exits(hierarchical: Optimum, recursive: Optimum, choices: list[Choices]) -> Iterator[Exit]:
+    """The exits of each task in which, or below which, the recursive optimum loses by its choice."""
+    compiled, outline = hierarchical.compiled, hierarchical.outline
+    visited = compiled.walk(compiled.model.starts, recursive.picks).number > 0
+    errs = []
+    for node, own in enumerate(choices):
+        slots = recursive.picks.edges[own.states, node] - outline.nodes[node].edges.start
+        errs.append((visited[own.states, node] & ~own.best[np.arange(len(slots)), slots]).any())
+    for node in range(1, len(outline.nodes)):
+        if any(errs[node : outline.nodes[node].subtree_end]):
+            states, worth = exit_values(hierarchical, node)
+            used = [np.isin(states, exit_values(each, node, taken=True)[0]) for each in (recursive, hierarchical)]
+            with np.errstate(invalid="ignore"):
+                rows = zip(
+                    worth.tolist(),
+                    (worth - worth.max(initial=-np.inf)).tolist(),
+                    *(u.tolist() for u in used),
+                    strict=True,
+                )
+            task, stack = outline.nodes[node].task.name, outline.stack(node)
+            for state, row in zip(states, rows, strict=True):
+                yield Exit(task, stack, compiled.model.states[state], *row)
+
+
+def dead_ends(compiled: Compiled) -> list[State]:
+    """States from which the episode cannot end, in a domain where it can."""
+    can = compiled.episode_can_end
+    return [compiled.model.states[state] for state in np.flatnonzero(~can & can.any())]
+
+
+def endless(compiled: Compiled) -> Iterator[Endless]:
+    for name in compiled.outline.task_names:
+        node = compiled.outline.nodes[top := compiled.outline.nodes_of(name)[0]]
+        if node.until or compiled.episode_can_end.any():
+            walk = compiled.walk(calls := compiled.model.starts if top == ROOT else compiled.calls(name), top=top)
+            process = compiled.process(walk)
+            never = ~can_end(process)[: len(calls)]
+            unsure = (Graph(process).surely_towards(process.ending) == STOP)[: len(calls)]
+            if len(found := calls[never if never.any() else unsure]):
+                yield Endless(name, compiled.model.states[found[0]], len(found), bool(never.any()))
+
+
+def shortfall(better: float, worse: float) -> float:
+    gap = 0.0 if better == worse else better - worse
+    return gap if gap > TOLERANCE * abs(better) else 0.0

@@ -1,0 +1,184 @@
+"""Whether each `sees` is recursively and hierarchically safe (the EHQ paper's definition 5).
+
+Unsafe: there are states that it confuses, for which no table over it gives an optimal choice in each.
+Safe: each exact value that it indexes is the same in all the states that it confuses. For hierarchical
+safety, also the recursive optimum's choices must be hierarchically optimal there, or each choice must fall
+short of the hierarchical optimum by the same amount in all those states. Otherwise it is unproven.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hierarq.auditing.conflicts import Classes, Conflict, is_constant, offset_conflicts, ranking_conflict
+from hierarq.auditing.values import Choices, hierarchical_choices, recursive_choices
+from hierarq.describe.domain import State
+from hierarq.describe.outline import NONE, Edge
+from hierarq.describe.reading import View, covers
+from hierarq.describe.task import Action
+from hierarq.exact.solve import Optimum
+from hierarq.jit import Array
+
+SAFE, UNSAFE, UNPROVEN = "safe", "unsafe", "unproven"
+
+
+@dataclass(frozen=True)
+class Abstraction:
+    task: str
+    child: str | None  # whose `Call` or `Action` has this `sees`; None for the task's own
+    sees: list[str]
+    recursive: str
+    hierarchical: str
+    witness: tuple[State, ...] = ()  # states that it confuses
+    choices: tuple[str, ...] = ()  # what each of them needs
+    add: str | None = None  # the variable that tells the most such states apart
+
+
+class Smallest(NamedTuple):
+    task: str
+    sees: list[str]
+    values: int  # with that view
+    unabstracted: int
+
+
+class _Place(NamedTuple):
+    """A `sees`, and the choices whose completions and rewards it indexes."""
+
+    child: str | None
+    view: View
+    completions: list[int]
+    rewards: list[int]
+
+
+class Safety:
+    def __init__(self, hierarchical: Optimum, recursive: Optimum) -> None:
+        self.outline, self.states = hierarchical.outline, hierarchical.compiled.model.states
+        self.readers, self.classes = self.outline.readers, Classes(self.states)
+        self.by_node, self.by_task = hierarchical_choices(hierarchical), recursive_choices(recursive)
+        self.flat = len(self.outline.nodes) == 1
+        self.agrees = {
+            node: bool(own.best[np.arange(len(own.states)), recursive.picks.edges[own.states, node] - first].all())
+            for node, own in enumerate(self.by_node)
+            for first in [self.outline.nodes[node].edges.start]
+        }
+
+    def abstractions(self) -> Iterator[Abstraction]:
+        for task in self.outline.task_names:
+            places = [place for place in self._places(task) if not covers(place.view, self.readers.everything)]
+            proofs = [self._proofs(task, place) for place in places]
+            found = [] if all(map(all, proofs)) else list(self._conflicts(task))
+            for place, proven in zip(places, proofs, strict=True):
+                slots = {*place.completions, *place.rewards}
+                own = [each for each in found if slots & set(each[2].slots) and not proven[each[0]]]
+                verdicts = [
+                    SAFE if proven[mode] else UNSAFE if any(each[0] == mode for each in own) else UNPROVEN
+                    for mode in (0, 1)
+                ]
+                names = [reader.name for reader in place.view]
+                yield Abstraction(task, place.child, names, *verdicts, *(self._shown(task, *own[-1]) if own else ()))
+
+    def smallest(self, task: str) -> Smallest:
+        """Drop variables one at a time, each time the one that saves most, while both proofs hold."""
+        choices, edges = self.by_task[task], self._edges(task)
+        rewards = [slot for slot, edge in enumerate(edges) if edge.child == NONE]
+
+        def size(view: View) -> int:
+            classes = self.classes(view)[choices.states]
+            return sum(np.count_nonzero(np.bincount(classes[column])) for column in choices.is_open.T)
+
+        view = self.readers.everything
+        while view:
+            fewer = sorted((view[:place] + view[place + 1 :] for place in range(len(view))), key=size)
+            places = (_Place(None, each, list(range(len(edges))), rewards) for each in fewer)
+            if not (safe := next((each for each in places if all(self._proofs(task, each, True))), None)):
+                break
+            view = safe.view
+        return Smallest(task, [reader.name for reader in view], int(size(view)), int(choices.is_open.sum()))
+
+    def _edges(self, task: str) -> list[Edge]:
+        return [self.outline.edges[edge] for edge in self.outline.nodes[self.outline.nodes_of(task)[0]].edges]
+
+    def _places(self, task: str) -> list[_Place]:
+        node = self.outline.nodes[self.outline.nodes_of(task)[0]]
+        places = [_Place(None, node.view, [], [])]
+        for slot, (call, edge) in enumerate(zip(node.task.calls, self._edges(task), strict=True)):
+            narrows_reward = isinstance(call.child, Action) and call.child.sees is not None
+            if call.sees is None and not (self.flat and narrows_reward):
+                places[0].completions.append(slot)
+            else:
+                places.append(_Place(edge.name, edge.whole_view, [slot], []))
+            if edge.child == NONE and not self.flat:
+                if narrows_reward:
+                    places.append(_Place(edge.name, edge.reward_view, [], [slot]))
+                else:
+                    places[0].rewards.append(slot)
+        return places
+
+    def _proofs(self, task: str, place: _Place, any_sharing: bool = False) -> tuple[bool, bool]:
+        """Whether the sufficient conditions hold: the recursive one, and the hierarchical one."""
+        own, classes, edges = self.by_task[task], self.classes(place.view), self._edges(task)
+        with np.errstate(invalid="ignore"):
+            tables = [own.q] if self.flat else [own.q - own.earned, own.outer - own.earned]
+            recursive = self._holds(own, tables, place.completions, classes) and all(
+                self._reward_holds(edges[slot].action, place.view, any_sharing) for slot in place.rewards
+            )
+            nodes = self.outline.nodes_of(task)
+            shortfalls = {
+                node: self.by_node[node].q - np.fmax.reduce(self.by_node[node].q, 1)[:, None] for node in nodes
+            }
+        if not place.completions:
+            return recursive, recursive
+        return recursive, all(
+            (recursive and self.agrees[node])
+            or (not self.flat and self._holds(self.by_node[node], [shortfalls[node]], place.completions, classes))
+            for node in nodes
+        )
+
+    def _holds(self, choices: Choices, tables: list[Array], slots: list[int], classes: Array) -> bool:
+        classes = classes[choices.states]
+        # Where the first best choice would never end, equal values are not enough: the choice must agree too.
+        if (choices.best.argmax(axis=1) != choices.picked).any() and not is_constant(1.0 * choices.picked, classes, 0):
+            return False
+        return all(is_constant(table[:, slot], classes, choices.margin) for table in tables for slot in slots)
+
+    def _reward_holds(self, action: int, view: View, any_sharing: bool) -> bool:
+        """Tasks that see an action's reward alike share one table for it."""
+        uses = [
+            (self.by_task[task], slot)
+            for task in self.outline.task_names
+            for slot, edge in enumerate(self._edges(task))
+            if edge.action == action and (any_sharing or edge.reward_view == view)
+        ]
+        rewards = np.concatenate([own.earned[:, slot] for own, slot in uses])
+        classes = self.classes(view)[np.concatenate([own.states for own, _ in uses])]
+        return is_constant(rewards, classes, max(own.margin for own, _ in uses))
+
+    def _conflicts(self, task: str, more: View = ()) -> Iterator[tuple[int, Choices, Conflict]]:
+        """Each with 0 if it is recursive, or 1. `more` is added to every view."""
+        nodes, edges, own = self.outline.nodes_of(task), self._edges(task), self.by_task[task]
+        union = self.readers.union
+        whole = union(*(edge.whole_view for edge in edges)) if self.flat else self.outline.subtree_view(nodes[0])
+        for mode, choices in [(0, own), *((1, self.by_node[node]) for node in nodes)]:
+            if conflict := ranking_conflict(choices, self.classes(union(whole, more))[choices.states]):
+                yield mode, choices, conflict
+        # What a choice earns counts at its exact value if its table can hold that; else its view must agree.
+        views, earned = [union(edge.whole_view, more) for edge in edges], own.earned * (not self.flat)
+        for slot, edge in enumerate(() if self.flat else edges):
+            view = union(edge.reward_view if edge.child == NONE else self.outline.subtree_view(edge.child), more)
+            if not is_constant(own.earned[:, slot], self.classes(view)[own.states], own.margin):
+                views[slot], earned[:, slot] = union(views[slot], view), 0.0
+        for conflict in offset_conflicts(own, lambda a, b: self.classes(union(views[a], views[b]))[own.states], earned):
+            yield 0, own, conflict
+            if self.flat or (
+                len(nodes) == 1 and all(self.agrees.values()) and np.array_equal(own.best, self.by_node[nodes[0]].best)
+            ):
+                yield 1, own, conflict
+
+    def _shown(self, task: str, mode: int, choices: Choices, conflict: Conflict) -> tuple[tuple, tuple, str]:
+        states = tuple(self.states[choices.states[row]] for row in conflict.rows)
+        needs = tuple(self._edges(task)[choices.picked[row]].name for row in conflict.rows)
+        differing = [reader for reader in self.readers.everything if len(set(reader(states))) > 1]
+        left = [sum(found.classes for *_, found in self._conflicts(task, (reader,))) for reader in differing]
+        return states, needs, differing[int(np.argmin(left))].name

@@ -1,0 +1,95 @@
+"""The exact value of every choice, which the audit's checks compare."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hierarq.describe.outline import NONE
+from hierarq.exact.chain import chain_values
+from hierarq.exact.process import Process, owners
+from hierarq.exact.solve import Optimum
+from hierarq.jit import Array
+from hierarq.tables.walk import ANY, Picks, Walk
+
+TOLERANCE = 1e-9  # relative to the largest value
+
+
+class Choices(NamedTuple):
+    """One task's choices in the states where it has control. Arrays are [state, choice], and NaN where closed."""
+
+    states: Array
+    q: Array  # what the task maximises
+    picked: Array  # [state]: what the optimum takes
+    earned: Array  # during the choice
+    outer: Array  # `q` without pseudo-rewards
+
+    @property
+    def is_open(self) -> Array:
+        return ~np.isnan(self.q)
+
+    @property
+    def margin(self) -> float:
+        return TOLERANCE * float(np.abs(self.q[np.isfinite(self.q)]).max(initial=0))
+
+    @property
+    def best(self) -> Array:
+        return self.q >= np.fmax.reduce(self.q, axis=1, keepdims=True) - self.margin
+
+
+def backed_up(process: Process, values: Array) -> Array:
+    """The value of each choice."""
+    shape = len(process.edge), len(values)
+    return process.reward + sparse.csr_array((process.weight, process.target, process.first_link), shape) @ values
+
+
+def hierarchical_choices(optimum: Optimum) -> list[Choices]:
+    """For each node, with values that run to the episode's end."""
+    compiled = optimum.compiled
+    walk = compiled.walk(compiled.model.starts)
+    process, size = compiled.process(walk), walk.size[0]
+    q = np.full(compiled.tree.allowed.shape, np.nan)
+    values = optimum.values[walk.states[:size], walk.nodes[:size]]
+    q[walk.states[owners(process)], process.edge] = backed_up(process, values)
+    found = []
+    for number, node in enumerate(compiled.outline.nodes):
+        states = np.flatnonzero(compiled.reachable[:, number])
+        own = q[states, node.edges.start : node.edges.stop]
+        found.append(Choices(states, own, optimum.picks.edges[states, number] - node.edges.start, own, own))
+    return found
+
+
+def recursive_choices(optimum: Optimum) -> dict[str, Choices]:
+    """For each task, with values that run to its own end."""
+    compiled, outline = optimum.compiled, optimum.outline
+    found, earns = {}, {}
+    for top in outline.children_first():
+        node = outline.nodes[top]
+        states = np.flatnonzero(compiled.reachable[:, outline.nodes_of(node.task.name)].any(axis=1))
+        picks = Picks(optimum.picks.edges.copy())
+        picks.edges[:, top] = ANY
+        walk = compiled.walk(states, picks, top)
+        earned, outer, values = _own_values(optimum, walk, len(states), steered=False)
+        inner = _own_values(optimum, walk, len(states), steered=True)[1] if node.pseudo_reward else outer
+        for slot, edge in enumerate(node.edges):
+            if outline.edges[edge].child != NONE:
+                earned[:, slot] += earns[outline.edges[edge].name][states]
+        earns[node.task.name] = np.full(len(compiled.model.states), np.nan)
+        earns[node.task.name][states] = values
+        found[node.task.name] = Choices(
+            states, inner, optimum.picks.edges[states, top] - node.edges.start, earned, outer
+        )
+    return found
+
+
+def _own_values(optimum: Optimum, walk: Walk, count: int, steered: bool) -> tuple[Array, Array, Array]:
+    """For the walk's first points: each choice's reward and value, and the point's value."""
+    process, edges = optimum.compiled.process(walk, steered), optimum.outline.nodes[walk.top].edges
+    owner = owners(process)
+    policy = np.flatnonzero(process.edge == optimum.picks.edges[walk.states[owner], walk.nodes[owner]])
+    values = chain_values(process, policy.astype(np.int32)).value
+    rewards, q = np.full((2, count, len(edges)), np.nan)
+    own = slice(process.first_choice[count])
+    where = owner[own], process.edge[own] - edges.start
+    rewards[where], q[where] = process.reward[own], backed_up(process, values)[own]
+    return rewards, q, values[:count]

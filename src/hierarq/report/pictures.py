@@ -1,0 +1,123 @@
+"""Pictures of a hierarchy, and of a policy and its subsidies on a grid."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from hierarq.describe.domain import Domain, State
+from hierarq.describe.outline import NONE, checked_root
+from hierarq.describe.task import Task
+from hierarq.errors import ProblemError
+from hierarq.exact.exits import exit_values
+from hierarq.exact.policy import Policy
+from hierarq.exact.solve import Optimum
+from hierarq.report.figures import Picture, colour, styled
+from hierarq.report.grid import Grid, find_grid
+from hierarq.run.agent import Agent
+from hierarq.tables.explore import model_of
+from hierarq.tables.model import Model
+
+_MOST_LABELS = 400
+
+
+@styled
+def draw_hierarchy(root: Task) -> Picture:
+    """Each task once, with what it sees, above all that it calls. A dashed line is a guarded call."""
+    Box = Task | str
+    depth: dict[Box, int] = {checked_root(root, []): 0}
+    waiting, links = [root], {}
+    for task in waiting:
+        for call in task.calls:
+            child = call.child if isinstance(call.child, Task) else call.name
+            links[task, child] = call.when is not None
+            if depth.get(child, 0) <= depth[task]:
+                depth[child] = depth[task] + 1
+                waiting += [child] * isinstance(child, Task)
+    rows, at = defaultdict(list), dict[Box, tuple[float, float]]()
+    for box, level in depth.items():
+        rows[level].append(box)
+    for level, row in sorted(rows.items()):
+        row.sort(key=lambda box: float(np.mean([at[parent][0] for parent, child in links if child == box] or 0)))
+        at |= {box: ((place + 0.5) / len(row), -level) for place, box in enumerate(row)}
+    figure = Picture(min(max(5, 1.35 * max(map(len, rows.values()))), 100), min(1.2 * len(rows), 100))
+    axes = figure.subplots()
+    for (parent, child), guarded in links.items():
+        axes.plot(*zip(at[parent], at[child], strict=True), "--" if guarded else "-", color="0.6", linewidth=1)
+    for box, place in at.items():
+        lines = [box] if isinstance(box, str) else [box.name]
+        if isinstance(box, Task) and box.sees is not None:
+            lines.append(f"sees {', '.join(getattr(each, '__name__', str(each)) for each in box.sees) or 'nothing'}")
+        style = {"boxstyle": "round", "fc": "white" if isinstance(box, str) else "#d9ecf7", "ec": "0.4"}
+        axes.text(
+            *place, "\n".join(textwrap.fill(line, 17) for line in lines), ha="center", va="center", bbox=style, size=9
+        )
+    axes.set(xlim=(0, 1), ylim=(0.6 - len(rows), 0.4))
+    axes.set_axis_off()
+    return figure
+
+
+@styled
+def draw_policy(
+    domain: Domain,
+    policy: Policy,
+    state: State | None = None,
+    task: str | None = None,
+    axes: Sequence[str] | None = None,
+) -> Picture:
+    """What a policy does in each cell, with the other variables as in `state` (by default the first start).
+
+    task: start from this task's choice, not the root's, and show the subsidy for leaving it by each cell:
+        an EHQ agent's own, or for an optimum the exact one. Where a cell has several exits, their range.
+    """
+    model = model_of(domain)
+    if not (grid := find_grid(model, axes)):
+        raise ProblemError("no two variables of this domain move like a grid; name them with axes=[across, up].")
+    state = model.states[0 if state is None else model.number(state)]
+    others = [field for field in range(len(state)) if field not in grid.fields]
+    nodes = policy.outline.nodes_of(task or policy.outline.root.name)
+    figure = Picture(6, 6)
+    grid.draw(plane := figure.subplots())
+    colours: dict[str, str] = {}
+    for number, each in enumerate(model.states):
+        if all(each[field] == state[field] for field in others) and (edge := policy.descend(nodes[0], each)) != NONE:
+            owner, action = (
+                policy.outline.nodes[policy.outline.edges[edge].node].task.name,
+                policy.outline.edges[edge].action,
+            )
+            shade, move = colours.setdefault(owner, colour(len(colours))), _likely_move(model, grid, number, action)
+            if move.any():
+                plane.arrow(
+                    *(grid.places[number] - move / 4), *(move / 2), width=0.04, length_includes_head=True, color=shade
+                )
+            else:
+                plane.text(*grid.places[number], model.actions[action], color=shade, ha="center", va="center", size=8)
+    offers = defaultdict(list)
+    for exit, subsidy in _subsidies(policy, nodes[0]).items() if task else ():
+        offers[grid.cell(exit)].append(subsidy)
+    for cell, amounts in list(offers.items())[:_MOST_LABELS]:
+        label = " to\n".join(dict.fromkeys(f"{round(amount, 6) + 0.0:.3g}" for amount in (min(amounts), max(amounts))))
+        plane.text(
+            *cell, label, ha="center", va="center", size=9, bbox={"boxstyle": "round", "fc": "#fff3d6", "ec": "0.6"}
+        )
+    plane.set_title(", ".join(f"{model.variables[field]} = {state[field]}" for field in others), wrap=True)
+    handles = [plane.plot([], [], color=shade, linewidth=3)[0] for shade in colours.values()]
+    figure.legend(
+        handles, list(colours), loc="outside lower center", ncols=3, title="Boxes show subsidies" * bool(offers)
+    )
+    return figure
+
+
+def _likely_move(model: Model, grid: Grid, state: int, action: int) -> np.ndarray:
+    row = state * len(model.actions) + action
+    outcomes, chances = slice(*model.transitions.first[row : row + 2]), model.transitions.probability
+    target = model.transitions.outcomes["next"][outcomes][chances[outcomes].argmax()]
+    return np.sign(grid.places[target] - grid.places[state])
+
+
+def _subsidies(policy: Policy, node: int) -> dict[State, float]:
+    if isinstance(policy, Optimum):
+        exits, worth = exit_values(policy, node)
+        return {policy.compiled.model.states[at]: each - worth.max() for at, each in zip(exits, worth, strict=True)}
+    return policy.subsidies(node) if isinstance(policy, Agent) else {}

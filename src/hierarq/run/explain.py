@@ -1,0 +1,69 @@
+"""Why an agent does what it does in one state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hierarq.describe.domain import State
+from hierarq.describe.outline import NONE
+from hierarq.errors import SettingError
+from hierarq.exact.compiled import nothing_to_call
+from hierarq.learners.contracts import PLAIN, contract_of
+from hierarq.run.agent import Agent, choice_label, stack_label
+from hierarq.sheets import html
+from hierarq.tables.tree import ROOT
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    state: State
+    stack: list[str]
+    action: str
+    choices: list[dict[str, Any]]  # of each task on the stack: value, parts and, under EHQ, the child's bid
+    subsidies: list[dict[str, Any]]  # on offer to each task on the stack
+
+    def report(self) -> dict[str, list[dict[str, Any]]]:
+        parts = {f"In {self.state!r}, {' > '.join(self.stack)} takes {self.action!r}.": self.choices}
+        return {**parts, "The subsidies on offer:": self.subsidies} if self.subsidies else parts
+
+    def __repr__(self) -> str:
+        import pandas as pd
+
+        return "\n".join(f"{text}\n{pd.DataFrame(rows).to_string(index=False)}" for text, rows in self.report().items())
+
+    def _repr_html_(self) -> str:
+        return html(self.report())
+
+
+def explain(agent: Agent, state: State, stack: Sequence[str] | None = None) -> Explanation:
+    """The choices from the root down to an action; or from the end of `stack`, if those tasks are running."""
+    if not isinstance(agent, Agent):
+        raise SettingError(f"explain needs a trained agent, such as result.agent(0), not {agent!r}.")
+    outline, number, method = agent.outline, agent.trial.number(state), agent.trial.method
+    node, choices, subsidies = outline.node_at(stack) if stack else ROOT, [], []
+    while True:
+        found, task = agent.appraise(node, [number]), outline.nodes[node].task.name
+        if (greedy := found.greedy[0]) == NONE:
+            raise nothing_to_call(outline, node, state)
+        for edge, parts, visits in zip(outline.nodes[node].edges, found.parts[0], found.visits[0], strict=True):
+            if not np.isnan(parts[0]):
+                row = {"task": task, "choice": choice_label(outline, edge), "value": float(method.total(parts))}
+                row |= zip(method.part_names, parts.tolist(), strict=False)
+                if method.bids:
+                    row["bid"] = _bid(agent, outline.edges[edge].child, number)
+                choices.append({**row, "visits": int(visits), "chosen": bool(edge == greedy)})
+        if contract_of(outline.nodes[node].task) != PLAIN:
+            offers = sorted(agent.subsidies(node).items(), key=lambda offer: -offer[1])
+            subsidies += [{"task": stack_label(outline, node), "exit": at, "subsidy": paid} for at, paid in offers]
+        if outline.edges[greedy].child == NONE:
+            shown = agent.trial.layout.states[number]
+            return Explanation(shown, outline.stack(node), outline.edges[greedy].name, choices, subsidies)
+        node = outline.edges[greedy].child
+
+
+def _bid(agent: Agent, child: int, state: int) -> float:
+    if child == NONE:
+        return np.nan
+    return float(np.fmax.reduce(agent.trial.method.total(agent.appraise(child, [state]).parts[0])))
