@@ -56,9 +56,8 @@ class Audit:
             needs = " but ".join(
                 f"{state!r} needs {need!r}" for state, need in zip(each.witness, each.choices, strict=True)
             )
-            parts[
-                f"In task {each.task!r}, {needs}. Add {each.add!r} to the `sees`{f' of {each.child!r}' * bool(each.child)}."
-            ] = []
+            whose = f"the `sees` of {each.child!r}" if each.child else "its `sees`"
+            parts[f"In task {each.task!r}, {needs}. Add {each.add!r} to {whose}."] = []
         stored = f"MAXQ stores {sum(size.used for size in self.sizes):,} values. The smallest safe `sees` found:"
         parts[stored] = [{**each._asdict(), "sees": ", ".join(each.sees) or "nothing"} for each in self.smallest]
         for task, state, count, never in self.endless:
@@ -73,7 +72,8 @@ class Audit:
         if not self.forbidden:
             return f"The hierarchy costs {self.cost:.6g}." if self.cost else "The hierarchy costs nothing."
         _, stack, state, action, _ = self.forbidden
-        return f"The hierarchy costs {self.cost:.6g}. In {state!r}, {' > '.join(stack)} cannot take the best action, {action!r}."
+        where = f"In {state!r}, {' > '.join(stack)} cannot take the best action, {action!r}."
+        return f"The hierarchy costs {self.cost:.6g}. {where}"
 
     def __repr__(self) -> str:
         return "\n".join(self.report())

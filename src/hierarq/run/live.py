@@ -1,7 +1,7 @@
 """Training on an environment that is stepped from Python, with no table.
 
-Each episode is reset with a seed of its own, and checkpoints wait for an episode's end. So valuing the
-greedy policy, or resuming a run, changes nothing in what is learned.
+Episodes come in short blocks that each begin by seeding the environment, and checkpoints wait for a block's
+end. So valuing the greedy policy, or resuming a run, changes nothing in what is learned.
 """
 
 import copy
@@ -20,7 +20,7 @@ from hierarq.exact.compiled import nothing_to_call
 from hierarq.jit import Array, record, specialise
 from hierarq.learners.method import Method
 from hierarq.run.loop import ACT, LEARN, REBUILD, greedy_step, live_step
-from hierarq.run.plan import Plan, default_time_limit
+from hierarq.run.plan import NO_LIMIT, Plan, default_time_limit
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
 from hierarq.tables.explore import growth
@@ -31,6 +31,7 @@ from hierarq.tables.tree import build_tree
 # Sampling a value takes about this share of the steps since the last one, within these numbers of episodes.
 _SAMPLING_SHARE = 0.02
 _FEWEST, _FEWEST_AT_THE_END, _MOST = 1, 30, 1000
+_BLOCK = 128  # steps; seeding costs as much as several of them
 SAMPLE = record(step="i8", length="f8")  # when the last was taken, and its episodes' mean length
 
 
@@ -62,7 +63,7 @@ class LiveSetup(Setup):
 
 class LiveTrial(Trial):
     def __init__(self, setup: LiveSetup, plan: Plan, seed: int) -> None:
-        self.live = setup.live
+        self.live, self._resumable = setup.live, True
         self._env: Any = None
         self._rows: dict[tuple[Key, Mask], int] = {}
         self._last_mask: dict[Key, Mask] = {}
@@ -91,7 +92,7 @@ class LiveTrial(Trial):
 
     @property
     def resumable(self) -> bool:
-        return self.finished or self.world["length"][0] == 0
+        return self.finished or self._resumable
 
     def snapshot(self) -> dict[str, Array]:
         unmasked = [-1] * len(self.live.actions)
@@ -126,10 +127,10 @@ class LiveTrial(Trial):
                 self._last_mask[key] = mask
         return row
 
-    def _reset(self, purpose: int, episode: int) -> tuple[Any, int, int]:
+    def _reset(self, seed: int | None) -> tuple[Any, int, int]:
         """The environment, the row that it starts in, and the episode's time limit."""
         env = self._env
-        observation, info = env.reset(seed=(self._seeds[purpose] + episode) % 2**31)
+        observation, info = env.reset(seed=seed)
         row = self._row(self.live.key(observation), self.live.mask(observation, info))
         return env, row, self.plan.time_limit or self.live.time_limit or default_time_limit(max(250, len(self._rows)))
 
@@ -137,14 +138,20 @@ class LiveTrial(Trial):
         if self._env is None:
             self.compile()
             self._env = self.live.make() if self.live.make else self.live.env
-        budget = self.plan.budget if self.plan.unit == "step" else math.inf
+        budget, block = (self.plan.budget, _BLOCK) if self.plan.unit == "step" else (NO_LIMIT, 1)
+        seed: int | None
         while (step := int(self.clock["step"])) < last_step and self.clock["episode"] < last_episode:
-            if self._stop.is_set():
-                return
-            self._train_episode(budget - step)
+            seed, block_end = self._seeds[WORLD] + int(self.clock["episode"]), min(step + block, budget)
+            while step < block_end:
+                if self._stop.is_set():
+                    return
+                self._resumable = False
+                step, seed = step + self._train_episode(seed, budget - step), None
+            self._resumable = self.world["length"][0] == 0
 
-    def _train_episode(self, steps_left: float) -> None:
-        env, row, limit = self._reset(WORLD, int(self.clock["episode"]))
+    def _train_episode(self, seed: int | None, steps_left: int) -> int:
+        """Returns its length."""
+        env, row, limit = self._reset(seed)
         learn, live, rows, stopped = self._learn, self.live, self._rows, self._stop.is_set
         gamma, actions, key_of, mask_of = live.gamma, live.own_actions, live.key, live.mask
         steered, length = self.layout.tree.pseudo_reward.shape[1] > 0, 0
@@ -168,7 +175,7 @@ class LiveTrial(Trial):
                 self.bind()
                 action = learn(self.learner, self.world, gamma, 0.0, row, False, False, flags & ACT)
             if flags == LEARN:
-                return
+                return length
         raise nothing_to_call(self.layout.outline, int(self.clock["node"]), self.layout.states[row])
 
     def _greedy_value(self) -> float:
@@ -187,7 +194,7 @@ class LiveTrial(Trial):
         return float(returns)
 
     def _greedy_episode(self, episode: int) -> tuple[float, int]:
-        env, row, limit = self._reset(EVALUATION, episode)
+        env, row, limit = self._reset(self._seeds[EVALUATION] + episode)
         edges, live, node, total = self.layout.outline.edges, self.live, NONE, 0.0
         for step in range(limit):
             if (edge := self._choose(self.learner, node, row, self.method.polls)) == NONE:
