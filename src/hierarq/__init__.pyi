@@ -27,5 +27,6 @@ from .run.explain import explain as explain
 from .run.sizes import table_sizes as table_sizes
 from .run.train import load as load
 from .run.train import train as train
+from .run.tune import tune as tune
 from .soar.agent import SoarAgent as SoarAgent
 from .soar.rules import soar_rules as soar_rules

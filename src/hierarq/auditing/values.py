@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from hierarq.describe.outline import NONE
 from hierarq.exact.chain import chain_values
-from hierarq.exact.process import Process, owners
+from hierarq.exact.optimise import choice_values
+from hierarq.exact.process import owners
 from hierarq.exact.solve import Optimum
 from hierarq.jit import Array
 from hierarq.tables.walk import ANY, Picks, Walk
@@ -37,12 +37,6 @@ class Choices(NamedTuple):
         return self.q >= np.fmax.reduce(self.q, axis=1, keepdims=True) - self.margin
 
 
-def backed_up(process: Process, values: Array) -> Array:
-    """The value of each choice."""
-    shape = len(process.edge), len(values)
-    return process.reward + sparse.csr_array((process.weight, process.target, process.first_link), shape) @ values
-
-
 def hierarchical_choices(optimum: Optimum) -> list[Choices]:
     """For each node, with values that run to the episode's end."""
     compiled = optimum.compiled
@@ -50,7 +44,7 @@ def hierarchical_choices(optimum: Optimum) -> list[Choices]:
     process, size = compiled.process(walk), walk.size[0]
     q = np.full(compiled.tree.allowed.shape, np.nan)
     values = optimum.values[walk.states[:size], walk.nodes[:size]]
-    q[walk.states[owners(process)], process.edge] = backed_up(process, values)
+    q[walk.states[owners(process)], process.edge] = choice_values(process, values)
     found = []
     for number, node in enumerate(compiled.outline.nodes):
         states = np.flatnonzero(compiled.reachable[:, number])
@@ -91,5 +85,5 @@ def _own_values(optimum: Optimum, walk: Walk, count: int, steered: bool) -> tupl
     rewards, q = np.full((2, count, len(edges)), np.nan)
     own = slice(process.first_choice[count])
     where = owner[own], process.edge[own] - edges.start
-    rewards[where], q[where] = process.reward[own], backed_up(process, values)[own]
+    rewards[where], q[where] = process.reward[own], choice_values(process, values)[own]
     return rewards, q, values[:count]

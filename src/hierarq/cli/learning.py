@@ -100,6 +100,40 @@ def compare(
         _write(runs, problem, plot or (None if json else unused_path(problem, ".png")), csv, result)
 
 
+@app.command()
+def tune(
+    problem: options.Problem,
+    learner: options.Learner = "ehq",
+    trials: Annotated[int, typer.Option(help="How many settings to try.")] = 50,
+    steps: options.Steps = None,
+    episodes: options.Episodes = None,
+    seeds: Annotated[int, typer.Option(help="Tune on this many seeds, and report on as many others.")] = 10,
+    threads: options.Threads = None,
+    time_limit: options.TimeLimit = None,
+    setting: options.Settings = None,
+    option: options.ProblemOptions = None,
+    map: options.Map = None,
+    gamma: options.Gamma = None,
+    live: options.Live = False,
+    json: options.Json = False,
+) -> None:
+    """Search a learner's settings, and report the best on seeds that were not tuned on."""
+    from hierarq.report.text import summary_table
+
+    chosen = given(learner=learner, steps=steps, episodes=episodes, seeds=seeds, threads=threads, time_limit=time_limit)
+    with output(json) as result:
+        domain, root = options.load(problem, option, map, gamma, live)
+        with progress_bar("Tuning") as progress:
+            found = hq.tune(domain, root, **{**chosen, **keywords(setting), "trials": trials, "progress": progress})
+        seed_lists = {"tuning_seeds": found.tuning_seeds, "report_seeds": found.tuned.seeds}
+        typed = {name: repr(value) for name, value in found.settings.items()}
+        result.document = {"settings": typed, **seed_lists, "learners": found.summaries()}
+        result.shown = ["On seeds that were not tuned on:", summary_table(found.summaries())]
+        result.text = (
+            " ".join(f'--set "{name}={value}"' for name, value in typed.items()) or "The defaults won."
+        ) + "\n"
+
+
 def _write(runs: Any, title: str, plot: Path | None, csv: Path | None, result: Output) -> None:
     if csv:
         runs.to_csv(csv)

@@ -46,6 +46,12 @@ def optimise(process: Process) -> tuple[Values, Array]:
     return values, policy
 
 
+def choice_values(process: Process, value: Array) -> Array:
+    found = np.empty(len(process.edge))
+    _value_choices(process, value, found)
+    return found
+
+
 def best_choices(process: Process, values: Values) -> Array:
     """Whether each choice is as good as its point's value."""
     best = np.empty(len(process.edge), bool)
@@ -102,6 +108,12 @@ def _improve(process: Process, value: Array, scale: Array, policy: Array) -> boo
         if not changed:
             return sweep > 0
     return True
+
+
+@hot_kernel
+def _value_choices(process: Process, value: Array, found: Array) -> None:
+    for choice in range(len(found)):
+        found[choice] = _back_up(process, choice, value, value)[0]
 
 
 @hot_kernel

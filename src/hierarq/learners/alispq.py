@@ -10,11 +10,11 @@ from hierarq.describe.outline import NONE, Outline
 from hierarq.jit import Record
 from hierarq.learners.choice import best
 from hierarq.learners.memory import Memory
-from hierarq.learners.method import Method
 from hierarq.learners.protocol import Control
 from hierarq.learners.sampling import cut_short
 from hierarq.learners.stack import descend, hope_overall
 from hierarq.learners.table import Table, guess, learn_part, read
+from hierarq.learners.temporal import Temporal
 from hierarq.learners.three_parts import (
     begin_choice,
     complete_choice,
@@ -81,7 +81,7 @@ class AlispLearner(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Alispq(Method):
+class Alispq(Temporal):
     summary = "ALispQ; reaches the hierarchical optimum by learning what follows each task"
     part_names = ("qr", "qc", "qe")
 

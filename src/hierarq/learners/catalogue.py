@@ -12,19 +12,23 @@ from hierarq.learners.hocq import Hocq
 from hierarq.learners.maxq import Maxq
 from hierarq.learners.method import Method
 from hierarq.learners.q import Q
+from hierarq.learners.rmax import Rmax
 from hierarq.learners.sarsa import LayeredSarsa, Sarsa
+from hierarq.learners.scout import Scout
 
 LEARNERS: dict[str, type[Method]] = {
     "q": Q,
     "sarsa": Sarsa,
+    "rmax": Rmax,
     "maxq": Maxq,
     "hamq": Hamq,
     "alispq": Alispq,
     "hocq": Hocq,
     "ehq": Ehq,
     "layered-sarsa": LayeredSarsa,
+    "scout": Scout,
 }
-DEFAULT_LEARNER = "ehq"
+DEFAULT_LEARNER = "scout"
 
 
 def method_class(learner: str) -> type[Method]:

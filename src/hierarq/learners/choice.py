@@ -12,6 +12,7 @@ from hierarq.lowering import rarely
 from hierarq.tables.streams import uniform
 
 _LOWEST = np.finfo(np.float64).min  # only a closed choice is worth less
+_COOLING_EPISODES = 2000
 _NEGLIGIBLE = 40.0  # exp(-40) is below the smallest random number
 
 
@@ -49,6 +50,8 @@ def explore(agent: Learner, node: int, state: int, greedy: int, highest: float) 
     frame, tally = agent.control.frames[node], agent.tally(greedy, state)
     level = rate(agent.control.exploration[node], agent.control.clock[0], tally)
     if rarely(frame.boltzmann) and not frame.hushed:
+        if frame.automatic:
+            level *= frame.surprise / (1 + agent.control.clock[0].episode / _COOLING_EPISODES)
         return _boltzmann(agent, node, state, highest, level)
     if rarely(uniform(frame) < level) and not frame.hushed:
         return _any_of(agent, node, state, _LOWEST)

@@ -23,11 +23,11 @@ from hierarq.jit import Array, Record, inline, int64, record
 from hierarq.learners.choice import best, foresee
 from hierarq.learners.contracts import ON_TRIAL, PLAIN, SUBSIDISED, contract_of, under_contract
 from hierarq.learners.memory import Memory
-from hierarq.learners.method import Method
 from hierarq.learners.protocol import Control
 from hierarq.learners.sampling import hush_sometimes, is_fair
 from hierarq.learners.stack import descend, hope, is_over, unwind
 from hierarq.learners.table import Table, guess, learn_part, moves_on, read
+from hierarq.learners.temporal import Temporal
 from hierarq.tables.cells import Key, Keys
 from hierarq.tables.tree import ROOT, Tree
 
@@ -225,7 +225,7 @@ def _review(agent: EhqLearner, parent: int, book: Record) -> float:
 
 
 @dataclass(frozen=True)
-class Ehq(Method):
+class Ehq(Temporal):
     """reference: the exit that subsidies are measured from: the "best", "worst", "mean" or "typical"
         (most used) one discovered. "none" pays no subsidies, and reaches the recursive optimum.
     to_the_letter: follow the paper's pseudocode: one agent per task, every call subsidised, no

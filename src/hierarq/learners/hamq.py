@@ -11,10 +11,11 @@ from hierarq.describe.outline import NONE, Outline
 from hierarq.jit import Record, inline
 from hierarq.learners.choice import best, foresee
 from hierarq.learners.memory import Memory
-from hierarq.learners.method import Method, stack_keys
+from hierarq.learners.method import stack_keys
 from hierarq.learners.protocol import Control
 from hierarq.learners.stack import descend, hope_overall, unwind
 from hierarq.learners.table import Table, learn, read
+from hierarq.learners.temporal import Temporal
 from hierarq.tables.cells import Keys
 from hierarq.tables.tree import Tree
 
@@ -71,7 +72,7 @@ def _back_up(agent: HamLearner, node: int, reward: float, discount: float, next_
 
 
 @dataclass(frozen=True)
-class Hamq(Method):
+class Hamq(Temporal):
     summary = "HAM-Q; reaches the hierarchical optimum, with no abstraction"
 
     def tables(self, outline: Outline) -> dict[str, Keys]:

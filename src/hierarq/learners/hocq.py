@@ -17,11 +17,11 @@ from hierarq.jit import Array, Record, inline, int64, record
 from hierarq.learners.choice import best
 from hierarq.learners.lists import LIST, append, pooled, reserve
 from hierarq.learners.memory import Memory
-from hierarq.learners.method import Method
 from hierarq.learners.protocol import Control
 from hierarq.learners.sampling import cut_short
 from hierarq.learners.stack import descend, hope_overall
 from hierarq.learners.table import TALLY, Table, read, step_size
+from hierarq.learners.temporal import Temporal
 from hierarq.learners.three_parts import (
     begin_choice,
     complete_choice,
@@ -141,7 +141,7 @@ def _add(agent: HocLearner, forecast: Record, point: int, weight: float) -> None
 
 
 @dataclass(frozen=True)
-class Hocq(Method):
+class Hocq(Temporal):
     summary = "HOCQ; reaches the hierarchical optimum by learning each task's exits"
     part_names = ("qr", "qc", "qe")
 

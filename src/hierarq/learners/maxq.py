@@ -21,11 +21,12 @@ from hierarq.errors import whole_number
 from hierarq.jit import Array, Record, inline, int64, record
 from hierarq.learners.choice import best, foresee
 from hierarq.learners.memory import Memory
-from hierarq.learners.method import Method, reward_keys, shared_keys
+from hierarq.learners.method import reward_keys, shared_keys
 from hierarq.learners.protocol import Control
 from hierarq.learners.sampling import cut_short, hush_sometimes, is_fair, is_fair_from
 from hierarq.learners.stack import descend, hope, is_over, unwind
 from hierarq.learners.table import Table, guess, learn, read
+from hierarq.learners.temporal import Temporal
 from hierarq.lowering import rarely
 from hierarq.tables.cells import Keys
 from hierarq.tables.streams import uniform
@@ -202,7 +203,7 @@ def _poll(agent: MaxqLearner, state: int) -> None:
 
 
 @dataclass(frozen=True)
-class Maxq(Method):
+class Maxq(Temporal):
     """all_states: update every state that a child passed, not only the one where it was called.
     off_policy: prefer samples in which the child did not explore. False gives Dietterich's rule.
     polling: the greedy policy chooses from the root at every step.

@@ -7,9 +7,10 @@ from hierarq.describe.outline import NONE, Outline
 from hierarq.jit import Record, int64
 from hierarq.learners.choice import best, explore, foresee, recall
 from hierarq.learners.memory import Memory
-from hierarq.learners.method import Method, shared_keys
+from hierarq.learners.method import shared_keys
 from hierarq.learners.protocol import Control
 from hierarq.learners.table import Table, learn, moves_on, read
+from hierarq.learners.temporal import Temporal
 from hierarq.tables.cells import Keys
 from hierarq.tables.tree import ROOT, Tree
 
@@ -54,7 +55,7 @@ class QLearner(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Q(Method):
+class Q(Temporal):
     summary = "Flat Q-learning"
     flat = True
 

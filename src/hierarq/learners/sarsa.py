@@ -14,11 +14,12 @@ from hierarq.describe.outline import NONE, Outline
 from hierarq.jit import Array, Record, inline, record
 from hierarq.learners.choice import best, explore
 from hierarq.learners.memory import Memory
-from hierarq.learners.method import Method, Rate, shared_keys
+from hierarq.learners.method import shared_keys
 from hierarq.learners.protocol import Control
 from hierarq.learners.schedules import Harmonic
 from hierarq.learners.stack import descend, hope, is_over, unwind
 from hierarq.learners.table import Table, learn, read
+from hierarq.learners.temporal import Rate, Temporal
 from hierarq.tables.cells import Keys
 from hierarq.tables.tree import Tree
 
@@ -95,7 +96,7 @@ def _routed(agent: SarsaLearner, node: int, reward: float) -> float:
 
 
 @dataclass(frozen=True)
-class LayeredSarsa(Method):
+class LayeredSarsa(Temporal):
     # SARSA learns the value of its own exploring, so that has to die away.
     epsilon: Rate | Mapping[str, Rate] = Harmonic(1000, start=0.2, per="episode")
 

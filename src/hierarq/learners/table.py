@@ -7,6 +7,7 @@ from hierarq.learners.protocol import Control
 from hierarq.learners.schedules import rate
 from hierarq.lowering import rarely
 
+_FORGETTING = 0.01
 TALLY = record(visits="u4", reversals="u4")  # `reversals` is odd while the errors are positive
 
 
@@ -31,6 +32,8 @@ def moves_on(table: Table, frame: Record, state: int) -> bool:
 def step_size(tally: Record, surprise: float, control: Control, node: int) -> float:
     """A cell's α, counting this visit and the sign of its error."""
     alpha = rate(control.alpha[node], control.clock[0], tally)
+    if rarely(control.frames[node].automatic):
+        control.frames[node].surprise += _FORGETTING * (abs(surprise) - control.frames[node].surprise)
     tally.visits += 1
     tally.reversals += (surprise < 0) if tally.reversals & 1 else (surprise > 0)
     return alpha

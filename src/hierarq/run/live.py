@@ -68,7 +68,8 @@ class LiveTrial(Trial):
         self._rows: dict[tuple[Key, Mask], int] = {}
         self._last_mask: dict[Key, Mask] = {}
         tree = build_tree(setup.outline, [], np.zeros((0, len(self.live.actions)), bool))
-        super().__init__(setup.method, plan, Layout(setup.outline, tree, setup.method.tables(setup.outline)), seed)
+        layout = Layout(setup.outline, tree, setup.method.tables(setup.outline), setup.method.features(setup.outline))
+        super().__init__(setup.method, plan, layout, seed)
         self.world["discount"] = 1.0
         self._seeds = {purpose: int(streams(seed, purpose)[0] >> 34) for purpose in (WORLD, EVALUATION)}
 
@@ -77,6 +78,7 @@ class LiveTrial(Trial):
         twin = copy.copy(self)
         twin.memory, twin._rows, twin._last_mask = self.memory.copy(), dict(self._rows), dict(self._last_mask)
         twin.bind()
+        twin.conclude()
         return twin
 
     def number(self, state: State, mask: Mask = None) -> int:
@@ -88,7 +90,9 @@ class LiveTrial(Trial):
         except (TypeError, ValueError, LookupError) as error:
             raise ProblemError(f"{state!r} is not an observation in {self.live.env.observation_space}.") from error
         mask = self._last_mask[key] = mask or self._last_mask.get(key)
-        return self._row(key, mask)
+        row = self._row(key, mask)
+        self.conclude(new_rows_only=True)
+        return row
 
     @property
     def resumable(self) -> bool:
@@ -195,6 +199,8 @@ class LiveTrial(Trial):
 
     def _greedy_episode(self, episode: int) -> tuple[float, int]:
         env, row, limit = self._reset(self._seeds[EVALUATION] + episode)
+        if episode < _FEWEST_AT_THE_END:
+            self.conclude(new_rows_only=True)
         edges, live, node, total = self.layout.outline.edges, self.live, NONE, 0.0
         for step in range(limit):
             if (edge := self._choose(self.learner, node, row, self.method.polls)) == NONE:

@@ -23,9 +23,10 @@ from hierarq.tables.walk import Walk, new_walk
 
 
 def lay_out(compiled: Compiled, method: Method) -> Layout:
-    layout, states = Layout(compiled.outline, compiled.tree, method.tables(compiled.outline)), compiled.model.states
+    outline, states = compiled.outline, compiled.model.states
+    layout = Layout(outline, compiled.tree, method.tables(outline), method.features(outline))
     # From any state, not only the starts, so that a trained agent can be set down anywhere.
-    layout.place(states, compiled.walk(np.arange(len(states))).number > 0)
+    layout.place(states, compiled.model.available, compiled.walk(np.arange(len(states))).number > 0)
     return layout
 
 
@@ -88,6 +89,7 @@ class TableTrial(Trial):
         advance(self.learner, self.setup.model.transitions, self.world, last_step, last_episode, time_limit)
 
     def _greedy_value(self) -> float:
+        self.conclude()
         walk = self._walk = self.greedy_walk(self._walk)
         policy = walk.edges[: walk.size[0]].tobytes()
         if policy != self._policy:

@@ -41,6 +41,10 @@ class Trial(ABC):
         self.curve = memory.array("curve", len(self.plan.checkpoints), POINT)
         self.marks = memory.array("marks", 1, MARKS)[0]
 
+    def conclude(self, new_rows_only: bool = False) -> None:
+        if self.method.conclude(self.memory, new_rows_only):
+            self.bind()
+
     @property
     def layout(self) -> Layout:
         return self.memory.layout

@@ -7,47 +7,55 @@ import numpy as np
 
 from hierarq.describe.domain import State
 from hierarq.describe.outline import Outline
+from hierarq.describe.reading import View
 from hierarq.jit import Array
 from hierarq.tables.cells import CellIndex, Keys, ViewNumbers, grown
+from hierarq.tables.codes import Codes
 from hierarq.tables.tree import StateRows, Tree
 
 
 class Layout:
     """Laid out at once for a domain's states, or a state at a time for a live environment."""
 
-    def __init__(self, outline: Outline, tree: Tree, tables: Mapping[str, Keys]) -> None:
+    def __init__(self, outline: Outline, tree: Tree, tables: Mapping[str, Keys], features: View = ()) -> None:
         self.outline, self.tree = outline, tree
-        self._rows = StateRows(outline)
+        self.coding, self.codes = Codes(features), np.zeros((0, len(features)), np.int64)
+        self.available = np.zeros((0, len(outline.actions)), bool)
+        self.rows = StateRows(outline)
         self.states: list[State] = []
         views = list(dict.fromkeys(key.view for keys in tables.values() for key in keys.per_edge if key))
         self._view_numbers = [ViewNumbers(view) for view in views]
         self.indexes = {name: CellIndex(keys, views) for name, keys in tables.items()}
         self._owners, self._children = tree.edges["node"].astype(int), tree.edges["child"].astype(int)
 
-    def place(self, states: Sequence[State], running: Array | None = None) -> None:
+    def place(self, states: Sequence[State], available: Array, running: Array | None = None) -> None:
         """Give cells to the tree's next rows. `running[state, node]` spares those that cannot be used."""
         rows = slice(len(self.states), len(self.states) + len(states))
         seen = np.array([number(states) for number in self._view_numbers], np.uint32)
         for index in self.indexes.values():
             index.extend(rows.start, seen, self._needed(index.keys.where, rows, running))
+        self.codes, self.available = (grown(array, len(self.tree.ends)) for array in (self.codes, self.available))
+        self.available[rows] = available
+        if self.coding.features:
+            self.codes[rows] = self.coding(states)
         self.states += states
 
     def add(self, state: State, available: Array) -> bool:
         """Number one more state. Returns whether the arrays have moved."""
         number = len(self.states)
-        rows = self._rows([state], available[None])
+        rows = self.rows([state], available[None])
         if moved := number == len(self.tree.ends):
             self.tree = Tree(*self.tree[:2], *(grown(array, max(64, number + 1)) for array in self.tree[2:]))
             for index in self.indexes.values():
                 index.reserve(len(self.tree.ends))
         for array, row in zip(self.tree[2:], rows, strict=True):
             array[number] = row[0]
-        self.place([state])
+        self.place([state], available)
         return moved
 
     def copy(self) -> "Layout":
         """One that can take more states without changing this one."""
-        shared = [self.outline, self._rows, *self.states, *(index.keys for index in self.indexes.values())]
+        shared = [self.outline, self.rows, *self.states, *(index.keys for index in self.indexes.values())]
         return copy.deepcopy(self, {id(each): each for each in shared})
 
     def _needed(self, where: str, rows: slice, running: Array | None) -> Array:

@@ -1,5 +1,7 @@
 """Random numbers for kernels: SplitMix64, whose whole state is one field of a record."""
 
+from typing import Any
+
 import numpy as np
 
 from hierarq.jit import Array, Record, inline, int64
@@ -18,8 +20,12 @@ def streams(seed: int, purpose: int, count: int = 1) -> Array:
 @inline
 def uniform(owner: Record) -> float:
     """The next number in [0, 1) from `owner.stream`."""
-    bits = owner.stream + _GOLDEN
-    owner.stream = bits
+    owner.stream += _GOLDEN
+    return int64(scrambled(owner.stream) >> _11) * 2.0**-53
+
+
+@inline
+def scrambled(bits: Any) -> Any:
     bits = (bits ^ (bits >> _30)) * _MIX_1
     bits = (bits ^ (bits >> _27)) * _MIX_2
-    return int64((bits ^ (bits >> _31)) >> _11) * 2.0**-53
+    return bits ^ (bits >> _31)

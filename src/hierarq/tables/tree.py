@@ -75,27 +75,32 @@ class StateRows:
         starts = [None if edge.child == NONE else outline.nodes[edge.child].starts for edge in outline.edges]
         pairs = zip(outline.edges, starts, strict=True)
         self._guards = np.array([(edge.action, edge.child, place(edge.when), place(begins)) for edge, begins in pairs])
-        self._predicates = [each for each in places if each]
+        self.predicates = [each for each in places if each]
         self._steered = [(node.until, node.pseudo_reward) for node in outline.nodes if node.pseudo_reward]
 
     def __call__(
         self, states: Sequence[State], available: Array, endings: Sequence[State] = ()
     ) -> tuple[Array, Array, Array]:
-        holds = np.empty((len(self._predicates), len(states)), bool)
-        for place, predicate in enumerate(self._predicates):
+        holds = np.empty((len(self.predicates), len(states)), bool)
+        for place, predicate in enumerate(self.predicates):
             holds[place] = np.fromiter(predicate(states), bool, len(states))
-        allowed, ends = (np.empty((len(states), len(each)), bool) for each in (self._guards, self._untils))
-        if (state := _fill(allowed, ends, holds, available, self._guards, self._untils)) != NONE:
+        allowed, ends, state = self.from_answers(holds, available)
+        if state != NONE:
             raise ProblemError(
                 f"the root task {self.outline.root.name!r} ends in {states[state]!r}, where the episode goes on. "
                 "Drop its `until`, or put it under a root that calls something there."
             )
         return allowed, ends, _pseudo_rewards(self._steered, [*states, *endings])
 
+    def from_answers(self, holds: Array, available: Array) -> tuple[Array, Array, int]:
+        """`allowed` and `ends` given [predicate, state], and a state in which the root ends too soon, or NONE."""
+        allowed, ends = (np.empty((len(available), len(each)), bool) for each in (self._guards, self._untils))
+        return allowed, ends, _fill(allowed, ends, holds, available, self._guards, self._untils)
+
 
 @hot_kernel
 def _fill(allowed: Array, ends: Array, holds: Array, available: Array, guards: Array, untils: Array) -> int:
-    """Returns a state in which the root ends too soon, or NONE."""
+    too_soon = NONE
     for state in range(len(allowed)):
         for node in range(len(untils)):
             ends[state, node] = untils[node] != NONE and holds[untils[node], state]
@@ -108,8 +113,8 @@ def _fill(allowed: Array, ends: Array, holds: Array, available: Array, guards: A
             allowed[state, edge] = can_begin and (when == NONE or holds[when, state])
         for action in range(available.shape[1] if ends[state, ROOT] else 0):
             if available[state, action]:
-                return state
-    return NONE
+                too_soon, ends[state, ROOT] = state, False
+    return too_soon
 
 
 def _pseudo_rewards(steered: list[tuple[Reader | None, Reader]], states: list[State]) -> Array:

@@ -1,0 +1,72 @@
+"""All that a model-based learner has experienced, counted. It grows with what has been seen."""
+
+from typing import NamedTuple
+
+from hierarq.describe.outline import NONE
+from hierarq.jit import Array, Record, inline, int64, record
+from hierarq.learners.memory import Memory
+from hierarq.learners.protocol import CROWDED, Control
+from hierarq.lowering import rarely
+
+SEEN = record(row="u4", sources="u4")  # `sources`: the list of outcomes that lead here
+PAIR = record(tries="i8", outcomes="u4")
+# Outcomes are linked in lists that end at 0. `next` is NONE where the episode ended; `reward` is a mean.
+RESULT = record(count="i8", reward="f8", pair="u4", next="i4", sibling="u4", other_source="u4")
+TOTALS = record(states="i8", outcomes="i8", gamma="f8")
+_SPARE = 4  # a step can meet a next state and a new start
+
+
+class History(NamedTuple):
+    """States are numbered here in the order in which they were seen."""
+
+    index: Array  # by row: one more than that number, or 0
+    seen: Array
+    pairs: Array  # state * actions + action
+    outcomes: Array
+    totals: Array  # one record
+    actions: int
+
+
+def history_of(memory: Memory) -> History:
+    totals, actions = memory.array("totals", 1, TOTALS), len(memory.layout.outline.actions)
+    seen = memory.array("seen", int(totals["states"][0]) + 2 * _SPARE + 32, SEEN)
+    outcomes = memory.array("outcomes", int(totals["outcomes"][0]) + 2 * _SPARE + 128, RESULT)
+    index = memory.array("index", len(memory.layout.tree.ends), "u4")
+    return History(index, seen, memory.array("pairs", len(seen) * actions, PAIR), outcomes, totals, actions)
+
+
+@inline
+def meet(history: History, row: int) -> int:
+    """The state's number, given now if it is new."""
+    if rarely(history.index[row] == 0):
+        history.seen[history.totals[0].states].row = row
+        history.totals[0].states += 1
+        history.index[row] = history.totals[0].states
+    return int64(history.index[row]) - 1
+
+
+@inline
+def outcome_of(history: History, pair: int, target: int, control: Control) -> Record:
+    """The record of this outcome, with a count of 0 if it is new. May ask for larger arrays."""
+    place = int64(history.pairs[pair].outcomes)
+    while place and history.outcomes[place].next != target:
+        place = int64(history.outcomes[place].sibling)
+    if rarely(place == 0):
+        totals = history.totals[0]
+        place = totals.outcomes = totals.outcomes + 1
+        outcome = history.outcomes[place]
+        outcome.pair, outcome.next = pair, target
+        outcome.sibling, history.pairs[pair].outcomes = history.pairs[pair].outcomes, place
+        if target != NONE:
+            outcome.other_source, history.seen[target].sources = history.seen[target].sources, place
+    if rarely(history.totals[0].states + _SPARE > len(history.seen)) or rarely(place + _SPARE > len(history.outcomes)):
+        control.clock[0].last_step = CROWDED
+    return history.outcomes[place]
+
+
+@inline
+def count(history: History, outcome: Record, reward: float) -> None:
+    history.pairs[outcome.pair].tries += 1
+    outcome.count += 1
+    if rarely(reward != outcome.reward):
+        outcome.reward += (reward - outcome.reward) / outcome.count

@@ -1,0 +1,151 @@
+"""The best policy within the hierarchy, if the learned model is right."""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hierarq.describe.reading import Reader
+from hierarq.errors import ProblemError
+from hierarq.exact.optimise import choice_values, optimise
+from hierarq.exact.process import Process, owners, process_of
+from hierarq.jit import Array
+from hierarq.learners.history import History
+from hierarq.learners.scouting.atlas import BRANCH, FORECAST, SIZES, Atlas, expand, register
+from hierarq.learners.scouting.effects import Effects, learn_effects
+from hierarq.learners.scouting.hashing import table_size
+from hierarq.tables.cells import grown
+from hierarq.tables.layout import Layout
+from hierarq.tables.model import OUTCOME, Transitions
+from hierarq.tables.tree import Tree
+from hierarq.tables.walk import walk_from
+
+# It imagines at most this many states beyond those seen, and keeps room for as many again as it has seen.
+_IMAGINED, _IMAGINED_PER_SEEN = 4000, 8
+_MOST_GAMMA = 1 - 1e-7  # a learned model may have a loop that pays, or no way to end
+LOWEST = -sys.float_info.max
+
+
+class Plan(NamedTuple):
+    atlas: Atlas
+    allowed: Array  # [state, edge], as is `q`
+    ends: Array
+    q: Array  # -inf where a choice is closed, and LOWEST where the model never gives its task control
+
+
+def make_plan(layout: Layout, history: History, habits: Array, more_rows: Array | None = None) -> Plan:
+    """Plan for the states seen, for these rows too, and for all that the model says can follow from them."""
+    rows = history.seen["row"][: history.totals["states"][0]]
+    rows = rows if more_rows is None else np.concatenate([rows, more_rows])
+    model = learn_effects(history, layout.codes, len(layout.outline.readers.variables), habits)
+    atlas, reader = _survey(layout, history, habits, model, rows)
+    size, real = int(atlas.sizes["states"][0]), slice(len(rows))
+    holds = np.zeros((len(layout.rows.predicates), len(atlas.codes)), bool)
+    for place, predicate in enumerate(layout.rows.predicates):
+        holds[place, :size] = reader(predicate, slice(size), bool)
+    allowed, ends, _ = layout.rows.from_answers(holds, atlas.available)
+    allowed[real], ends[real] = layout.tree.allowed[rows], layout.tree.ends[rows]
+    tree = layout.tree._replace(allowed=allowed[:size], ends=ends[:size])
+    q = np.where(allowed, LOWEST, -np.inf)
+    if len(rows):
+        _solve(atlas, tree, history, np.arange(len(rows)), q)
+    return Plan(atlas, allowed, ends, q)
+
+
+def _survey(
+    layout: Layout, history: History, habits: Array, model: Effects, rows: Array
+) -> tuple[Atlas, "_CodeReader"]:
+    seen, actions, variables = int(history.totals["states"][0]), history.actions, model.links.shape[1] - 2
+    combinations = np.prod([len(np.unique(column)) for column in layout.codes[rows[:seen], :variables].T], dtype=float)
+    most = len(rows) + int(min(_IMAGINED + _IMAGINED_PER_SEEN * seen, combinations - seen * (variables == 1)))
+    most = max(most, len(rows))
+    room = most + seen + 64
+    largest = max(np.abs(history.outcomes["reward"]).max(), 1e-100)
+    horizon = min(most, 1 / (1 - min(history.totals["gamma"][0], _MOST_GAMMA)))
+    slots, counts = table_size(room), table_size(min(room * actions, 8 * len(model.contexts) + 1000))
+    atlas = Atlas(
+        np.array([(len(rows), 0, 0, most, -largest * horizon)], SIZES),
+        np.zeros((room, layout.codes.shape[1]), np.int64),
+        np.ones((room, actions), bool),
+        np.zeros(slots, np.int64),
+        np.zeros(slots, np.int32),
+        np.zeros(room * actions + 1, np.uint32),
+        np.zeros(most * actions, OUTCOME),
+        np.zeros(most * actions),
+        np.zeros(room * actions, FORECAST),
+        np.zeros(counts, np.int64),
+        np.full(counts, -1.0),
+    )
+    atlas.codes[: len(rows)], atlas.available[: len(rows)] = layout.codes[rows], layout.available[rows]
+    register(atlas, variables)
+    reader, sizes = _CodeReader(layout, atlas.codes), atlas.sizes[0]
+    scratch = np.zeros(model.parents.shape[2], np.int64), np.zeros(variables + 3, BRANCH)
+    derived = [column for column in range(variables, layout.codes.shape[1]) if (model.parents == column).any()]
+    ready = len(rows) if derived else most
+    while sizes["expanded"] < sizes["states"]:
+        expand(atlas, model, history, habits, ready, *scratch)
+        if sizes["expanded"] < min(ready, sizes["states"]):
+            outcomes, probability = (grown(each, len(each) + 5000) for each in (atlas.outcomes, atlas.probability))
+            atlas = atlas._replace(outcomes=outcomes, probability=probability)
+        elif ready < sizes["states"]:
+            new, ready = slice(ready, sizes["states"]), int(sizes["states"])
+            for column in derived:
+                atlas.codes[new, column] = reader(layout.coding.features[column], new, layout.coding.code)
+    return atlas, reader
+
+
+class _CodeReader:
+    """Runs the user's functions on imagined states, once for each distinct input. Failing there is no fault."""
+
+    def __init__(self, layout: Layout, codes: Array) -> None:
+        self._value, self._codes, self._variables = layout.coding.value, codes, layout.outline.readers.variables
+        self._groups: dict[Any, tuple[list[Any], Array]] = {}
+
+    def __call__(self, function: Reader, states: slice, convert: Any) -> Array:
+        if (key := (tuple(function.reads), states.start, states.stop)) not in self._groups:
+            codes, mixed = self._codes[states, : len(self._variables)], 0
+            for name in function.reads:
+                mixed = (mixed + codes[:, self._variables.index(name)]) * 0x5851F42D4C957F2D
+            _, firsts, inverse = np.unique(mixed + 0 * codes[:, 0], return_index=True, return_inverse=True)
+            self._groups[key] = [tuple(map(self._value, row)) for row in codes[firsts].tolist()], inverse
+        samples, inverse = self._groups[key]
+        try:
+            answers = function(samples)
+        except ProblemError:
+            answers = [self._answer(function, sample) for sample in samples]
+        return np.array(list(map(convert, answers)))[inverse]
+
+    def _answer(self, function: Reader, sample: Any) -> Any:
+        try:
+            return function([sample])[0]
+        except ProblemError:
+            return None
+
+
+def _solve(atlas: Atlas, tree: Tree, history: History, starts: Array, q: Array) -> None:
+    gamma, unused = min(history.totals["gamma"][0], _MOST_GAMMA), np.zeros(0)
+    transitions = Transitions(
+        atlas.first, atlas.outcomes, atlas.outcomes, atlas.probability, unused, atlas.first, history.actions, gamma
+    )
+    walk = walk_from(starts, transitions, tree)
+    process = process_of(transitions, tree, walk, False)
+    padded, kept = _without_stuck_points(process, atlas.sizes["unknown_reward"][0])
+    values, policy = optimise(padded)
+    found = choice_values(padded, values.value)
+    # The chosen one must come first even where another ties, or is ahead by rounding.
+    owner, chosen = owners(padded), found[policy]
+    found = np.minimum(found, np.nextafter(chosen, -np.inf)[owner])
+    found[policy] = chosen
+    q[walk.states[owner[kept]], process.edge] = found[kept]
+
+
+def _without_stuck_points(process: Process, reward: float) -> tuple[Process, Any]:
+    """An imagined state may leave a task nothing to call. Such a point gets a choice that ends badly."""
+    counts = np.diff(process.first_choice)
+    if counts.all():
+        return process, slice(None)
+    at = process.first_choice[:-1][counts == 0]
+    first_choice = np.append(0, np.cumsum(np.maximum(counts, 1))).astype(np.int32)
+    fills = zip(process[1:6], (-1, reward, 1.0, 1.0, process.first_link[at]), strict=True)
+    padded = Process(first_choice, *(np.insert(array, at, fill) for array, fill in fills), *process[6:])
+    return padded, padded.edge >= 0

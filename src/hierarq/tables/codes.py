@@ -1,0 +1,45 @@
+"""The values of state variables and derived features as integers, for learners that read them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hierarq.describe.domain import State
+from hierarq.describe.reading import View
+from hierarq.jit import Array
+
+NAMED = 2**40  # a smaller whole number is its own code; other values are numbered from here
+
+
+class Codes:
+    def __init__(self, features: View) -> None:
+        self.features = features
+        self._codes: dict[tuple[type, Any], int] = {}
+        self._values: list[Any] = []
+
+    def __deepcopy__(self, _: object) -> "Codes":
+        twin = Codes(self.features)
+        twin._codes, twin._values = dict(self._codes), list(self._values)
+        return twin
+
+    def code(self, value: Any) -> int:
+        if isinstance(value, int | np.integer) and not isinstance(value, bool) and abs(value) < NAMED // 2:
+            return int(value)
+        if (code := self._codes.setdefault((type(value), value), NAMED + len(self._values))) == NAMED + len(
+            self._values
+        ):
+            self._values.append(value)
+        return code
+
+    def value(self, code: int) -> Any:
+        return code if code < NAMED else self._values[code - NAMED]
+
+    def __call__(self, states: Sequence[State]) -> Array:
+        """[state, feature]"""
+        codes = np.empty((len(states), len(self.features)), np.int64)
+        for column, feature in enumerate(self.features):
+            values = feature(states)
+            known = {value: self.code(value) for value in dict.fromkeys(values)}
+            codes[:, column] = [known[value] for value in values]
+        return codes
