@@ -65,3 +65,8 @@ def random_problem(seed, gamma=1.0, stochastic=True, scale=1.0, zones=3, spots=3
     leave = hq.Task("leave", [shuffle, "b", "on"], until=lambda zone: zone > 0)
     finish = hq.Task("finish", [shuffle, "a", "b", "on"], until=lambda zone: zone == 0)
     return domain, hq.Task("root", [leave, finish, hq.Call("b", when=lambda spot: spot == 0)])
+
+
+def greedy(learner):
+    """Settings with which SARSA, too, learns the greedy policy's values."""
+    return {"epsilon": 0} if "sarsa" in learner else {}

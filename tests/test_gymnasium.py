@@ -9,7 +9,7 @@ import pytest
 from environments import Corridor, Forever, Masked
 from gymnasium import spaces, wrappers
 from gymnasium.utils.env_checker import check_env
-from problems import random_problem
+from problems import greedy, random_problem
 from scipy import sparse
 
 import hierarq as hq
@@ -108,7 +108,8 @@ def test_a_hierarchy_on_gymnasiums_own_taxi():
 def test_live_training_makes_the_same_updates_as_the_table(learner):
     (domain, root), (live, _) = hq.problem("hofuel"), hq.problem("hofuel", live=True)
     agents = [hq.train(each, root, learner, steps=3000, seeds=1, time_limit=50).agent() for each in (domain, live)]
-    tables = [agent.table().query("visits > 0") for agent in agents]
+    task = "root" if LEARNERS[learner].flat else "leave left room"
+    tables = [agent.table(task).query("visits > 0") for agent in agents]
     tables = [table.sort_values(["x", "y", "fuel", "choice"], ignore_index=True) for table in tables]
     pd.testing.assert_frame_equal(*tables)
     assert len(tables[0])
@@ -116,7 +117,7 @@ def test_live_training_makes_the_same_updates_as_the_table(learner):
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_masks_count_and_truncation_is_not_termination(learner):
-    agent = hq.train(Masked(), learner=learner, steps=2000, seeds=1, epsilon=0).agent()
+    agent = hq.train(Masked(), learner=learner, steps=2000, seeds=1, **greedy(learner)).agent()
     assert agent.table().query("state == 0").value.max() == pytest.approx(-1)
     assert (agent.act(1), agent.act(1, action_mask=[0, 0, 1])) == (1, 2)
     cut = hq.train(wrappers.TimeLimit(Forever(), 5), learner=learner, gamma=0.9, steps=5000, seeds=1)

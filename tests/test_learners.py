@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import oracle
 import pytest
-from problems import At, Spot, random_problem, table_domain
+from problems import At, Spot, greedy, random_problem, table_domain
 
 import hierarq as hq
 from hierarq.domains.taxi import Taxi
@@ -130,7 +130,7 @@ def test_an_episode_cut_short_has_not_ended(learner):
 def test_a_guarded_choice_stays_out_of_the_backup(learner):
     domain = table_domain({0: {"a": (1, 0)}, 1: {"a": (None, 100), "b": (None, -1), "c": (None, -2)}})
     root = hq.Task("root", [hq.Call("a", when=lambda at: at == 0), "b", "c"])
-    agent = hq.train(domain, root, learner, steps=1000, seeds=1, epsilon=0).agent()
+    agent = hq.train(domain, root, learner, steps=1000, seeds=1, **greedy(learner)).agent()
     assert agent.table().value[0] == pytest.approx(-1)
 
 

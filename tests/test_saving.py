@@ -12,7 +12,7 @@ import pytest
 from problems import random_problem
 
 import hierarq as hq
-from hierarq.learners.catalogue import LEARNERS
+from hierarq.learners.catalogue import LEARNERS, setting_names
 
 
 def contents(folder):
@@ -28,7 +28,9 @@ def assert_same(one, other):
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_a_saved_run_opens_whole_and_acts(tmp_path, learner):
     domain, root = random_problem(0, 0.9)
-    settings = {"alpha": {"root": hq.Harmonic(50, per="visit"), "*": 0.5}, "steps": 3000, "seeds": [3, 5]}
+    settings = {"steps": 3000, "seeds": [3, 5]}
+    if "alpha" in setting_names(learner):
+        settings["alpha"] = {"root": hq.Harmonic(50, per="visit"), "*": 0.5}
     result = hq.train(domain, root, learner, **settings, out=tmp_path)
     loaded = hq.load(tmp_path, *random_problem(0, 0.9))
     assert_same(result, loaded)

@@ -66,8 +66,11 @@ class Method(ABC):
             clock["explores_until"] = 2**62
         return Control(clock, frames, np.zeros(nodes, RULE), np.zeros(nodes, RULE), memory.array("hope", nodes, float))
 
-    def conclude(self, memory: Memory, new_rows_only: bool = False) -> bool:
-        """Bring the greedy policy up to date, changing nothing in how it learns. True if arrays have moved."""
+    def conclude(self, memory: Memory, final: bool) -> bool:
+        """Bring the greedy policy up to date, changing nothing in how it learns. True if arrays have moved.
+
+        Unless it is `final`, experience that only confirmed what was expected may be left out.
+        """
         return False
 
     def check(self, outline: Outline) -> None:

@@ -28,16 +28,16 @@ from hierarq.lowering import rarely
 from hierarq.tables.cells import Keys
 from hierarq.tables.tree import ROOT, Tree, in_control
 
-# `news` counts what has changed the model, and the next is that count at the last conclusion.
+# `news` counts all that has changed the history, and `upsets` the part that the model had not been sure of.
 MIND = record(
-    **dict.fromkeys(["news", "concluded_news", "planned_at", "surprised_at"], "i8"),
+    **dict.fromkeys(["news", "upsets", "concluded_news", "concluded_upsets", "planned_at", "surprised_at"], "i8"),
     **dict.fromkeys(["placed", "explored", "decided_at"], "i8"),
     **dict.fromkeys(["due", "exploring", "noisy"], "?"),
 )
 # It explores for this many times as long as it took to meet its last surprise, and after that for a falling share.
 _PERSISTENCE, _SHARE, _SHARE_UNDER_CHANCE = 4, 0.05, 0.3
 _STINT = 200  # steps after which a long episode chooses again between exploring and not
-_POINTS_PER_STEP, _FIRST_POINTS = 100, 200_000  # what a search may visit
+_POINTS_PER_STEP, _FIRST_POINTS = 100, 200_000  # what searches may visit; the first falls to a tenth
 
 
 class ScoutLearner(NamedTuple):
@@ -157,6 +157,7 @@ def _note(agent: ScoutLearner, outcome: Record, pair: int, action: int, there: i
         habit.noisy = mind.noisy = True
     elif was_sure:
         habit.first_tries, habit.surprises = habit.first_tries + 1, habit.surprises + (not foreseen)
+    mind.upsets += not (foreseen and was_sure)
     if not foreseen:
         forecast.stale, mind.exploring, mind.surprised_at = True, True, agent.control.clock[0].step
 
@@ -179,7 +180,7 @@ def _take_stock(agent: ScoutLearner, here: int, is_start: bool) -> None:
 def _curious_edge(agent: ScoutLearner, node: int, here: int) -> int:
     ground, hunt = agent.ground, agent.ground.hunt[0]
     visit = ground.visits[here * len(agent.tree.nodes) + node]
-    hunt.credit += _POINTS_PER_STEP
+    hunt.credit += max(_POINTS_PER_STEP / (1 + agent.mind[0].explored / 3000), _POINTS_PER_STEP / 10)
     if visit.route != hunt.search:
         search(agent, node, here, hunt.ceiling if hunt.credit > 0 else 0.0)
     on_route, visit.route = visit.route == hunt.search, 0
@@ -230,15 +231,17 @@ class Scout(Method):
             layout.tree, control, history, habits, ground, mind, layout.codes, variables, q, np.zeros(1, TALLY)
         )
 
-    def conclude(self, memory: Memory, new_rows_only: bool = False) -> bool:
+    def conclude(self, memory: Memory, final: bool) -> bool:
         mind, rows = memory.arrays["mind"][0], len(memory.layout.states)
-        news = mind["news"] + mind["noisy"] * memory.arrays["clock"]["step"][0]
-        if news == mind["concluded_news"] and rows == len(memory.arrays["q"]):
+        news, upsets = (mind[name] + mind["noisy"] * memory.arrays["clock"]["step"][0] for name in ("news", "upsets"))
+        is_current = news == mind["concluded_news"] if final else upsets == mind["concluded_upsets"]
+        if is_current and rows == len(memory.arrays["q"]):
             return False
         history = history_of(memory)
         seen, unseen = history.seen["row"][: history.totals["states"][0]], np.flatnonzero(history.index[:rows] == 0)
         q = make_plan(memory.layout, history, memory.arrays["habits"], unseen).q
-        memory.arrays["q"], mind["concluded_news"] = q[np.argsort(np.concatenate([seen, unseen]))], news
+        memory.arrays["q"] = q[np.argsort(np.concatenate([seen, unseen]))]
+        mind["concluded_news"], mind["concluded_upsets"] = news, upsets
         return True
 
 

@@ -91,7 +91,7 @@ class LiveTrial(Trial):
             raise ProblemError(f"{state!r} is not an observation in {self.live.env.observation_space}.") from error
         mask = self._last_mask[key] = mask or self._last_mask.get(key)
         row = self._row(key, mask)
-        self.conclude(new_rows_only=True)
+        self.conclude()
         return row
 
     @property
@@ -200,7 +200,7 @@ class LiveTrial(Trial):
     def _greedy_episode(self, episode: int) -> tuple[float, int]:
         env, row, limit = self._reset(self._seeds[EVALUATION] + episode)
         if episode < _FEWEST_AT_THE_END:
-            self.conclude(new_rows_only=True)
+            self.conclude()
         edges, live, node, total = self.layout.outline.edges, self.live, NONE, 0.0
         for step in range(limit):
             if (edge := self._choose(self.learner, node, row, self.method.polls)) == NONE:

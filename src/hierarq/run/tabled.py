@@ -26,7 +26,7 @@ def lay_out(compiled: Compiled, method: Method) -> Layout:
     outline, states = compiled.outline, compiled.model.states
     layout = Layout(outline, compiled.tree, method.tables(outline), method.features(outline))
     # From any state, not only the starts, so that a trained agent can be set down anywhere.
-    layout.place(states, compiled.model.available, compiled.walk(np.arange(len(states))).number > 0)
+    layout.place(states, compiled.walk(np.arange(len(states))).number > 0)
     return layout
 
 

@@ -41,8 +41,8 @@ class Trial(ABC):
         self.curve = memory.array("curve", len(self.plan.checkpoints), POINT)
         self.marks = memory.array("marks", 1, MARKS)[0]
 
-    def conclude(self, new_rows_only: bool = False) -> None:
-        if self.method.conclude(self.memory, new_rows_only):
+    def conclude(self) -> None:
+        if self.method.conclude(self.memory, self.done >= self.plan.budget):
             self.bind()
 
     @property

@@ -20,7 +20,6 @@ class Layout:
     def __init__(self, outline: Outline, tree: Tree, tables: Mapping[str, Keys], features: View = ()) -> None:
         self.outline, self.tree = outline, tree
         self.coding, self.codes = Codes(features), np.zeros((0, len(features)), np.int64)
-        self.available = np.zeros((0, len(outline.actions)), bool)
         self.rows = StateRows(outline)
         self.states: list[State] = []
         views = list(dict.fromkeys(key.view for keys in tables.values() for key in keys.per_edge if key))
@@ -28,15 +27,14 @@ class Layout:
         self.indexes = {name: CellIndex(keys, views) for name, keys in tables.items()}
         self._owners, self._children = tree.edges["node"].astype(int), tree.edges["child"].astype(int)
 
-    def place(self, states: Sequence[State], available: Array, running: Array | None = None) -> None:
+    def place(self, states: Sequence[State], running: Array | None = None) -> None:
         """Give cells to the tree's next rows. `running[state, node]` spares those that cannot be used."""
         rows = slice(len(self.states), len(self.states) + len(states))
         seen = np.array([number(states) for number in self._view_numbers], np.uint32)
         for index in self.indexes.values():
             index.extend(rows.start, seen, self._needed(index.keys.where, rows, running))
-        self.codes, self.available = (grown(array, len(self.tree.ends)) for array in (self.codes, self.available))
-        self.available[rows] = available
         if self.coding.features:
+            self.codes = grown(self.codes, len(self.tree.ends))
             self.codes[rows] = self.coding(states)
         self.states += states
 
@@ -50,7 +48,7 @@ class Layout:
                 index.reserve(len(self.tree.ends))
         for array, row in zip(self.tree[2:], rows, strict=True):
             array[number] = row[0]
-        self.place([state], available)
+        self.place([state])
         return moved
 
     def copy(self) -> "Layout":

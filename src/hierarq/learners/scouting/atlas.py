@@ -13,9 +13,11 @@ from hierarq.learners.scouting.hashing import claim, mark, slot
 FORECAST = record(evidence="u4", blind="?", stale="?")  # `evidence`: where its least tried context is counted, or 0
 SIZES = record(states="i8", expanded="i8", outcomes="i8", most_states="i8", unknown_reward="f8")
 BRANCH = record(effect="i4", context="i4", chance="f8")
-_LEAST_TRUST, _MOST_TRUST = 3.0, 100.0  # under chance, what is carried over counts as this many of a state's own tries
-_CONFIDENT, _RISK = 0.67, 0.01  # a wrong guess can loop for ever, so a weaker one costs this share of a blind one
-_NEGLIGIBLE, _MOST_BRANCHES = 1e-5, 4096
+# Under chance, what is carried over from n tries elsewhere counts as LEAST + (n / POOLED)² of a state's own.
+_LEAST_TRUST, _POOLED = 3.0, 100.0
+_CONFIDENT, _RISK = 0.67, 0.5  # a wrong guess can loop for ever, so a weaker one costs this share of a blind one
+_AMPLE = 1e9  # the evidence of one try, where nothing is left to chance
+_NEGLIGIBLE, _MOST_BRANCHES = 2e-3, 4096
 
 
 class Atlas(NamedTuple):
@@ -77,19 +79,22 @@ def _forecast(
     begin, tries = sizes.outcomes, history.pairs[pair].tries if state < history.totals[0].states else 0
     mass = 0.0
     if tries == 0 or (habit.noisy and not habit.noisy_reward):
-        mass = _carry_over(atlas, model, habit.noisy, state, action, columns, path)
-    pooled = max(atlas.evidence[atlas.forecasts[pair].evidence] - tries, 0.0) if atlas.forecasts[pair].evidence else 0.0
-    own = 1.0 if mass < 0.5 else tries / (tries + min(_LEAST_TRUST + pooled / _MOST_TRUST, _MOST_TRUST))
+        mass = _carry_over(atlas, model, habit, state, action, columns, path)
     if mass < 0.5:
         sizes.outcomes, atlas.forecasts[pair].evidence = begin, 0
-    for place in range(begin, sizes.outcomes):
-        atlas.probability[place] *= (1 - own) / mass
-    carried, place = sizes.outcomes, history.pairs[pair].outcomes if tries else 0
+    carried, trust, place = sizes.outcomes, 0.0, history.pairs[pair].outcomes if tries else 0
+    for index in range(begin, carried):
+        atlas.probability[index] /= mass
+    if carried > begin:
+        pooled = atlas.evidence[atlas.forecasts[pair].evidence] - tries if atlas.forecasts[pair].evidence else 0.0
+        trust = (_LEAST_TRUST + (pooled / _POOLED) ** 2) * _agrees(atlas, history, begin, place, tries, pooled)
+    for index in range(begin, carried):
+        atlas.probability[index] *= trust / (tries + trust)
+    if trust == 0:
+        sizes.outcomes = carried = begin
     while place:
         seen = history.outcomes[place]
-        chance, twin = own * seen.count / tries, begin
-        while twin < carried and _target(atlas.outcomes[twin]) != seen.next:
-            twin += 1
+        chance, twin = seen.count / (tries + trust), _find(atlas, begin, carried, seen.next)
         if twin == carried:
             _add(atlas, seen.next, seen.reward, chance)
         else:
@@ -102,8 +107,21 @@ def _forecast(
 
 
 @inline
-def _target(outcome: Record) -> int:
-    return int64(NONE) if outcome.terminated else int64(outcome.next)
+def _find(atlas: Atlas, place: int, end: int, target: int) -> int:
+    while place < end and (NONE if atlas.outcomes[place].terminated else int64(atlas.outcomes[place].next)) != target:
+        place += 1
+    return place
+
+
+@inline
+def _agrees(atlas: Atlas, history: History, begin: int, place: int, tries: int, pooled: float) -> bool:
+    """A likelihood-ratio test of a state's own outcomes. The more that was pooled, the more it takes to stand out."""
+    end, ratio = atlas.sizes[0].outcomes, 0.0
+    while place:
+        seen, twin = history.outcomes[place].count, _find(atlas, begin, end, history.outcomes[place].next)
+        ratio += seen * np.log(seen / (tries * (atlas.probability[twin] if twin < end else _NEGLIGIBLE)))
+        place = history.outcomes[place].sibling
+    return ratio < end - begin + 1.5 * np.log1p(max(pooled, 0.0))
 
 
 @inline
@@ -116,7 +134,7 @@ def _add(atlas: Atlas, target: int, reward: float, chance: float) -> None:
 
 @inline
 def _carry_over(
-    atlas: Atlas, model: Effects, noisy: bool, state: int, action: int, columns: Array, path: Array
+    atlas: Atlas, model: Effects, habit: Record, state: int, action: int, columns: Array, path: Array
 ) -> float:
     """Add each way through the action's chain, or without noise its likeliest. Returns their probability."""
     features, last = atlas.codes.shape[1], model.links.shape[1] - 1
@@ -135,25 +153,26 @@ def _carry_over(
                 continue
             found, missing = context_of(model, action, link, columns)
             context = model.contexts[found]
-            if branch.chance > 0.25 and (0.0 if missing else context.total) < least:
-                least, weakest = (0.0, missing) if missing else (context.total, mark(-1, found))
-            if found and missing and not noisy and confidence(model, action, link, context) < _CONFIDENT:
+            evidence = 0.0 if missing else context.total if rule.noisy else _AMPLE
+            if branch.chance > 0.1 and evidence < least:
+                least, weakest = evidence, missing if missing else mark(-1, found)
+            if found and missing and not rule.noisy and confidence(model, action, link, context) < _CONFIDENT:
                 risk = _RISK * atlas.sizes[0].unknown_reward
             if found and link == last:
-                reward = context.reward if noisy else _as_reward(model, context)
+                reward = context.reward if habit.noisy_reward else _as_reward(model, context)
                 mass += _arrive(atlas, model, action, columns, reward + risk, branch.chance)
             # Many effects that have each been seen about once foretell nothing.
             if not found or link == last or (context.kinds > 8 and context.total < 2 * context.kinds):
                 link -= 1
                 continue
-            branch.context, branch.effect = found, context.first if noisy else context.likeliest
+            branch.context, branch.effect = found, context.first if rule.noisy else context.likeliest
         if branch.effect == 0 or atlas.sizes[0].outcomes - begin >= _MOST_BRANCHES:
             link -= 1
             continue
         effect = model.effects[branch.effect]
-        chance = branch.chance * (effect.weight / model.contexts[branch.context].total if noisy else 1.0)
-        columns[features + link], branch.effect = effect.effect, effect.sibling if noisy else 0
-        if chance > _NEGLIGIBLE:
+        chance = branch.chance * (effect.weight / model.contexts[branch.context].total if rule.noisy else 1.0)
+        columns[features + link], branch.effect = effect.effect, effect.sibling if rule.noisy else 0
+        if effect.weight > _NEGLIGIBLE * model.effects[model.contexts[branch.context].likeliest].weight:
             link += 1
             path[link].chance, path[link].context = chance, 0
     if weakest:

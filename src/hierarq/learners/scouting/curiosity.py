@@ -13,6 +13,7 @@ _NOISE, _NOISE_POWER = 0.3, 0.7  # the doubt that chance leaves after n tries is
 # A choice that the plan thinks poor is worth less as a target, and a little less as a way to one.
 _TARGET_GAP, _LEAST_TARGET, _WAY_GAP, _LEAST_WAY = 3.0, 0.05, 0.2, 0.3
 _AS_GOOD_AS_SURE = 2 / 3
+_ENOUGH_TRIES = 4  # after which it stops counting on an outcome that has only been seen elsewhere
 
 # A point is state * nodes + node. `reach` is the discounted chance of getting there.
 VISIT = record(search="i8", reach="f8", origin="i8", edge="i4", onward="i4", queued="i8", route="i8")
@@ -113,8 +114,8 @@ def _follow(agent: Curious, tail: int, point: int, edge: int, action: int, reach
     nodes = len(ground.tree.nodes)
     state, node = point // nodes, point % nodes
     pair, ending = state * history.actions + action, 0.0
-    if atlas.forecasts[pair].stale:
-        own = history.pairs[(int64(ground.seen[state]) - 1) * history.actions + action]
+    own = history.pairs[max(int64(ground.seen[state]) - 1, 0) * history.actions + action]
+    if atlas.forecasts[pair].stale or (ground.seen[state] and own.tries >= _ENOUGH_TRIES):
         place = own.outcomes
         while place:
             outcome = history.outcomes[place]

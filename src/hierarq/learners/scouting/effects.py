@@ -19,7 +19,9 @@ STAYS = -(2**62)  # the effect on a variable that keeps its value
 _MOST_SAMPLES = 4000  # for choosing parents
 
 HABIT = record(first_tries="f8", surprises="f8", repeats="f8", noisy="?", noisy_reward="?")  # of an action
-LINK = record(parents="i8", shifts="?", fixed="?", effect="i8")  # `shifts`: effects are differences, not new values
+LINK = record(
+    parents="i8", noisy="?", shifts="?", fixed="?", effect="i8"
+)  # `shifts`: effects are differences, not new values
 CONTEXT = record(total="f8", reward="f8", first="i4", kinds="i4", likeliest="i4")
 EFFECT = record(effect="i8", weight="f8", sibling="i4")
 
@@ -70,7 +72,7 @@ def learn_effects(history: History, codes: Array, variables: int, habits: Array)
     parents = np.zeros((history.actions, links, features + links), np.int64)
     table = np.zeros((count + 1, features + links), np.int64)
     for action in range(history.actions):
-        _choose_chain(history, codes, action, habits[action].noisy, table, chain[action], parents[action])
+        _choose_chain(history, codes, action, habits[action].noisy_reward, table, chain[action], parents[action])
     room = 1
     for place in range(1, count + 1):
         action = history.outcomes[place].pair % history.actions
@@ -79,7 +81,7 @@ def learn_effects(history: History, codes: Array, variables: int, habits: Array)
     size, values = table_size(2 * room), np.zeros(table_size(history.totals[0].states * variables), np.int64)
     tables = np.zeros(size, np.int64), np.zeros(size, np.int32), np.zeros(room, CONTEXT), np.zeros(room, EFFECT)
     model = Effects(chain, parents, *tables, values)
-    _count_effects(model, history, table, features, habits)
+    _count_effects(model, history, table, features)
     for seen in range(history.totals[0].states):
         for variable in range(variables):
             claim(values, mark(variable, codes[history.seen[seen].row, variable]))
@@ -88,7 +90,7 @@ def learn_effects(history: History, codes: Array, variables: int, habits: Array)
 
 @routine
 def _choose_chain(
-    history: History, codes: Array, action: int, noisy: bool, table: Array, chain: Array, parents: Array
+    history: History, codes: Array, action: int, noisy_reward: bool, table: Array, chain: Array, parents: Array
 ) -> None:
     """Fill the table's rows for this action's outcomes, and choose each link's parents."""
     features, last = codes.shape[1], len(chain) - 1
@@ -106,7 +108,8 @@ def _choose_chain(
         for shifts in range(2 if 0 < link < last else 1):
             if 0 < link < last and not _write_changes(history, codes, rows, link - 1, shifts == 1, table) and shifts:
                 break
-            found, score = _fit(history, table, rows, features + link, noisy)
+            chain[link].noisy = noisy_reward if link == last else _is_noisy(history, table, rows, features, link)
+            found, score = _fit(history, table, rows, features + link, chain[link].noisy)
             if score > highest + 1e-9:
                 highest, chain[link].parents, chain[link].shifts = score, len(found), shifts == 1
                 for rank in range(len(found)):
@@ -126,6 +129,22 @@ def _write_changes(history: History, codes: Array, rows: Array, variable: int, s
         table[place, codes.shape[1] + 1 + variable] = STAYS if after == before else after - before * shifts
         numeric |= after != before and max(after, before) < NAMED
     return numeric
+
+
+@routine
+def _is_noisy(history: History, table: Array, rows: Array, features: int, link: int) -> bool:
+    """Whether two outcomes of one pair first part ways at this link."""
+    keys = np.zeros(table_size(len(rows)), np.int64)
+    effects = np.zeros(len(keys), np.int64)
+    for place in rows:
+        key = mark(0, history.outcomes[place].pair)
+        for earlier in range(features, features + link):
+            key += mark(1 + earlier, table[place, earlier])
+        at = slot(keys, key)
+        if keys[at] and effects[at] != table[place, features + link]:
+            return True
+        keys[at], effects[at] = key | 1, table[place, features + link]
+    return False
 
 
 @routine
@@ -158,17 +177,17 @@ def _fit(history: History, table: Array, rows: Array, target: int, noisy: bool) 
 
 
 @routine
-def _count_effects(model: Effects, history: History, table: Array, features: int, habits: Array) -> None:
+def _count_effects(model: Effects, history: History, table: Array, features: int) -> None:
     contexts = effects = 0
     last = model.links.shape[1] - 1
     for place in range(1, len(table)):
         outcome = history.outcomes[place]
         action = outcome.pair % history.actions
-        weight = outcome.count if habits[action].noisy else 1
         for link in range(last + 1):
             if model.links[action, link].fixed or (outcome.next == NONE and 0 < link < last):
                 continue
             key, effect = mark(-3 - link, action), table[place, features + link]
+            weight = outcome.count if model.links[action, link].noisy else 1
             for rank in range(model.links[action, link].parents + 1):
                 if rank:
                     key += mark(

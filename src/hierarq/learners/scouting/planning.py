@@ -23,6 +23,8 @@ from hierarq.tables.walk import walk_from
 # It imagines at most this many states beyond those seen, and keeps room for as many again as it has seen.
 _IMAGINED, _IMAGINED_PER_SEEN = 4000, 8
 _MOST_GAMMA = 1 - 1e-7  # a learned model may have a loop that pays, or no way to end
+_BLIND_STEPS = 10  # to the greedy policy, an action that it knows nothing of costs this many of the largest reward
+_WIDE = 16  # effects
 LOWEST = -sys.float_info.max
 
 
@@ -39,12 +41,9 @@ def make_plan(layout: Layout, history: History, habits: Array, more_rows: Array 
     rows = rows if more_rows is None else np.concatenate([rows, more_rows])
     model = learn_effects(history, layout.codes, len(layout.outline.readers.variables), habits)
     atlas, reader = _survey(layout, history, habits, model, rows)
-    size, real = int(atlas.sizes["states"][0]), slice(len(rows))
-    holds = np.zeros((len(layout.rows.predicates), len(atlas.codes)), bool)
-    for place, predicate in enumerate(layout.rows.predicates):
-        holds[place, :size] = reader(predicate, slice(size), bool)
-    allowed, ends, _ = layout.rows.from_answers(holds, atlas.available)
-    allowed[real], ends[real] = layout.tree.allowed[rows], layout.tree.ends[rows]
+    size = int(atlas.sizes["states"][0])
+    allowed, ends = (grown(each, len(atlas.codes))[: len(atlas.codes)] for each in reader.hierarchy(slice(size)))
+    allowed[: len(rows)], ends[: len(rows)] = layout.tree.allowed[rows], layout.tree.ends[rows]
     tree = layout.tree._replace(allowed=allowed[:size], ends=ends[:size])
     q = np.where(allowed, LOWEST, -np.inf)
     if len(rows):
@@ -61,7 +60,7 @@ def _survey(
     most = max(most, len(rows))
     room = most + seen + 64
     largest = max(np.abs(history.outcomes["reward"]).max(), 1e-100)
-    horizon = min(most, 1 / (1 - min(history.totals["gamma"][0], _MOST_GAMMA)))
+    horizon = min(_BLIND_STEPS, 1 / (1 - min(history.totals["gamma"][0], _MOST_GAMMA)))
     slots, counts = table_size(room), table_size(min(room * actions, 8 * len(model.contexts) + 1000))
     atlas = Atlas(
         np.array([(len(rows), 0, 0, most, -largest * horizon)], SIZES),
@@ -76,12 +75,18 @@ def _survey(
         np.zeros(counts, np.int64),
         np.full(counts, -1.0),
     )
-    atlas.codes[: len(rows)], atlas.available[: len(rows)] = layout.codes[rows], layout.available[rows]
+    atlas.codes[: len(rows)] = layout.codes[rows]
     register(atlas, variables)
     reader, sizes = _CodeReader(layout, atlas.codes), atlas.sizes[0]
     scratch = np.zeros(model.parents.shape[2], np.int64), np.zeros(variables + 3, BRANCH)
     derived = [column for column in range(variables, layout.codes.shape[1]) if (model.parents == column).any()]
-    ready = len(rows) if derived else most
+    # Imagined states go in waves if their derived features are needed, or to spare a wide action where it is closed.
+    ready = (
+        len(rows)
+        if derived or model.contexts["kinds"][model.contexts["total"] > _WIDE].max(initial=0) > _WIDE
+        else most
+    )
+    atlas.available[: len(rows)] = _callable(layout, layout.tree.allowed[rows], layout.tree.ends[rows])
     while sizes["expanded"] < sizes["states"]:
         expand(atlas, model, history, habits, ready, *scratch)
         if sizes["expanded"] < min(ready, sizes["states"]):
@@ -89,9 +94,19 @@ def _survey(
             atlas = atlas._replace(outcomes=outcomes, probability=probability)
         elif ready < sizes["states"]:
             new, ready = slice(ready, sizes["states"]), int(sizes["states"])
+            atlas.available[new] = _callable(layout, *reader.hierarchy(new))
             for column in derived:
                 atlas.codes[new, column] = reader(layout.coding.features[column], new, layout.coding.code)
     return atlas, reader
+
+
+def _callable(layout: Layout, allowed: Array, ends: Array) -> Array:
+    """[state, action]: whether a task that can be running there can take it."""
+    nodes, edges = layout.tree.nodes, layout.tree.edges
+    usable = allowed & (~ends | allowed[:, nodes["via"]])[:, edges["node"]]
+    return np.stack(
+        [usable[:, edges["action"] == action].any(axis=1) for action in range(len(layout.outline.actions))], 1
+    )
 
 
 class _CodeReader:
@@ -99,6 +114,7 @@ class _CodeReader:
 
     def __init__(self, layout: Layout, codes: Array) -> None:
         self._value, self._codes, self._variables = layout.coding.value, codes, layout.outline.readers.variables
+        self._rows = layout.rows
         self._groups: dict[Any, tuple[list[Any], Array]] = {}
 
     def __call__(self, function: Reader, states: slice, convert: Any) -> Array:
@@ -114,6 +130,14 @@ class _CodeReader:
         except ProblemError:
             answers = [self._answer(function, sample) for sample in samples]
         return np.array(list(map(convert, answers)))[inverse]
+
+    def hierarchy(self, states: slice) -> tuple[Array, Array]:
+        """Their rows of `allowed` and `ends`, as if every action were available."""
+        count = len(self._codes[states])
+        holds = np.array([self(predicate, states, bool) for predicate in self._rows.predicates], bool).reshape(
+            len(self._rows.predicates), count
+        )
+        return self._rows.from_answers(holds, np.ones((count, len(self._rows.outline.actions)), bool))[:2]
 
     def _answer(self, function: Reader, sample: Any) -> Any:
         try:
