@@ -94,7 +94,7 @@ class Trap:
 
 def flip_a_byte(path):
     data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 1
+    data[data.index(b"q_values.npy") + 1000] ^= 1
     path.write_bytes(data)
 
 

@@ -3,6 +3,7 @@ from .describe.domain import Domain as Domain
 from .describe.live import Live as Live
 from .describe.task import Action as Action
 from .describe.task import Call as Call
+from .describe.task import Market as Market
 from .describe.task import Task as Task
 from .domains.catalogue import problem as problem
 from .errors import HierarqError as HierarqError
@@ -12,6 +13,10 @@ from .errors import SavedRunError as SavedRunError
 from .errors import SettingError as SettingError
 from .exact.evaluate import evaluate as evaluate
 from .exact.solve import solve as solve
+from .experiments.compare import compare as compare
+from .experiments.train import load as load
+from .experiments.train import train as train
+from .experiments.tune import tune as tune
 from .interop.arrays import from_arrays as from_arrays
 from .interop.gym_env import to_gymnasium as to_gymnasium
 from .interop.gym_table import from_gymnasium as from_gymnasium
@@ -20,13 +25,10 @@ from .learners.schedules import Harmonic as Harmonic
 from .papers.reproduce import reproduce as reproduce
 from .report.curves import plot as plot
 from .report.episode import watch as watch
+from .report.ledger import plot_ledger as plot_ledger
 from .report.pictures import draw_hierarchy as draw_hierarchy
 from .report.pictures import draw_policy as draw_policy
-from .run.compare import compare as compare
 from .run.explain import explain as explain
 from .run.sizes import table_sizes as table_sizes
-from .run.train import load as load
-from .run.train import train as train
-from .run.tune import tune as tune
 from .soar.agent import SoarAgent as SoarAgent
 from .soar.rules import soar_rules as soar_rules

@@ -25,7 +25,7 @@ Array = np.ndarray[Any, Any]
 Record = Any  # one element of a structured array, whose fields read as attributes in a kernel
 int64: Any = np.int64  # casts in kernels, where an integer of any width is an int to a type checker
 
-_LAYERS = ["tables", "interop", "exact", "learners", "run", "discovery"]
+_LAYERS = ["tables", "interop", "exact", "learners", "run", "cluster", "discovery"]
 
 # Counting references to every array of an agent costs more than a learning step does.
 _NO_ALLOCATION = {"_nrt": False, "error_model": "numpy", "pipeline_class": LeanCompiler}
@@ -51,8 +51,8 @@ def _cache_folder(layer: str) -> str | None:
     return str(folder)
 
 
-def _cached(function: F, **options: Any) -> F:
-    folder = _cache_folder(function.__module__.split(".")[1])
+def _cached(function: F, layer: str | None = None, **options: Any) -> F:
+    folder = _cache_folder(layer or function.__module__.split(".")[1])
     usual = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = folder or usual  # read once, as the function is decorated
     try:
@@ -66,9 +66,9 @@ def kernel(function: F) -> F:
     return _cached(function, error_model="numpy")
 
 
-def hot_kernel(function: F) -> F:
+def hot_kernel(function: F, layer: str | None = None) -> F:
     """An entry point from Python that allocates nothing."""
-    return _cached(function, **_NO_ALLOCATION)
+    return _cached(function, layer, **_NO_ALLOCATION)
 
 
 def routine(function: F) -> F:

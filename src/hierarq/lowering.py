@@ -68,3 +68,15 @@ class LeanCompiler(compiler.CompilerBase):
         pipeline.passes = [(_CompactLowering if step is usual else step, name) for step, name in pipeline.passes]
         pipeline.finalize()
         return [pipeline]
+
+
+@intrinsic
+def call_out(_: Any, address: Any, request: Any, node: Any, state: Any, first: Any, second: Any) -> Any:
+    """Call the C function at this address, which takes three integers and two floats and returns a float."""
+    signature = types.float64(types.int64, types.int64, types.int64, types.int64, types.float64, types.float64)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = llvm.FunctionType(llvm.DoubleType(), [each.type for each in arguments[1:]])
+        return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+
+    return signature, emit

@@ -22,6 +22,7 @@ def train(
     episodes: options.Episodes = None,
     seeds: options.Seeds = 10,
     threads: options.Threads = None,
+    ray: options.Ray = None,
     time_limit: options.TimeLimit = None,
     setting: options.Settings = None,
     option: options.ProblemOptions = None,
@@ -32,17 +33,23 @@ def train(
     overwrite: options.Overwrite = False,
     plot: options.Plot = None,
     csv: options.Csv = None,
+    ledger: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw EHQ's ledger in this file.")] = None,
+    decentralised: Annotated[bool, typer.Option("--decentralised", help="Give each EHQ agent a process.")] = False,
     json: options.Json = False,
 ) -> None:
     """Train one learner over many seeds."""
     from hierarq.report.text import summary_table
 
+    check_destination(ledger, *options.PICTURES)
     check_destination(plot, *options.PICTURES)
     check_destination(csv)
-    chosen = given(learner=learner, steps=steps, episodes=episodes, seeds=seeds, threads=threads, time_limit=time_limit)
+    chosen = given(
+        learner=learner, steps=steps, episodes=episodes, seeds=seeds, threads=threads, ray=ray, time_limit=time_limit
+    )
     with output(json) as result:
         domain, root = options.load(problem, option, map, gamma, live)
         with progress_bar("Training") as progress:
+            chosen["decentralised"] = decentralised
             run = hq.train(
                 domain,
                 root,
@@ -50,7 +57,12 @@ def train(
             )
         result.document = {"values": run.values, "steps": run.steps, "seconds": run.seconds, **run.summary()}
         result.shown = [f"{problem}: {run.steps:,} steps in {run.seconds:.2f} s", summary_table([run.summary()])]
+        if run.traffic:
+            result.document["per_episode"] = run.traffic
+            result.shown.append("Per episode: {messages:,.0f} messages, {bytes:,.0f} bytes.".format(**run.traffic))
         _write(run, problem, plot, csv, result)
+        if ledger:
+            hq.plot_ledger(run).savefig(ledger)
 
 
 @app.command()
@@ -64,6 +76,7 @@ def compare(
     episodes: options.Episodes = None,
     seeds: options.Seeds = 100,
     threads: options.Threads = None,
+    ray: options.Ray = None,
     time_limit: options.TimeLimit = None,
     setting: options.Settings = None,
     option: options.ProblemOptions = None,
@@ -82,7 +95,9 @@ def compare(
     check_destination(plot, *options.PICTURES)
     check_destination(csv)
     names = ",".join(learner).replace(",", " ").split() if learner else None
-    chosen = given(learners=names, steps=steps, episodes=episodes, seeds=seeds, threads=threads, time_limit=time_limit)
+    chosen = given(
+        learners=names, steps=steps, episodes=episodes, seeds=seeds, threads=threads, ray=ray, time_limit=time_limit
+    )
     with output(json) as result:
         domain, root = options.load(problem, option, map, gamma, live)
         with progress_bar("Training") as progress:
@@ -109,6 +124,7 @@ def tune(
     episodes: options.Episodes = None,
     seeds: Annotated[int, typer.Option(help="Tune on this many seeds, and report on as many others.")] = 10,
     threads: options.Threads = None,
+    ray: options.Ray = None,
     time_limit: options.TimeLimit = None,
     setting: options.Settings = None,
     option: options.ProblemOptions = None,
@@ -120,7 +136,9 @@ def tune(
     """Search a learner's settings, and report the best on seeds that were not tuned on."""
     from hierarq.report.text import summary_table
 
-    chosen = given(learner=learner, steps=steps, episodes=episodes, seeds=seeds, threads=threads, time_limit=time_limit)
+    chosen = given(
+        learner=learner, steps=steps, episodes=episodes, seeds=seeds, threads=threads, ray=ray, time_limit=time_limit
+    )
     with output(json) as result:
         domain, root = options.load(problem, option, map, gamma, live)
         with progress_bar("Tuning") as progress:

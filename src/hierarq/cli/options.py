@@ -33,6 +33,7 @@ Map = Annotated[Path | None, Option("--map", dir_okay=False, help="A taxi's stre
 Gamma = Annotated[float | None, Option(help="The discount, in place of the problem's own. An environment's is 1.")]
 Live = Annotated[bool, Option("--live", help="Step the environment, with no table. Values are then sampled.")]
 Out = Annotated[Path | None, Option(file_okay=False, help="Save the run in this folder. Run again to resume.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster, or on a `local` one.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what --out already holds.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
 

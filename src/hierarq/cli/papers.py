@@ -20,6 +20,7 @@ def reproduce(
     out: Annotated[Path | None, typer.Option(file_okay=False, help="The folder. The default is a new one.")] = None,
     overwrite: options.Overwrite = False,
     threads: options.Threads = None,
+    ray: options.Ray = None,
     json: options.Json = False,
 ) -> None:
     """Run a paper's experiments, and write one HTML page with its figures and CSV beside it."""
@@ -27,7 +28,7 @@ def reproduce(
     if not overwrite and any(folder.glob("*")):
         raise SettingError(f"{folder} is not empty; choose another folder, or pass --overwrite.")
     with output(json) as result, progress_bar("Reproducing") as progress:
-        sections = hq.reproduce(paper, folder, progress, **given(threads=threads))
+        sections = hq.reproduce(paper, folder, progress, **given(threads=threads, ray=ray))
         tables = {section.name: section.table.to_dict("records") for section in sections}
         result.document = {"page": str(folder / "index.html"), "sections": tables}
         result.shown = [f"Page: {folder / 'index.html'}"]

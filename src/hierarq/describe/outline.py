@@ -5,11 +5,12 @@ or keep them apart, by how they key their cells. Nodes are numbered parents firs
 subtree is a range, and each node's edges are a range too.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hierarq.describe.reading import Reader, Readers, View
-from hierarq.describe.task import Action, Call, Predicate, Task
+from hierarq.describe.task import Action, Call, Contractor, Market, Predicate, Task
 from hierarq.errors import LimitError, ProblemError, unknown
 
 MAX_DEPTH = 200
@@ -72,6 +73,16 @@ class Outline:
         if name not in self.task_names:
             raise ProblemError(unknown("task", name, self.task_names))
         return [number for number, node in enumerate(self.nodes) if node.task.name == name]
+
+    def markets(self) -> list[list[int]]:
+        """For each call of a market, its bidders' nodes."""
+        found = defaultdict(list)
+        for number, node in enumerate(self.nodes[1:], 1):
+            if isinstance(node.task, Contractor) and node.task.bidder:
+                found[node.parent, node.task.bidder.call].append(number)
+            elif isinstance(self.nodes[node.parent].task, Market):
+                found[node.parent, NONE].append(number)
+        return list(found.values())
 
     def children_first(self) -> list[int]:
         """One node of each task. A task's subtree is larger than any of its children's."""

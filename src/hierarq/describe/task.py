@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from hierarq.describe.domain import ordered
-from hierarq.errors import ProblemError, is_number
+from hierarq.errors import ProblemError, is_number, unknown
 
 Predicate = Callable[..., Any]
 Feature = str | Callable[..., Any]  # a state variable's name, or a function of some of them
 Sees = Iterable[Feature] | None
+AUCTIONS = ("first-price", "second-price")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +101,42 @@ class Task:
 
     def __repr__(self) -> str:
         return f"Task({self.name!r}, {[call.name for call in self.calls]})"
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Market(Task):
+    """Tasks that offer the same contract. Under `ehq` each call goes to the highest bidder.
+
+    To `solve` and the other learners it is a task that chooses among its bidders.
+
+    bidders: tasks whose `until` and `starts` agree.
+    rule: "first-price", where the winner pays its bid, or "second-price", where it pays the next best.
+    """
+
+    rule: str
+
+    def __init__(self, name: str, bidders: Iterable[Task], rule: str = "first-price") -> None:
+        bidders = ordered(bidders, f"market {name!r}: bidders")
+        if not bidders or not all(isinstance(each, Task) for each in bidders):
+            raise ProblemError(f"market {name!r} needs one or more Tasks as its bidders, not {list(bidders)}.")
+        if rule not in AUCTIONS:
+            raise ProblemError(f"market {name!r}: {unknown('rule', rule, AUCTIONS)}")
+        sees = None if any(each.sees is None for each in bidders) else [seen for each in bidders for seen in each.sees]
+        super().__init__(name, bidders, bidders[0].until, sees, starts=bidders[0].starts)
+        vars(self).update(rule=rule)
+
+
+class Bidder(NamedTuple):
+    market: Market
+    call: int  # the market's place among its parent's children
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contractor(Task):
+    """A task as EHQ has arranged it: under a contract, and perhaps as one of several bidders for its call."""
+
+    contract: int = 0
+    bidder: Bidder | None = None
 
 
 def _check_function(function: Any, place: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from hierarq.errors import SettingError, unknown
 from hierarq.learners.alispq import Alispq
-from hierarq.learners.ehq import Ehq
+from hierarq.learners.ehq_method import Ehq
 from hierarq.learners.hamq import Hamq
 from hierarq.learners.hocq import Hocq
 from hierarq.learners.maxq import Maxq

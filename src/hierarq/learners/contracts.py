@@ -10,45 +10,54 @@ A subsidy steers a child rightly only if the child can tell apart all that its p
   of the two to call in each state, so subsidies cannot leave it worse off than none.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
+from typing import Any
 
 from hierarq.describe.outline import NONE, Outline
-from hierarq.describe.reading import covers
-from hierarq.describe.task import Call, Task
+from hierarq.describe.reading import View, covers
+from hierarq.describe.task import Bidder, Call, Contractor, Market, Task
 
 PLAIN, SUBSIDISED, ON_TRIAL = range(3)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Contractor(Task):
-    contract: int = PLAIN
 
 
 def contract_of(task: Task) -> int:
     return task.contract if isinstance(task, Contractor) else PLAIN
 
 
-def under_contract(outline: Outline, to_the_letter: bool, node: int = 0, contract: int = PLAIN) -> Task:
-    """A node's task, with a contract for each call below it. To the paper's letter, all are subsidised."""
-    task = outline.nodes[node].task
+def bidder_of(task: Task) -> Bidder | None:
+    return task.bidder if isinstance(task, Contractor) else None
+
+
+def under_contract(outline: Outline, to_the_letter: bool, node: int = 0, **terms: Any) -> Task:
+    """A node's task, with a contract for each call below it. To the paper's letter, all are subsidised.
+
+    A market gives way to its bidders, so one with a single bidder is no market at all.
+    """
     calls = []
-    for call, number in zip(task.calls, outline.nodes[node].edges, strict=True):
-        child = outline.edges[number].child
-        if child == NONE:
+    for call, number in zip(outline.nodes[node].task.calls, outline.nodes[node].edges, strict=True):
+        edge, bidder = outline.edges[number], None
+        children = [edge.child]
+        if isinstance(call.child, Market):
+            children = [outline.edges[inner].child for inner in outline.nodes[edge.child].edges]
+            bidder = Bidder(call.child, number) if len(children) > 1 else None
+        if edge.child == NONE:
             calls.append(call)
-        elif to_the_letter or _sees_its_price(outline, number):
-            calls.append(Call(under_contract(outline, to_the_letter, child, SUBSIDISED), call.when, call.sees))
-        else:
-            calls += [call, Call(under_contract(outline, to_the_letter, child, ON_TRIAL), call.when, call.sees)]
-    kept = {field.name: getattr(task, field.name) for field in fields(Task)}
-    return Contractor(**{**kept, "children": calls, "contract": contract})
+            continue
+        for child in children:
+            sees_its_price = to_the_letter or _sees_its_price(outline, child, edge.completion_view, node)
+            contract = SUBSIDISED if sees_its_price else ON_TRIAL
+            offers = [] if sees_its_price else [_with_terms(outline.nodes[child].task, bidder=bidder)]
+            offers.append(under_contract(outline, to_the_letter, child, contract=contract, bidder=bidder))
+            calls += [Call(offer, call.when, call.sees) for offer in offers]
+    return _with_terms(outline.nodes[node].task, children=calls, **terms)
 
 
-def _sees_its_price(outline: Outline, call: int) -> bool:
-    edge = outline.edges[call]
-    child = outline.nodes[edge.child]
-    if child.until is None:
+def _with_terms(task: Task, **terms: Any) -> Contractor:
+    return Contractor(**{**{field.name: getattr(task, field.name) for field in fields(Task)}, **terms})
+
+
+def _sees_its_price(outline: Outline, child: int, completion_view: View, parent: int) -> bool:
+    if outline.nodes[child].until is None:
         return True  # its one exit is the episode's end, whose price never varies
-    views = [edge.completion_view, *(outline.edges[number].completion_view for number in child.edges)]
-    price = outline.subtree_view(edge.node)
-    return all(covers(view, price) for view in views)
+    views = [completion_view, *(outline.edges[number].completion_view for number in outline.nodes[child].edges)]
+    return all(covers(view, outline.subtree_view(parent)) for view in views)

@@ -12,29 +12,26 @@ step, and the episode's end is priced as an exit worth 0. An agent's values are 
 return less its `debt`, the sum of the reference points above it.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from hierarq.describe.outline import NONE, Outline
-from hierarq.describe.reading import View, covers
-from hierarq.describe.task import Task
-from hierarq.errors import SettingError, unknown
-from hierarq.jit import Array, Record, inline, int64, record
+from hierarq.describe.outline import NONE
+from hierarq.jit import Array, Record, compiled_methods, inline, int64, record
 from hierarq.learners.choice import best, foresee
-from hierarq.learners.contracts import ON_TRIAL, PLAIN, SUBSIDISED, contract_of, under_contract
-from hierarq.learners.memory import Memory
+from hierarq.learners.contracts import ON_TRIAL, PLAIN, SUBSIDISED
 from hierarq.learners.protocol import Control
 from hierarq.learners.sampling import hush_sometimes, is_fair
 from hierarq.learners.stack import descend, hope, is_over, unwind
 from hierarq.learners.table import Table, guess, learn_part, moves_on, read
-from hierarq.learners.temporal import Temporal
-from hierarq.tables.cells import Key, Keys
 from hierarq.tables.tree import ROOT, Tree
 
 REFERENCES = ("best", "worst", "mean", "typical", "none")
 _BEST, _WORST, _MEAN, _TYPICAL = range(4)
 
-DEAL = record(contract="u4", bid="f8", reference="f8", subsidy="f8")  # of a node's current call
+ACCOUNT = dict.fromkeys(["calls", "earnings", "bids", "subsidies"], "f8")  # summed over a node's finished calls
+# The terms of a node's current call. `market` numbers its market from 1; `rebate` is what a second price spares it.
+DEAL = record(
+    contract="u4", market="u4", second_price="?", bid="f8", rebate="f8", reference="f8", subsidy="f8", **ACCOUNT
+)
 EXIT = record(state="u4", child="u4", next="u4", uses="u4")
 # A list of the exits discovered. Its reference point is stored less the parent's hope.
 BOOK = record(reference="f8", head="u4", size="u4", due="i4", episode_ends="u4")
@@ -52,60 +49,44 @@ class EhqLearner(NamedTuple):
     books: Array
     reference: int
     to_the_letter: bool
+    ratings: Array  # by cell of QC, where there is a market
 
     def act(self, state: int) -> int:
         return descend(self, state)
 
     def begin(self, node: int, state: int, best_value: float) -> None:
-        frame = self.control.frames[node]
-        if frame.began == self.control.clock[0].step:
-            self.deals[node].bid = best_value + _hope(self, node)
-        child = self.tree.edges[frame.edge].child
-        if child != NONE:
-            self.deals[child].reference = self.books[self.book_cell[state, frame.edge]].reference
-            if self.deals[child].contract != SUBSIDISED and not self.to_the_letter:
-                hush_sometimes(self, node, child)
+        begin_choice(self, node, state, best_value)
 
     def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
         unwind(self, reward, discount, state, terminated)
 
     def complete(self, node: int, earned: float, discount: float, state: int, terminated: bool) -> None:
-        frame = self.control.frames[node]
-        child, sound = int64(self.tree.edges[frame.edge].child), True
-        if child != NONE and self.deals[child].contract == SUBSIDISED:
-            earned = self.deals[child].bid - discount * self.deals[child].subsidy
-            if not self.to_the_letter:
-                earned += (1 - discount) * _reference(self, child)
-        else:
-            if child != NONE:
-                earned = earned if self.deals[child].contract == ON_TRIAL else self.deals[child].bid
-                sound = self.to_the_letter or is_fair(self, child, self.tally(frame.edge, frame.state))
-            if discount < 1:
-                earned -= (1 - discount) * _debt(self, node)
-        onward = 0.0
-        if is_over(self, node, state, terminated):
-            self.deals[node].subsidy = _settle(self, node, state, terminated)
-            earned += discount * self.deals[node].subsidy
-        else:
-            greedy, highest = self.greedy(node, state)
-            onward = highest + _hope(self, node)
-            if moves_on(self.qc, frame, state) and moves_on(self.qv, frame, state):
-                foresee(self, greedy, highest)
-        _update(self, node, earned, discount * onward, sound)
+        complete_choice(self, node, earned, discount, state, terminated)
 
     def interrupt(self, state: int) -> None:
-        # A call is worth BID + b to the parent wherever it ends, so that much is learned without an exit.
         child = self.control.clock[0].node
         while child != ROOT:
-            node, deal = int64(self.tree.nodes[child].parent), self.deals[child]
-            frame = self.control.frames[node]
-            total = deal.bid + (_reference(self, child) if deal.contract == SUBSIDISED else 0.0)
-            if self.tree.nodes[child].open_ended:
-                _update(self, node, total, 0.0, True)
-            elif deal.contract == SUBSIDISED and not self.to_the_letter:
-                completion = read(self.qc, frame.edge, frame.state) + _hope(self, node)
-                _update(self, node, total - completion, completion, True)
-            child = node
+            self.abandon(child)
+            child = int64(self.tree.nodes[child].parent)
+
+    # The next three are all that an agent ever asks of its parent, besides `greedy`.
+
+    def abandon(self, child: int) -> None:
+        # A call is worth BID + b to the parent wherever it ends, so that much is learned without an exit.
+        node, deal = int64(self.tree.nodes[child].parent), self.deals[child]
+        frame = self.control.frames[node]
+        total = deal.bid + (_reference(self, child) if deal.contract == SUBSIDISED else 0.0)
+        if self.tree.nodes[child].open_ended:
+            _update(self, node, total, 0.0, True)
+        elif deal.contract == SUBSIDISED and not self.to_the_letter:
+            completion = read(self.qc, frame.edge, frame.state) + hope_of(self, node)
+            _update(self, node, total - completion, completion, True)
+
+    def settle(self, child: int, state: int, terminated: bool) -> float:
+        return settle_exit(self, child, state, terminated)
+
+    def posted(self, child: int, state: int) -> float:
+        return own_reference(self, child, state)
 
     def greedy(self, node: int, state: int) -> tuple[int, float]:
         return best(self, node, state)
@@ -117,15 +98,86 @@ class EhqLearner(NamedTuple):
         return self.qv.tallies[self.qv.cell[state, edge]]
 
     def parts(self, edge: int, state: int) -> tuple[float, float, float]:
-        offset = _hope(self, int64(self.tree.edges[edge].node))
+        offset = hope_of(self, int64(self.tree.edges[edge].node))
         return read(self.qv, edge, state), read(self.qc, edge, state) + offset, 0.0
+
+
+@compiled_methods
+class Parent(Protocol):
+    def abandon(self, child: int) -> None: ...
+
+    def settle(self, child: int, state: int, terminated: bool) -> float: ...
+
+    def posted(self, child: int, state: int) -> float: ...
+
+
+@inline
+def begin_choice(agent: EhqLearner, node: int, state: int, best_value: float) -> None:
+    frame = agent.control.frames[node]
+    if frame.began == agent.control.clock[0].step:
+        agent.deals[node].bid = best_value + hope_of(agent, node)
+    child = int64(agent.tree.edges[frame.edge].child)
+    if child != NONE:
+        deal = agent.deals[child]
+        deal.reference = agent.posted(child, state)
+        if (deal.contract != SUBSIDISED or deal.market) and not agent.to_the_letter:
+            hush_sometimes(agent, node, child)
+
+
+@inline
+def complete_choice(agent: EhqLearner, node: int, earned: float, discount: float, state: int, terminated: bool) -> None:
+    frame = agent.control.frames[node]
+    child, sound, is_paid = int64(agent.tree.edges[frame.edge].child), True, False
+    if child != NONE:
+        deal, is_paid = agent.deals[child], agent.deals[child].contract == SUBSIDISED
+        _book(agent, child, earned, discount)
+        if is_paid:
+            earned = deal.bid - discount * deal.subsidy
+            if not agent.to_the_letter:
+                earned += (1 - discount) * _reference(agent, child)
+        else:
+            earned = earned if deal.contract == ON_TRIAL or deal.market else deal.bid
+            sound = agent.to_the_letter or is_fair(agent, child, agent.tally(frame.edge, frame.state))
+    if discount < 1 and not is_paid:
+        earned -= (1 - discount) * _debt(agent, node)
+    onward = 0.0
+    if is_over(agent, node, state, terminated):
+        agent.deals[node].subsidy = agent.settle(node, state, terminated)
+        earned += discount * agent.deals[node].subsidy
+    else:
+        greedy, highest = agent.greedy(node, state)
+        onward = highest + hope_of(agent, node)
+        if moves_on(agent.qc, frame, state) and moves_on(agent.qv, frame, state):
+            foresee(agent, greedy, highest)
+    _update(agent, node, earned, discount * onward, sound)
+
+
+@inline
+def own_reference(agent: EhqLearner, child: int, state: int) -> float:
+    """The reference point for a call, or an exit, in this state."""
+    return agent.books[agent.book_cell[state, agent.tree.nodes[child].via]].reference
+
+
+@inline
+def net_subsidy(agent: EhqLearner, child: int, discount: float) -> float:
+    """What a call that has ended was paid, less its interest, valued at its start."""
+    return discount * agent.deals[child].subsidy - ((1 - discount) * _debt(agent, child) if discount < 1 else 0.0)
+
+
+@inline
+def _book(agent: EhqLearner, child: int, earned: float, discount: float) -> None:
+    deal = agent.deals[child]
+    deal.calls += 1
+    deal.earnings += earned
+    deal.bids += deal.bid - deal.rebate
+    deal.subsidies += net_subsidy(agent, child, discount)
 
 
 @inline
 def _update(agent: EhqLearner, node: int, qv: float, qc: float, sound: bool) -> None:
     frame = agent.control.frames[node]
     qv_cell, qc_cell = agent.qv.cell[frame.state, frame.edge], agent.qc.cell[frame.state, frame.edge]
-    qc -= _hope(agent, node)
+    qc -= hope_of(agent, node)
     if sound:
         surprise = qv + qc - agent.qv.values[qv_cell] - agent.qc.values[qc_cell]
         if abs(surprise) < 1e-12 * (abs(qv) + abs(qc)):
@@ -138,7 +190,7 @@ def _update(agent: EhqLearner, node: int, qv: float, qc: float, sound: bool) -> 
 
 
 @inline
-def _hope(agent: EhqLearner, node: int) -> float:
+def hope_of(agent: EhqLearner, node: int) -> float:
     """A subsidised child hopes for as much as its parent does, so a falling b never dims what it has learned."""
     if agent.deals[node].contract == SUBSIDISED and agent.control.frames[node].optimistic:
         return max(0.0, -agent.deals[node].reference)
@@ -147,7 +199,7 @@ def _hope(agent: EhqLearner, node: int) -> float:
 
 @inline
 def _reference(agent: EhqLearner, child: int) -> float:
-    return agent.deals[child].reference + _hope(agent, int64(agent.tree.nodes[child].parent))
+    return agent.deals[child].reference + hope_of(agent, int64(agent.tree.nodes[child].parent))
 
 
 @inline
@@ -168,16 +220,16 @@ def worth(agent: EhqLearner, node: int, state: int) -> float:
             return -references
         parent = int64(agent.tree.nodes[node].parent)
         if agent.deals[node].contract == ON_TRIAL:
-            references += agent.books[agent.book_cell[state, agent.tree.nodes[node].via]].reference
+            references += agent.posted(node, state)
         else:
             references += agent.deals[node].reference
-        references += _hope(agent, parent)
+        references += hope_of(agent, parent)
         node = parent
-    return agent.greedy(node, state)[1] + _hope(agent, node) - references
+    return agent.greedy(node, state)[1] + hope_of(agent, node) - references
 
 
 @inline
-def _settle(agent: EhqLearner, child: int, state: int, terminated: bool) -> float:
+def settle_exit(agent: EhqLearner, child: int, state: int, terminated: bool) -> float:
     """The subsidy for this exit. The parent notes the exit, and reviews its reference point when due."""
     if agent.deals[child].contract == PLAIN or (terminated and agent.to_the_letter):
         return 0.0
@@ -198,7 +250,7 @@ def _settle(agent: EhqLearner, child: int, state: int, terminated: bool) -> floa
     book.due -= 1
     if book.due <= 0:
         before = book.reference
-        book.reference, book.due = _review(agent, parent, book) - _hope(agent, parent), book.size
+        book.reference, book.due = _review(agent, parent, book) - hope_of(agent, parent), book.size
         if agent.deals[child].contract == ON_TRIAL and not terminated:
             subsidy += before - book.reference
     return 0.0 if is_new and agent.to_the_letter else subsidy
@@ -222,70 +274,3 @@ def _review(agent: EhqLearner, parent: int, book: Record) -> float:
         elif count == 0 or (value > point if agent.reference == _BEST else value < point):
             point = value
     return point
-
-
-@dataclass(frozen=True)
-class Ehq(Temporal):
-    """reference: the exit that subsidies are measured from: the "best", "worst", "mean" or "typical"
-        (most used) one discovered. "none" pays no subsidies, and reaches the recursive optimum.
-    to_the_letter: follow the paper's pseudocode: one agent per task, every call subsidised, no
-        interest, no price on the episode's end or on an exit not seen before. The paper's own form
-        is this with reference="worst" and initial=0.
-    """
-
-    reference: str = "best"
-    to_the_letter: bool = False
-
-    summary = "Economic Hierarchical Q-learning; reaches the hierarchical optimum"
-    part_names = ("qv", "qc")
-    bids = True
-
-    def check(self, outline: Outline) -> None:
-        super().check(outline)
-        if self.reference not in REFERENCES:
-            raise SettingError(unknown("reference", self.reference, REFERENCES))
-
-    def arrange(self, outline: Outline) -> Task:
-        return outline.root if self.reference == "none" else under_contract(outline, self.to_the_letter)
-
-    def tables(self, outline: Outline) -> dict[str, Keys]:
-        qv, qc, exits, books = (list[Key | None]() for _ in range(4))
-        for number, edge in enumerate(outline.edges):
-            node = outline.nodes[edge.node]
-            shared = self.to_the_letter or (edge.node != ROOT and contract_of(node.task) == PLAIN)
-            group = (node.task.name if shared else edge.node, number - node.edges.start)
-            earnings = edge.reward_view if edge.child == NONE else outline.subtree_view(edge.child)
-            priced = edge.child != NONE and contract_of(outline.nodes[edge.child].task) != PLAIN
-            # QV holds subsidies too, paid and received, and they vary as the completion does.
-            pays = priced or contract_of(node.task) != PLAIN
-            qv.append(Key(group, outline.readers.union(earnings, edge.completion_view if pays else ())))
-            qc.append(Key(group, edge.completion_view))
-            exits.append(Key(number, outline.readers.everything) if priced else None)
-            books.append(Key(number, _unseen(outline, edge.child)) if priced else None)
-        return {"qv": Keys(qv), "qc": Keys(qc), "exits": Keys(exits, "exit"), "books": Keys(books, "always")}
-
-    def build(self, memory: Memory, control: Control) -> EhqLearner:
-        layout = memory.layout
-        deals = memory.array("deals", len(layout.outline.nodes), DEAL)
-        deals["contract"] = [contract_of(node.task) for node in layout.outline.nodes]
-        return EhqLearner(
-            layout.tree,
-            control,
-            memory.table("qv"),
-            memory.table("qc"),
-            deals,
-            layout.indexes["exits"].cell,
-            memory.cells("exits", "exits", EXIT),
-            layout.indexes["books"].cell,
-            memory.cells("books", "books", BOOK),
-            REFERENCES.index(self.reference),
-            self.to_the_letter,
-        )
-
-
-def _unseen(outline: Outline, child: int) -> View:
-    """For a child on trial, the variables that it cannot see. Exits are compared only where those agree."""
-    if contract_of(outline.nodes[child].task) != ON_TRIAL:
-        return ()
-    view = outline.subtree_view(child)
-    return tuple(variable for variable in outline.readers.everything if not covers(view, (variable,)))

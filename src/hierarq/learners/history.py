@@ -29,8 +29,9 @@ class History(NamedTuple):
 
 def history_of(memory: Memory) -> History:
     totals, actions = memory.array("totals", 1, TOTALS), len(memory.layout.outline.actions)
-    seen = memory.array("seen", int(totals["states"][0]) + 2 * _SPARE + 32, SEEN)
-    outcomes = memory.array("outcomes", int(totals["outcomes"][0]) + 2 * _SPARE + 128, RESULT)
+    # No more is asked for than keeps the loop from pausing, so sizes do not depend on when this is called.
+    seen = memory.array("seen", max(int(totals["states"][0]) + _SPARE, 64), SEEN)
+    outcomes = memory.array("outcomes", max(int(totals["outcomes"][0]) + _SPARE, 256), RESULT)
     index = memory.array("index", len(memory.layout.tree.ends), "u4")
     return History(index, seen, memory.array("pairs", len(seen) * actions, PAIR), outcomes, totals, actions)
 

@@ -15,6 +15,8 @@ CLOCK = record(
     node="i8",  # the one in control
     foreseen="u4",  # one more than its greedy edge, if the last update found that; else 0
     foreseen_value="f8",
+    owner="i8",  # where agents are kept apart: the task whose tables this process holds,
+    sender="i8",  # and the address of its function that sends a request
 )
 
 # A node is active at most once, so its frame is its entry on the call stack.

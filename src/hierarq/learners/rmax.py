@@ -26,6 +26,7 @@ SWEPT = record(value="f8", behind="u4", waiting="?")
 SWEEP = record(head="u4", tail="u4", hope="f8", discount="f8", credit="f8")
 _BACKUPS_PER_STEP, _BACKUPS_ON_KNOWING = 0.2, 5000
 _ACCURACY = 1e-6
+_TOLL = 1e-9  # of the hope, per step: so that nearer unknowns come first, and a free loop is no way to one
 
 
 class RmaxLearner(NamedTuple):
@@ -53,7 +54,9 @@ class RmaxLearner(NamedTuple):
         outcome = outcome_of(history, pair, NONE if terminated else meet(history, state), self.control)
         count(history, outcome, reward)
         self.tally(frame.edge, frame.state).visits += 1
-        tries, sweep.discount = history.pairs[pair].tries, discount
+        tries = history.pairs[pair].tries
+        if not terminated:
+            sweep.discount = discount
         if self.forever and reward > 0 and not terminated and discount < 1:
             self.control.hope[ROOT] = max(self.control.hope[ROOT], reward / (1 - discount))
         if sweep.hope != self.control.hope[ROOT]:
@@ -97,6 +100,7 @@ def _back_up(agent: RmaxLearner, seen: int) -> None:
                 outcome = history.outcomes[place]
                 onward = 0.0 if outcome.next == NONE else agent.swept[outcome.next].value + sweep.hope
                 total += outcome.count * (outcome.reward + sweep.discount * onward - sweep.hope)
+                total -= outcome.count * _TOLL * abs(sweep.hope) * (outcome.next != NONE)
                 place = outcome.sibling
             agent.q.values[agent.q.cell[row, edge]] = total / pair.tries
     value = best(agent, ROOT, row)[1]

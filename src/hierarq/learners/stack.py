@@ -13,6 +13,7 @@ from hierarq.tables.tree import ROOT
 # a hope that no experience ever contradicts. See docs/learning.md.
 _TOLL = 1e-100
 _IMPATIENCE = 0.1
+CALLED = -2
 FAINT_HOPE = 1e-90  # the root's, before any reward: an untried choice beats an ending that pays nothing
 
 
@@ -43,23 +44,32 @@ def enter(agent: Learner, node: int) -> None:
 @inline
 def descend(agent: Caller, state: int) -> int:
     """Let each task choose, from the one in control down to a primitive action."""
-    clock = agent.control.clock[0]
     while True:
-        node = clock.node
-        greedy, highest = recall(agent, node, state)
-        if greedy == NONE:
-            return NONE
-        frame = agent.control.frames[node]
-        frame.state, frame.edge = state, explore(agent, node, state, greedy, highest)
-        if frame.edge != greedy:
-            frame.greedy_from = clock.step + 1
-        edge = agent.tree.edges[frame.edge]
-        if edge.child != NONE:
-            agent.control.frames[edge.child].hushed = frame.hushed
-        agent.begin(node, state, highest)
-        if edge.child == NONE:
-            return int64(edge.action)
-        enter(agent, int64(edge.child))
+        action = choose(agent, state)
+        if action != CALLED:
+            return action
+
+
+@inline
+def choose(agent: Caller, state: int) -> int:
+    """One choice of the task in control: an action, CALLED if a child now has control, or NONE."""
+    clock = agent.control.clock[0]
+    node = clock.node
+    greedy, highest = recall(agent, node, state)
+    if greedy == NONE:
+        return NONE
+    frame = agent.control.frames[node]
+    frame.state, frame.edge = state, explore(agent, node, state, greedy, highest)
+    if frame.edge != greedy:
+        frame.greedy_from = clock.step + 1
+    edge = agent.tree.edges[frame.edge]
+    if edge.child != NONE:
+        agent.control.frames[edge.child].hushed = frame.hushed
+    agent.begin(node, state, highest)
+    if edge.child == NONE:
+        return int64(edge.action)
+    enter(agent, int64(edge.child))
+    return CALLED
 
 
 @inline

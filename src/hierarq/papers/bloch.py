@@ -9,13 +9,13 @@ import pandas as pd
 
 from hierarq.domains.catalogue import problem
 from hierarq.exact.solve import solve
+from hierarq.experiments.compare import Comparison
 from hierarq.learners.schedules import Exponential
 from hierarq.papers.findings import Finding, mean_interval, median_text, tabulate
 from hierarq.papers.taxi_plans import Profile, fixed_round, nearest_first, profile
 from hierarq.report.figures import Picture, colour, styled
 from hierarq.report.page import Section
 from hierarq.report.text import number
-from hierarq.run.compare import Comparison
 from hierarq.run.result import Result
 from hierarq.run.sizes import table_sizes
 

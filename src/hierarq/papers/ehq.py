@@ -8,6 +8,7 @@ import pandas as pd
 
 from hierarq.domains.catalogue import problem
 from hierarq.exact.exits import exit_values
+from hierarq.experiments.compare import Comparison
 from hierarq.learners.catalogue import method_class
 from hierarq.learners.ehq import REFERENCES
 from hierarq.learners.schedules import Harmonic
@@ -16,7 +17,6 @@ from hierarq.report.curves import plot
 from hierarq.report.figures import Picture, colour, styled
 from hierarq.report.page import Section
 from hierarq.report.text import number
-from hierarq.run.compare import Comparison
 from hierarq.run.result import Result
 from hierarq.run.sizes import table_sizes
 

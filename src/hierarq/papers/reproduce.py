@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Any
 
+from hierarq.cluster.connection import one_connection
 from hierarq.errors import SettingError, unknown
+from hierarq.experiments.compare import compare
 from hierarq.papers import bloch, ehq
 from hierarq.report.page import Section, write_page
-from hierarq.run.compare import compare
 from hierarq.run.threads import Progress
 
 PAPERS: dict[str, Any] = {"ehq": ehq, "bloch": bloch}
 
 
+@one_connection
 def reproduce(paper: str, folder: str | Path, progress: Progress | None = None, **options: Any) -> list[Section]:
     """Write `index.html`, the figures and the CSV files into the folder. `options` go to `train`."""
     if paper not in PAPERS:

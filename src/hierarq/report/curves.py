@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, NullFormatter
 
+from hierarq.experiments.compare import Comparison
 from hierarq.report.figures import Picture, colour, styled
 from hierarq.report.text import number
-from hierarq.run.compare import Comparison
 from hierarq.run.result import Result
 from hierarq.run.statistics import median_interval
 

@@ -11,6 +11,7 @@ import numpy as np
 from hierarq.errors import SettingError
 from hierarq.jit import Array
 from hierarq.run.agent import Agent, LiveAgent, stack_label
+from hierarq.run.ledger import ledger_of
 from hierarq.run.plan import Plan
 from hierarq.run.setup import Setup
 from hierarq.run.statistics import median_interval, steps_to_reach
@@ -118,6 +119,27 @@ class Result:
             when = {"seed": trial.seed, "step": trial.curve["step"][quotes["checkpoint"]]}
             frames.append(frame(exits, {**when, "stack": stacks[quotes["child"]], "subsidy": quotes["subsidy"]}))
         return pd.concat([each for each in frames if len(each)] or frames[:1], ignore_index=True)
+
+    @cached_property
+    def ledger(self) -> "pd.DataFrame":
+        """Under EHQ, each agent's totals so far at each checkpoint. Empty for other learners.
+
+        `surplus` is `rewards`, of its own actions, plus what it received, less what it paid. A call is
+        booked when it ends, at its value when it began.
+        """
+        import pandas as pd
+
+        return pd.concat(map(ledger_of, self.trials), ignore_index=True)
+
+    @property
+    def traffic(self) -> dict[str, float] | None:
+        """For decentralised EHQ: the messages between processes, and their bytes, per episode."""
+        if "traffic" not in self.trials[0].memory.arrays:
+            return None
+        totals = sum(trial.memory.arrays["traffic"] for trial in self.trials) / max(
+            self.points["episode"][:, -1].sum(), 1
+        )
+        return dict(zip(("messages", "bytes"), totals.tolist(), strict=True))
 
     def to_csv(self, path: str | Path) -> None:
         """Write `curves`."""

@@ -68,7 +68,7 @@ class TableSetup(Setup):
 class TableTrial(Trial):
     def __init__(self, setup: TableSetup, plan: Plan, seed: int) -> None:
         super().__init__(setup.method, plan, setup.layout, seed)
-        self.setup = setup
+        self.setup, self.time_limit = setup, plan.episode_limit(setup.states)
         self.world["stream"], self.world["discount"] = streams(seed, WORLD), 1.0
         self._walk: Walk | None = None
         self._policy, self._value = b"", np.nan
@@ -85,8 +85,7 @@ class TableTrial(Trial):
         return walk
 
     def _advance(self, last_step: int, last_episode: int) -> None:
-        time_limit = self.plan.episode_limit(self.setup.states)
-        advance(self.learner, self.setup.model.transitions, self.world, last_step, last_episode, time_limit)
+        advance(self.learner, self.setup.model.transitions, self.world, last_step, last_episode, self.time_limit)
 
     def _greedy_value(self) -> float:
         self.conclude()

@@ -9,7 +9,7 @@ import numpy as np
 
 from hierarq.describe.domain import State
 from hierarq.jit import Array, record
-from hierarq.learners.ehq import EhqLearner
+from hierarq.learners.ehq import ACCOUNT, EhqLearner
 from hierarq.learners.memory import Memory
 from hierarq.learners.method import Method
 from hierarq.learners.protocol import CROWDED
@@ -18,6 +18,7 @@ from hierarq.run.plan import NO_LIMIT, Plan
 from hierarq.tables.layout import Layout
 
 POINT = record(step="i8", episode="i8", value="f8", returns="f8", returns_per_step="f8")
+LEDGER = record(**ACCOUNT)
 MARKS = record(checkpoints="i8", subsidies="i8")  # how many of each have been recorded
 
 # The subsidies' history covers this many exits: for the first seed, and for the rest.
@@ -126,6 +127,11 @@ class Trial(ABC):
             quotes["checkpoint"] = checkpoint
             self.memory.array("subsidies", used + len(quotes), SUBSIDY)[used : used + len(quotes)] = quotes
             self.marks["subsidies"] += len(quotes)
+        if isinstance(self.learner, EhqLearner):
+            nodes = len(self.learner.deals)
+            ledger = self.memory.array("ledger", len(self.curve) * nodes, LEDGER)
+            for name in ACCOUNT:
+                ledger[name][checkpoint * nodes : (checkpoint + 1) * nodes] = self.learner.deals[name]
         self.marks["checkpoints"] += 1
 
     def quotes(self, most: int = NO_LIMIT) -> Array:

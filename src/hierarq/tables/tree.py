@@ -76,6 +76,7 @@ class StateRows:
         pairs = zip(outline.edges, starts, strict=True)
         self._guards = np.array([(edge.action, edge.child, place(edge.when), place(begins)) for edge, begins in pairs])
         self.predicates = [each for each in places if each]
+        self._rivals = [(bidders[0], other) for bidders in outline.markets() for other in bidders[1:]]
         self._steered = [(node.until, node.pseudo_reward) for node in outline.nodes if node.pseudo_reward]
 
     def __call__(
@@ -90,6 +91,14 @@ class StateRows:
                 f"the root task {self.outline.root.name!r} ends in {states[state]!r}, where the episode goes on. "
                 "Drop its `until`, or put it under a root that calls something there."
             )
+        for one, other in self._rivals:
+            first, second = self.outline.nodes[one], self.outline.nodes[other]
+            differ = (ends[:, one] != ends[:, other]) | (allowed[:, first.via] != allowed[:, second.via])
+            if differ.any():
+                raise ProblemError(
+                    f"the bidders {first.task.name!r} and {second.task.name!r} must begin and end alike, but differ "
+                    f"in {states[differ.argmax()]!r}. Give them the same `until` and `starts`."
+                )
         return allowed, ends, _pseudo_rewards(self._steered, [*states, *endings])
 
     def from_answers(self, holds: Array, available: Array) -> tuple[Array, Array, int]:

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from hierarq.cluster.connection import LOCAL, connected
+from hierarq.cluster.seeds import run_on_cluster
 from hierarq.describe.domain import Domain, with_gamma
 from hierarq.describe.task import Task
-from hierarq.errors import SavedRunError, whole_number
+from hierarq.errors import SavedRunError, SettingError, whole_number
 from hierarq.learners.catalogue import DEFAULT_LEARNER, make_method
 from hierarq.learners.method import Method
 from hierarq.run.plan import Plan, make_plan
@@ -33,6 +35,8 @@ def train(
     checkpoints: int | Iterable[int] | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
+    ray: str | None = None,
+    decentralised: bool = False,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Result:
@@ -48,12 +52,14 @@ def train(
     checkpoints: how many times to value the greedy policy, spaced geometrically, or a list of times.
     out: a folder to save the run in as it goes. The same call again resumes it.
     overwrite: whether to replace a run that `out` already holds.
+    ray: a Ray cluster's address, or "local" to start one here, to run the seeds on in place of threads.
+    decentralised: for `ehq`, keep each task's agent in a process of its own, on `ray` or else here. It is slow.
     progress: a function that is told, now and then, the share of the work that is done.
     settings: the learner's own, such as `alpha` and `epsilon`.
     """
     began = time.perf_counter()
-    setup = _setup(as_problem(domain, gamma), root, make_method(learner, settings, KEYWORDS))
-    threads = whole_number("threads", (usable_cores() if setup.exact else 1) if threads is None else threads)
+    setup = _setup(as_problem(domain, gamma), root, make_method(learner, settings, KEYWORDS), decentralised)
+    threads = whole_number("threads", (usable_cores() if setup.exact or ray else 1) if threads is None else threads)
     plan = make_plan(setup.states, steps, episodes, seeds, time_limit, checkpoints)
     trials = [setup.trial(plan, seed) for seed in plan.seeds]
     trials[0].compile()
@@ -61,8 +67,12 @@ def train(
     if store:
         for trial in trials:
             store.restore(trial)
-    work = store.run if store else lambda trial, stop: trial.run(stop)
-    run_trials(trials, work, min(threads, setup.most_threads), progress)
+    with connected(ray or LOCAL if decentralised else ray, threads) as cluster:
+        if cluster and not decentralised:
+            run_on_cluster(cluster, setup, trials, store.save if store else None, progress)
+        else:
+            work = store.run if store else lambda trial, stop: trial.run(stop)
+            run_trials(trials, work, min(threads, setup.most_threads), progress)
     result = Result(learner, setup, plan, trials, time.perf_counter() - began)
     if store:
         result.finish(store)
@@ -99,7 +109,13 @@ def as_problem(domain: Any, gamma: float | None) -> Any:
     return with_gamma(domain, gamma)
 
 
-def _setup(problem: Any, root: Task | None, method: Method) -> Setup:
+def _setup(problem: Any, root: Task | None, method: Method, decentralised: bool = False) -> Setup:
+    if decentralised:
+        from hierarq.cluster.agents import DecentralisedSetup
+
+        if not method.bids or not isinstance(problem, Domain):
+            raise SettingError("decentralised needs learner='ehq' and a Domain; the other learners share their tables.")
+        return DecentralisedSetup(problem, root, method)
     if isinstance(problem, Domain):
         return TableSetup(problem, root, method)
     from hierarq.run.live import LiveSetup

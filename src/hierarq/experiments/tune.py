@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from hierarq.cluster.connection import one_connection
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, extra, whole_number
+from hierarq.experiments.train import as_problem, train
 from hierarq.learners.catalogue import method_class, setting_names
 from hierarq.learners.schedules import Harmonic
 from hierarq.run.result import Result
 from hierarq.run.threads import Progress
-from hierarq.run.train import as_problem, train
 from hierarq.sheets import html
 
 
@@ -30,6 +31,7 @@ class Tuning:
         return html({f"{self.settings}, on seeds that were not tuned on:": self.summaries()})
 
 
+@one_connection
 def tune(
     domain: Any,
     root: Task | None = None,

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from hierarq.cluster.connection import one_connection
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, unknown
 from hierarq.exact.solve import Solution, solve
+from hierarq.experiments.train import KEYWORDS, as_problem, train
 from hierarq.learners.catalogue import make_method, setting_names
 from hierarq.run.result import Result
 from hierarq.run.threads import Progress
-from hierarq.run.train import KEYWORDS, as_problem, train
 from hierarq.sheets import html, write_csv
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class Comparison:
         return (self.solution._repr_html_() if self.solution else "") + html({"Medians over seeds:": self.summaries()})
 
 
+@one_connection
 def compare(
     domain: Any,
     root: Task | None = None,
