@@ -2,8 +2,8 @@
 
     python benchmarks/experience.py [PROBLEM ...]
 
-Each rival is tuned by `hq.tune`, initial values included, and judged on other seeds. It counts as there once it is
-within the margin of the hierarchical optimum or above it. Its budget is twice the best figure so far, since only
+Each rival is tuned by `hq.tune`, initial values included, and judged on other seeds. A flat learner aims
+at the flat optimum. Its budget is twice the best figure so far, since only
 the best rival matters. The generated problems use a seed that `scout` was not developed on.
 """
 
@@ -15,7 +15,6 @@ import numpy as np
 import hierarq as hq
 from hierarq.domains.catalogue import PROBLEMS
 from hierarq.learners.catalogue import DEFAULT_LEARNER, LEARNERS
-from hierarq.run.statistics import steps_to_stay
 
 TRIALS, SEEDS, FAMILY = 16, 10, 100
 SMALLEST_BUDGET, LARGEST_BUDGET, MARGIN = 2000, 2_000_000, 2
@@ -26,24 +25,22 @@ def checkpoints(budget):
     return np.geomspace(budget / 100, budget, 25).round()
 
 
-def steps_for_most(result, optimum):
-    margin = max(0.01 * abs(optimum), 0.001 * result.setup.largest_reward)
-    steps = steps_to_stay(result.points["value"] >= optimum - margin, result.points["step"])
-    return np.quantile(steps, 0.9, method="inverted_cdf")
+def steps_for_most(result):
+    return np.quantile(result.steps_to_reach(), 0.9, method="inverted_cdf")
 
 
 def measure(problem):
     solution, budget = hq.solve(*problem), SMALLEST_BUDGET
-    optimum, seeds = solution.hierarchical.value, SEEDS if solution.states < 10_000 else 2  # for tuning
+    seeds = SEEDS if solution.states < 10_000 else 2  # for tuning
     while True:
-        ours = steps_for_most(hq.train(*problem, steps=budget, seeds=SEEDS, checkpoints=checkpoints(budget)), optimum)
+        ours = steps_for_most(hq.train(*problem, steps=budget, seeds=SEEDS, checkpoints=checkpoints(budget)))
         if 1.5 * ours < budget or budget >= LARGEST_BUDGET:
             break
         budget = min(8 * budget, LARGEST_BUDGET)
     best, name, budget = np.inf, "none", int(min(max(8 * ours, min(50 * ours, 100_000)), LARGEST_BUDGET))
     for rival in RIVALS:
         tuning = hq.tune(*problem, rival, trials=TRIALS, seeds=seeds, steps=budget, checkpoints=checkpoints(budget))
-        if (steps := min(steps_for_most(run, optimum) for run in (tuning.tuned, tuning.default))) < best:
+        if (steps := min(steps_for_most(run) for run in (tuning.tuned, tuning.default))) < best:
             best, name, budget = steps, rival, int(min(budget, MARGIN * steps))
     return ours, min(best, budget), name
 

@@ -34,6 +34,8 @@ def _is_mine(agent: EhqLearner, node: int) -> bool:
 class World(EhqLearner):
     """It has no tables. It passes control to the agent whose turn it is."""
 
+    __slots__ = ()
+
     def act(self, state: int) -> int:
         while True:
             action = int64(_send(self, CHOOSE, self.control.clock[0].node, state, 0.0, 0.0))
@@ -51,6 +53,8 @@ class World(EhqLearner):
 
 class Alone(EhqLearner):
     """One task's agent, with only its own tables."""
+
+    __slots__ = ()
 
     def greedy(self, node: int, state: int) -> tuple[int, float]:
         if _is_mine(self, node):
@@ -70,7 +74,7 @@ class Alone(EhqLearner):
 
 
 class AloneInMarket(Alone, MarketLearner):
-    pass
+    __slots__ = ()
 
 
 @hot_kernel

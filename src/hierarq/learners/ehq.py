@@ -72,15 +72,7 @@ class EhqLearner(NamedTuple):
     # The next three are all that an agent ever asks of its parent, besides `greedy`.
 
     def abandon(self, child: int) -> None:
-        # A call is worth BID + b to the parent wherever it ends, so that much is learned without an exit.
-        node, deal = int64(self.tree.nodes[child].parent), self.deals[child]
-        frame = self.control.frames[node]
-        total = deal.bid + (_reference(self, child) if deal.contract == SUBSIDISED else 0.0)
-        if self.tree.nodes[child].open_ended:
-            _update(self, node, total, 0.0, True)
-        elif deal.contract == SUBSIDISED and not self.to_the_letter:
-            completion = read(self.qc, frame.edge, frame.state) + hope_of(self, node)
-            _update(self, node, total - completion, completion, True)
+        abandon_call(self, child)
 
     def settle(self, child: int, state: int, terminated: bool) -> float:
         return settle_exit(self, child, state, terminated)
@@ -150,6 +142,19 @@ def complete_choice(agent: EhqLearner, node: int, earned: float, discount: float
         if moves_on(agent.qc, frame, state) and moves_on(agent.qv, frame, state):
             foresee(agent, greedy, highest)
     _update(agent, node, earned, discount * onward, sound)
+
+
+@inline
+def abandon_call(agent: EhqLearner, child: int) -> None:
+    """A call is worth BID + b to the parent wherever it ends, so that much is learned without an exit."""
+    node, deal = int64(agent.tree.nodes[child].parent), agent.deals[child]
+    frame = agent.control.frames[node]
+    total = deal.bid + (_reference(agent, child) if deal.contract == SUBSIDISED else 0.0)
+    if agent.tree.nodes[child].open_ended:
+        _update(agent, node, total, 0.0, True)
+    elif deal.contract == SUBSIDISED and not agent.to_the_letter:
+        completion = read(agent.qc, frame.edge, frame.state) + hope_of(agent, node)
+        _update(agent, node, total - completion, completion, True)
 
 
 @inline

@@ -14,12 +14,12 @@ import numpy as np
 from hierarq.describe.outline import NONE
 from hierarq.jit import compiled_methods, inline, int64, record
 from hierarq.learners.contracts import SUBSIDISED
-from hierarq.learners.ehq import EhqLearner, begin_choice, complete_choice, hope_of, net_subsidy
+from hierarq.learners.ehq import EhqLearner, abandon_call, begin_choice, complete_choice, hope_of, net_subsidy
 from hierarq.learners.stack import hope
 from hierarq.learners.table import read
 
 RATING = record(calls="f8", surplus="f8", bid="f8")  # means over the calls in which the bidder did not explore
-_GRACE, _MEMORY = 8, 200  # calls: that it starts with a clean record of, and that the record covers
+_GRACE, _MEMORY = 16, 200  # calls: before its record counts in full, and that the record covers
 
 
 @compiled_methods
@@ -28,6 +28,8 @@ class Bids(Protocol):
 
 
 class MarketLearner(EhqLearner):
+    __slots__ = ()
+
     def begin(self, node: int, state: int, best_value: float) -> None:
         begin_choice(self, node, state, best_value)
         won = int64(self.control.frames[node].edge)
@@ -36,16 +38,16 @@ class MarketLearner(EhqLearner):
             self.deals[child].rebate = _lead(self, node, won, state)
 
     def complete(self, node: int, earned: float, discount: float, state: int, terminated: bool) -> None:
-        frame = self.control.frames[node]
-        child = int64(self.tree.edges[frame.edge].child)
-        if _bids_itself(self, child) and self.control.frames[child].greedy_from <= self.control.frames[child].began:
-            rating, deal = self.ratings[self.qc.cell[frame.state, frame.edge]], self.deals[child]
-            rating.calls += 1
-            rating.bid += (deal.bid + deal.reference - rating.bid) / min(rating.calls, _MEMORY)
-            surplus = earned + net_subsidy(self, child, discount) - deal.bid
-            rating.surplus += (surplus - rating.surplus) / min(rating.calls + _GRACE, _MEMORY)
+        child = int64(self.tree.edges[self.control.frames[node].edge].child)
+        if _bids_itself(self, child):
+            _rate(self, child, earned + net_subsidy(self, child, discount) - self.deals[child].bid)
         complete_choice(self, node, earned, discount, state, terminated)
         self.control.clock[0].foreseen = 0  # the bids may have moved since
+
+    def abandon(self, child: int) -> None:
+        if _bids_itself(self, child):
+            _rate(self, child, min(0.0, self.control.frames[child].earned - self.deals[child].bid))
+        abandon_call(self, child)
 
     def value(self, edge: int, state: int) -> float:
         child, own = int64(self.tree.edges[edge].child), read(self.qv, edge, state) + read(self.qc, edge, state)
@@ -54,7 +56,7 @@ class MarketLearner(EhqLearner):
         reference, rating = self.posted(child, state), self.ratings[self.qc.cell[state, edge]]
         expects = max(0.0, -reference) if self.control.frames[child].optimistic else hope(self, child)
         offer = self.bid(child, state) + expects + reference
-        return offer + min(0.0, rating.surplus + max(0.0, rating.bid - offer))
+        return offer + min(0.0, rating.surplus + max(0.0, rating.bid - offer)) * min(rating.calls / _GRACE, 1.0)
 
     def bid(self, child: int, state: int) -> float:
         return own_bid(self, child, state)
@@ -77,6 +79,16 @@ def own_bid(agent: EhqLearner, child: int, state: int) -> float:
 @inline
 def _bids_itself(agent: MarketLearner, child: int) -> bool:
     return child != NONE and agent.deals[child].market > 0 and agent.deals[child].contract == SUBSIDISED
+
+
+@inline
+def _rate(agent: MarketLearner, child: int, surplus: float) -> None:
+    run, frame = agent.control.frames[child], agent.control.frames[agent.tree.nodes[child].parent]
+    if run.hushed or run.greedy_from <= run.began:
+        rating, deal = agent.ratings[agent.qc.cell[frame.state, frame.edge]], agent.deals[child]
+        rating.calls += 1
+        rating.bid += (deal.bid + deal.reference - rating.bid) / min(rating.calls, _MEMORY)
+        rating.surplus += (surplus - rating.surplus) / min(rating.calls, _MEMORY)
 
 
 @inline

@@ -1,0 +1,121 @@
+"""On a real Ray instance, which `connected` keeps on the loopback interface."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import psutil
+import pytest
+from problems import random_problem
+from test_market import LEAVE, rival, with_market
+from test_saving import assert_same
+
+import hierarq as hq
+from hierarq.cluster.connection import connected
+
+PROBLEM = """
+import functools
+from typing import NamedTuple
+import hierarq as hq
+from neighbour import LAST
+
+class Rung(NamedTuple):
+    height: int
+
+@functools.cache
+def halfway(height):
+    return height >= LAST // 2
+
+def step(rung, action):
+    return [(0.5, rung, -1, False), (0.5, Rung(max(0, rung.height + (1 if action == "up" else -1))), -1, False)] \\
+        if rung.height < LAST else [(1, rung, 5, True)]
+
+ladder = hq.Domain({Rung(0): 1}, ["down", "up"], step), hq.Task("root", [hq.Task("climb", ["down", "up"], halfway), "up"])
+"""
+
+
+@pytest.fixture(scope="module")
+def ray():
+    with connected("local", 2) as ray:
+        yield ray
+
+
+def descendants():
+    return psutil.Process().children(recursive=True)
+
+
+def test_it_listens_on_loopback_alone_and_runs_no_api_server(ray):
+    ray.get(ray.remote(lambda: os.getpid()).remote())
+    sockets = [each for process in descendants() for each in process.net_connections()]
+    hosts = {address.ip for each in sockets for address in (each.laddr, each.raddr) if address}
+    assert hosts and hosts <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert not any("dashboard.py" in " ".join(process.cmdline()) for process in descendants())
+
+
+@pytest.mark.parametrize("learner", ["ehq", "scout"])
+def test_a_problem_file_works_on_workers_that_lack_it(ray, tmp_path, learner):
+    (tmp_path / "mine.py").write_text(PROBLEM)
+    (tmp_path / "neighbour.py").write_text("LAST = 6")
+    problem = hq.problem(f"{tmp_path}/mine.py:ladder")
+    for path in tmp_path.glob("*.py"):
+        path.unlink()
+    assert_same(*(hq.train(*problem, learner, steps=3000, seeds=7, ray=where) for where in ("local", None)))
+
+
+def test_live_runs_and_the_other_verbs(ray, run):
+    assert_same(
+        *(hq.train(gymnasium.make("FrozenLake-v1"), None, "q", steps=2000, seeds=2, ray=at) for at in ("local", None))
+    )
+    for verb in ("compare hofuel --seeds 3", "tune hofuel --trials 3 --seeds 2"):
+        assert run(*verb.split(), "--ray", "local", "--json") == run(*verb.split(), "--json")
+
+
+def test_killing_a_worker_changes_nothing(ray, monkeypatch):
+    monkeypatch.setattr("hierarq.cluster.seeds.SECONDS_PER_PIECE", 0.2)
+    killed = []
+
+    def kill_one(share):
+        busy = [process for process in descendants() if "_work" in " ".join(process.cmdline())[:12]]
+        if share > 0.1 and busy and not killed:
+            killed.append(busy[0].kill())
+
+    problem, keywords = hq.problem("fickle-taxi"), {"steps": 15_000_000, "seeds": 3}
+    assert_same(
+        hq.train(*problem, "ehq", **keywords, ray="local", progress=kill_one), hq.train(*problem, "ehq", **keywords)
+    )
+    assert killed
+
+
+@pytest.mark.parametrize("name", ["shared and discounted", "market"])
+def test_decentralised_ehq_gives_the_same_tables(ray, name):
+    problem = with_market(LEAVE, rival("blind"), rule="second-price") if name == "market" else random_problem(1, 0.9)
+    keywords = {"steps": 400, "seeds": 1, "time_limit": 25}
+    apart, together = hq.train(*problem, "ehq", **keywords, decentralised=True), hq.train(*problem, "ehq", **keywords)
+    assert_same(together, apart)
+    assert apart.traffic["messages"] * apart.points["episode"][0, -1] > 4 * 400 and together.traffic is None
+
+
+def test_killing_the_driver_loses_no_finished_seed(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "hierarq",
+        *["train", "taxi", "-l", "ehq", "--steps", "20M", "--seeds", "6", "--threads", "2", "--out"],
+        tmp_path,
+    ]
+    victim = subprocess.Popen([*command, "--ray", "local"])
+    while not list(tmp_path.glob("seed-*.npz")):
+        assert victim.poll() is None
+        time.sleep(0.01)
+    victim.kill()
+    victim.wait()
+    problem, saved = hq.problem("taxi"), {path: path.stat().st_mtime_ns for path in Path(tmp_path).glob("seed-*.npz")}
+    finished = [path for path in saved if np.load(path)["clock"]["step"] == 20_000_000]
+    assert len(saved) < 6
+    subprocess.run([*command, "--ray", "local"], check=True)
+    assert all(path.stat().st_mtime_ns == saved[path] for path in finished)
+    assert_same(hq.load(tmp_path, *problem), hq.train(*problem, "ehq", steps=20_000_000, seeds=6))
