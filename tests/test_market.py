@@ -81,9 +81,7 @@ def test_at_convergence_a_lone_childs_surplus_is_zero(gamma):
 def test_to_the_others_it_is_a_plain_choice(learner):
     problem = with_market(rival("no fill"), LEAVE)
     assert hq.solve(*problem).values == {"optimal": 3, "hierarchical": 3, "recursive": -50}
-    assert set(hq.train(*problem, learner, seeds=3).values) == (
-        {-50} if learner in ("maxq", "smdp-q", "intra-option-q") else {3}
-    )
+    assert set(hq.train(*problem, learner, seeds=3).values) == ({-50} if learner in ("maxq", "smdp-q") else {3})
 
 
 def test_bidders_must_end_alike():

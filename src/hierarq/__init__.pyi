@@ -5,6 +5,7 @@ from .describe.task import Action as Action
 from .describe.task import Call as Call
 from .describe.task import Market as Market
 from .describe.task import Task as Task
+from .discovery.discover import discover as discover
 from .domains.catalogue import problem as problem
 from .errors import HierarqError as HierarqError
 from .errors import LimitError as LimitError

@@ -66,7 +66,7 @@ def recursive_choices(optimum: Optimum) -> dict[str, Choices]:
         earned, outer, values = _own_values(optimum, walk, len(states), steered=False)
         inner = _own_values(optimum, walk, len(states), steered=True)[1] if node.pseudo_reward else outer
         for slot, edge in enumerate(node.edges):
-            if outline.edges[edge].child != NONE:
+            if outline.edges[edge].child != NONE and not node.task.policy:
                 earned[:, slot] += earns[outline.edges[edge].name][states]
         earns[node.task.name] = np.full(len(compiled.model.states), np.nan)
         earns[node.task.name][states] = values

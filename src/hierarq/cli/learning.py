@@ -33,12 +33,15 @@ def train(
     overwrite: options.Overwrite = False,
     plot: options.Plot = None,
     csv: options.Csv = None,
+    reuse: Annotated[Path | None, typer.Option(file_okay=False, help="Start tasks from this saved run's.")] = None,
+    reuse_task: Annotated[list[str] | None, typer.Option(help="Only these, such as 'navigate *'.")] = None,
+    freeze: Annotated[list[str] | None, typer.Option(help="A reused task that must keep its choices.")] = None,
     ledger: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw EHQ's ledger in this file.")] = None,
     decentralised: Annotated[bool, typer.Option("--decentralised", help="Give each EHQ agent a process.")] = False,
     json: options.Json = False,
 ) -> None:
     """Train one learner over many seeds."""
-    from hierarq.report.text import summary_table
+    from hierarq.report.text import report, summary_table
 
     check_destination(ledger, *options.PICTURES)
     check_destination(plot, *options.PICTURES)
@@ -49,7 +52,7 @@ def train(
     with output(json) as result:
         domain, root = options.load(problem, option, map, gamma, live)
         with progress_bar("Training") as progress:
-            chosen["decentralised"] = decentralised
+            chosen |= given(decentralised=decentralised, reuse=reuse, reuse_tasks=reuse_task, freeze=freeze)
             run = hq.train(
                 domain,
                 root,
@@ -57,6 +60,9 @@ def train(
             )
         result.document = {"values": run.values, "steps": run.steps, "seconds": run.seconds, **run.summary()}
         result.shown = [f"{problem}: {run.steps:,} steps in {run.seconds:.2f} s", summary_table([run.summary()])]
+        if reuse:
+            result.document["reused"] = rows = run.reused.to_dict("records")
+            result.shown += report({f"Reused from {reuse}:": rows})
         if run.traffic:
             result.document["per_episode"] = run.traffic
             result.shown.append("Per episode: {messages:,.0f} messages, {bytes:,.0f} bytes.".format(**run.traffic))

@@ -42,7 +42,11 @@ PICTURES = (".png", ".svg", ".pdf")
 
 
 def load(problem: str, option: list[str] | None, map: Path | None, gamma: float | None, live: bool = False) -> Any:
-    return hq.problem(problem, **{**given(map=map, gamma=gamma, live=live or None), **keywords(option)})
+    return hq.problem(problem, **problem_options(option, map, gamma, live))
+
+
+def problem_options(option: list[str] | None, map: Path | None, gamma: float | None, live: bool) -> dict[str, Any]:
+    return {**given(map=map and str(map), gamma=gamma, live=live or None), **keywords(option)}
 
 
 def given(**keywords: Any) -> dict[str, Any]:

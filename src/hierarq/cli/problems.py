@@ -1,4 +1,4 @@
-"""The commands that need no training."""
+"""The commands about a problem and its hierarchy."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +8,8 @@ import typer
 import hierarq as hq
 from hierarq.cli import options
 from hierarq.cli.output import check_destination, output
+from hierarq.cli.values import count
+from hierarq.errors import SettingError
 
 app = typer.Typer()
 
@@ -58,5 +60,46 @@ def audit(
         findings = {**vars(found), "unsafe": found.unsafe, "unproven": found.unproven}
         result.document = {"states": findings.pop("solution").states, **found.solution.values, **findings}
         result.shown = report(found.report())
+        if plot:
+            hq.draw_hierarchy(root).savefig(plot)
+
+
+@app.command()
+def discover(
+    problem: options.Problem,
+    out: Annotated[Path | None, typer.Option(dir_okay=False, help="Write the hierarchy to this Python file.")] = None,
+    overwrite: options.Overwrite = False,
+    steps: Annotated[int | None, typer.Option(parser=count, metavar="N", help="The most experience to use.")] = None,
+    seed: int = 0,
+    option: options.ProblemOptions = None,
+    map: options.Map = None,
+    gamma: options.Gamma = None,
+    live: options.Live = False,
+    plot: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw the hierarchy in this file.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Find a hierarchy from experience, and write it as Python."""
+    from hierarq.discovery.discover import problem_file
+
+    check_destination(out, ".py")
+    check_destination(plot, *options.PICTURES)
+    if out and out.exists() and not overwrite:
+        raise SettingError(f"{out} exists; choose another name, or pass --overwrite.")
+    with output(json) as result:
+        root = hq.discover(options.load(problem, option, map, gamma, live)[0], seed=seed, **options.given(steps=steps))
+        source = problem_file(root, problem, options.problem_options(option, map, gamma, live))
+        values = root.audit.solution.values if root.audit else {}
+        found = {"steps": root.steps, "summary": root.summary, "flat": not root.subtasks}
+        result.document = {**found, **values, "source": source}
+        verdict = [
+            f"{root.summary} Found in {root.steps:,} steps.",
+            *(list(root.audit.report())[:3] if root.audit else []),
+        ]
+        if out:
+            out.write_text(source, "utf-8")
+            result.shown = [*verdict, f"Use it as the problem {out}:problem"]
+        else:
+            print(*verdict, sep="\n")  # to standard error, so that the output is the file
+            result.text = source
         if plot:
             hq.draw_hierarchy(root).savefig(plot)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hierarq.describe.reading import Reader, Readers, View
+from hierarq.describe.reading import ChanceOf, Meaning, Reader, Readers, View, as_chance
 from hierarq.describe.task import Action, Call, Contractor, Market, Predicate, Task
 from hierarq.errors import LimitError, ProblemError, unknown
 
@@ -41,6 +41,7 @@ class Edge:
     completion_view: View
     reward_view: View  # of a primitive
     whole_view: View  # for learners that keep one Q for the choice
+    chance: Reader | None  # under its task's fixed policy
     child: int = NONE
 
 
@@ -106,8 +107,8 @@ class Outline:
             via,
             edges=range(len(self.edges), len(self.edges) + len(calls)),
             view=self.readers.view(task.sees, place, self.readers.everything),
-            until=self._reader(task.until, f"{place}: until"),
-            starts=self._reader(task.starts, f"{place}: starts"),
+            until=self._reader(task.until, f"{place}: until", as_chance),
+            starts=self._reader(task.starts, f"{place}: starts", bool),
             pseudo_reward=self._reader(task.pseudo_reward, f"{place}: pseudo_reward"),
         )
         self.nodes.append(node)
@@ -129,11 +130,15 @@ class Outline:
         reward = self.readers.view(own_sees, place, node.view)
         # Among subtasks, an action's `sees` speaks of its reward alone.
         whole = reward if call.sees is None and number == 0 and not node.task.subtasks else completion
-        when = self._reader(call.when, f"{place}: when")
-        return Edge(number, call.shares or slot, call.name, action, when, completion, reward, whole)
+        when = self._reader(call.when, f"{place}: when", bool)
+        names = tuple(each.name for each in node.task.calls) if node.task.policy else ()
+        if names.count(call.name) > 1:
+            raise ProblemError(f"task {node.task.name!r} has a fixed policy and two children named {call.name!r}.")
+        chance = self._reader(node.task.policy, f"task {node.task.name!r}: policy", ChanceOf(call.name, names))
+        return Edge(number, call.shares or slot, call.name, action, when, completion, reward, whole, chance)
 
-    def _reader(self, function: Predicate | None, place: str) -> Reader | None:
-        return None if function is None else self.readers.reader(function, place)
+    def _reader(self, function: Predicate | None, place: str, meaning: Meaning | None = None) -> Reader | None:
+        return None if function is None else self.readers.reader(function, place, meaning)
 
 
 def flat_root(actions: Sequence[str]) -> Task:

@@ -2,20 +2,46 @@
 
 import functools
 import inspect
+import numbers
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from hierarq.describe.domain import State
+from hierarq.describe.domain import State, checked_distribution
 from hierarq.describe.task import Feature, Sees
 from hierarq.errors import ProblemError, unknown
+
+Meaning = Callable[[Any], Any]  # turns what a user's function gives into what the tables hold
+
+
+def as_chance(answer: Any) -> float:
+    if isinstance(answer, numbers.Integral) or not isinstance(answer, numbers.Real):
+        return float(bool(answer))
+    if not 0 <= float(answer) <= 1:
+        raise ProblemError(f"it gave {answer!r}; return True, False or a probability from 0 to 1.")
+    return float(answer)
+
+
+class ChanceOf(NamedTuple):
+    """From a fixed policy's answer, the chance of one child."""
+
+    child: str
+    children: tuple[str, ...]
+
+    def __call__(self, answer: Any) -> float:
+        if answer is None:
+            return 0.0
+        chances = checked_distribution(answer, "its answer") if isinstance(answer, Mapping) else {answer: 1.0}
+        for name in chances.keys() - set(self.children):
+            raise ProblemError(unknown("child", name, self.children))
+        return chances.get(self.child, 0.0)
 
 
 class Reader:
     """A variable, or a function whose parameters name variables. It runs once per distinct input."""
 
-    def __init__(self, feature: Feature, variables: Sequence[str], place: str) -> None:
-        self.place = place
+    def __init__(self, feature: Feature, variables: Sequence[str], place: str, meaning: Meaning | None = None) -> None:
+        self.place, self.meaning = place, meaning
         self.feature = feature
         if isinstance(feature, str):
             self.name, self.reads, self._positional = feature, [feature], 1
@@ -40,16 +66,27 @@ class Reader:
         inputs = map(self._inputs, states)
         return list(map(self._answer, inputs) if self.derived else inputs)
 
+    def leniently(self, states: Sequence[State]) -> list[Any]:
+        """For states that may never happen: None wherever the function fails."""
+        try:
+            return self(states)
+        except ProblemError:
+            return [None] if len(states) == 1 else [self.leniently([state])[0] for state in states]
+
     def _call(self, inputs: Any) -> Any:
         assert callable(self.feature)
         values = (inputs,) if len(self.reads) == 1 else inputs
         named = list(zip(self.reads, values, strict=True))
         try:
             answer = self.feature(*values[: self._positional], **dict(named[self._positional :]))
+            answer = self.meaning(answer) if self.meaning else answer
             hash(answer)
         except Exception as error:
+            if isinstance(self.meaning, ChanceOf) and isinstance(error, LookupError):
+                return 0.0  # a policy need only cover the states where it runs
             where = ", ".join(f"{name}={value!r}" for name, value in named)
-            raise ProblemError(f"{self.place} failed at {where}: {type(error).__name__}: {error}") from error
+            cause = error if isinstance(error, ProblemError) else f"{type(error).__name__}: {error}"
+            raise ProblemError(f"{self.place} failed at {where}: {cause}") from error
         return answer
 
 
@@ -71,13 +108,13 @@ class Readers:
 
     def __init__(self, variables: Sequence[str]) -> None:
         self.variables = tuple(variables)
-        self._known: dict[str | int, Reader] = {}
+        self._known: dict[object, Reader] = {}
         self.everything: View = tuple(self.reader(name, "the state") for name in variables)
 
-    def reader(self, feature: Feature, place: str) -> Reader:
-        key = feature if isinstance(feature, str) else id(feature)
+    def reader(self, feature: Feature, place: str, meaning: Meaning | None = None) -> Reader:
+        key = feature if isinstance(feature, str) else (id(feature), meaning)
         if key not in self._known:
-            self._known[key] = Reader(feature, self.variables, place)
+            self._known[key] = Reader(feature, self.variables, place, meaning)
         return self._known[key]
 
     def view(self, sees: Sees, place: str, default: View) -> View:

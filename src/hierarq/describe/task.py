@@ -55,12 +55,13 @@ class Task:
     """A subtask that chooses among its children until `until` holds or the episode ends.
 
     children: action names, `Action`s, `Task`s and `Call`s. Ties go to the one listed first.
-    until: where the task ends. It cannot be called there.
+    until: where the task ends, or the probability that it ends on arriving. It cannot be called where it must end.
     starts: where it can be called instead; it then takes at least one step.
     sees: the variables and derived features that index its tables. The default is every variable.
     pseudo_reward: a function of the state where it ends, which steers `maxq` and `.recursive`.
     routing: for `layered-sarsa`, what this task receives in place of each listed reward.
     bonus: for `layered-sarsa`, an internal reward for reaching `until`.
+    policy: fixes its choices. A function of state variables that gives a child's name, or a dict of probabilities.
     """
 
     name: str
@@ -71,6 +72,7 @@ class Task:
     starts: Predicate | None = None
     routing: Mapping[float, float] = field(default_factory=dict)
     bonus: float = 0.0
+    policy: Callable[..., str | Mapping[str, float]] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -82,8 +84,10 @@ class Task:
         for child in children:
             if not isinstance(child, Task | Call | Action | str):
                 raise ProblemError(f"{place}: {child!r} is not a Task, a Call, an Action or an action's name.")
-        for function in ("until", "starts", "pseudo_reward"):
+        for function in ("until", "starts", "pseudo_reward", "policy"):
             _check_function(getattr(self, function), f"{place}: {function}")
+        if self.policy and self.pseudo_reward:
+            raise ProblemError(f"{place} has a fixed policy, which a pseudo_reward cannot steer; give one of them.")
         if not isinstance(self.routing, Mapping):
             raise ProblemError(f"{place}: routing must map rewards to rewards, such as {{19: -1}}.")
         for amount in (self.bonus, *self.routing, *self.routing.values()):

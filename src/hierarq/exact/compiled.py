@@ -85,6 +85,15 @@ class Compiled:
 
     def check(self, polling: bool = False) -> None:
         """Refuse a task that can be left with nothing to call, or be called where it can never end."""
+        self.refuse_idle(polling)
+        for name in reversed(self.outline.task_names[1:]):
+            for state in self.endless_calls(name)[:1]:
+                raise ProblemError(
+                    f"task {name!r} can never end once it is called in {self.model.states[state]!r}. Give it "
+                    "children that can reach its `until`, or guard the call with Call(when=...)."
+                )
+
+    def refuse_idle(self, polling: bool = False) -> None:
         reachable = self.reachable
         if polling:
             reachable = reachable | (self.walk(self.model.starts, polling=True).number > 0)
@@ -92,12 +101,6 @@ class Compiled:
             idle = reachable[:, node] & ~self.tree.allowed[:, task.edges.start : task.edges.stop].any(axis=1)
             if idle.any():
                 raise nothing_to_call(self.outline, node, self.model.states[idle.argmax()])
-        for name in reversed(self.outline.task_names[1:]):
-            for state in self.endless_calls(name)[:1]:
-                raise ProblemError(
-                    f"task {name!r} can never end once it is called in {self.model.states[state]!r}. Give it "
-                    "children that can reach its `until`, or guard the call with Call(when=...)."
-                )
 
     def endless_calls(self, name: str) -> Array:
         """The states in which this task can be called but never end, through no fault of the domain's."""
@@ -121,6 +124,11 @@ def can_end(process: Process) -> Array:
 
 
 def nothing_to_call(outline: Outline, node: int, state: object) -> ProblemError:
+    if outline.nodes[node].task.policy:
+        return ProblemError(
+            f"task {outline.nodes[node].task.name!r} has nothing to call in {state!r}: its policy gives no answer "
+            "there, or names a child that is unavailable, guarded or already finished."
+        )
     return ProblemError(
         f"task {outline.nodes[node].task.name!r} has nothing to call in {state!r}: each child is unavailable, "
         "guarded or already finished there. Add a child, loosen a `when`, or end the task there."

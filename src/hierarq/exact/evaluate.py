@@ -29,11 +29,10 @@ def evaluate(domain: Domain, policy: FlatPolicy | Policy) -> float:
 
     # Following the policy turns the domain into one with a single action, whose states keep the stack.
     def step(point: _Point, _: str) -> list[tuple[float, _Point, float, bool]]:
-        node, actions = _decide(policy, point)
-        rows = {_row(model, point.state, action): chance for action, chance in actions.items()}
+        rows = [(node, _row(model, point.state, action), p) for (node, action), p in _decide(policy, point).items()]
         return [
             (chance * probability[index], _Point(states[target], node), reward, terminated)
-            for row, chance in rows.items()
+            for node, row, chance in rows
             for index in range(first[row], first[row + 1])
             for reward, target, terminated, _ in [outcomes[index]]
         ]
@@ -52,19 +51,18 @@ class _Point(NamedTuple):
         return repr(self.state)
 
 
-def _decide(policy: FlatPolicy | Policy, point: _Point) -> tuple[int, Mapping[str, float]]:
+def _decide(policy: FlatPolicy | Policy, point: _Point) -> Mapping[tuple[int, str], float]:
     if isinstance(policy, Policy):
-        node, action = policy.decide(point.node, point.state)
-        return node, {action: 1.0}
+        return policy.decide(point.node, point.state)
     try:
         answer = policy(point.state)
     except Exception as error:
         raise ProblemError(f"the policy raised {type(error).__name__} in {point!r}: {error}") from error
     if isinstance(answer, Mapping):
-        return NONE, checked_distribution(answer, f"the policy in {point!r}")
+        return {(NONE, name): p for name, p in checked_distribution(answer, f"the policy in {point!r}").items()}
     if not isinstance(answer, str):
         raise ProblemError(f"the policy gave {answer!r} in {point!r}; return an action's name.")
-    return NONE, {answer: 1.0}
+    return {(NONE, answer): 1.0}
 
 
 def _row(model: Model, state: State, action: str) -> int:

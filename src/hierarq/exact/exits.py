@@ -5,7 +5,6 @@ import numpy as np
 from hierarq.describe.outline import NONE
 from hierarq.exact.solve import Optimum
 from hierarq.jit import Array
-from hierarq.tables.tree import ROOT
 
 
 def exit_values(optimum: Optimum, node: int, taken: bool = False) -> tuple[Array, Array]:
@@ -25,13 +24,20 @@ def exit_values(optimum: Optimum, node: int, taken: bool = False) -> tuple[Array
         for number in compiled.outline.nodes[inner].edges:
             edge = compiled.outline.edges[number]
             if edge.child == NONE:
-                chosen = optimum.picks.edges[:, inner] == number if taken else tree.allowed[:, number]
+                chosen = (
+                    optimum.picks.edges[:, inner] == number
+                    if taken and not tree.nodes["fixed"][inner]
+                    else tree.allowed[:, number]
+                )
                 tried[:, edge.action] |= reached[:, inner] & chosen
             else:
                 arrives[inner] |= arrives.pop(edge.child) & tree.ends[:, edge.child]
         arrives[inner][outcomes["next"][np.repeat(tried.ravel(), counts) & ~outcomes["terminated"]]] = True
     exits = np.flatnonzero(arrives[node] & tree.ends[:, node])
-    chooser = np.full(len(exits), node)
-    while (ended := tree.ends[exits, chooser] & (chooser != ROOT)).any():
-        chooser[ended] = tree.nodes["parent"][chooser[ended]]
-    return exits, optimum.values[exits, chooser]
+    worth, share = np.zeros(len(exits)), np.ones(len(exits))
+    while (node := compiled.outline.nodes[node].parent) != NONE:
+        stays = np.where(tree.ends[exits, node], tree.stays[exits, node], 1.0)
+        goes_on = share * stays > 0
+        worth[goes_on] += (share * stays)[goes_on] * optimum.values[exits[goes_on], node]
+        share *= 1 - stays
+    return exits, worth

@@ -1,13 +1,17 @@
 """Running a policy one action at a time, with its call stack."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from random import Random
 
 from hierarq.describe.domain import State
 from hierarq.describe.outline import NONE, Outline
 from hierarq.errors import ProblemError
 from hierarq.exact.compiled import nothing_to_call
-from hierarq.tables.tree import ROOT, Tree
-from hierarq.tables.walk import next_node
+from hierarq.tables.tree import ROOT, Tree, staying
+from hierarq.tables.walk import first_asked
 
 
 class Policy(ABC):
@@ -32,32 +36,50 @@ class Policy(ABC):
 
     def act(self, state: State) -> str:
         """The name of the next primitive action."""
-        self._node, action = self.decide(self._node, state)
+        chances = self.decide(self._node, state)
+        [(self._node, action)] = self.random.choices(list(chances), list(chances.values()))
         return action
+
+    @cached_property
+    def random(self) -> Random:
+        """For tasks with a stochastic policy or end."""
+        return Random(0)
 
     @property
     def stack(self) -> list[str]:
         """The tasks that chose the last action, from the root down."""
         return self.outline.stack(self._node)
 
-    def decide(self, last: int, state: State) -> tuple[int, str]:
-        """The node that acts and its action, given the node that took the last one (NONE at the start)."""
-        number = self._number(state)
-        node = ROOT if last == NONE else int(next_node(self.tree, last, number, ROOT, self.polling))
-        node, edge = self._descend(node, number)
-        if edge == NONE:
-            raise nothing_to_call(self.outline, node, state)
-        return node, self.outline.edges[edge].name
+    def decide(self, last: int, state: State) -> dict[tuple[int, str], float]:
+        """The chance of each acting node and action, given the node that took the last one (NONE at the start)."""
+        number, chances, share = self._number(state), defaultdict[tuple[int, str], float](float), 1.0
+        node = ROOT if last == NONE else int(first_asked(self.tree, last, number, self.polling))
+        while share > 0:
+            stays = float(staying(self.tree, node, number))
+            for chooser, edge, chance in self._descend(node, number) if stays else ():
+                if edge == NONE:
+                    raise nothing_to_call(self.outline, chooser, state)
+                chances[chooser, self.outline.edges[edge].name] += share * stays * chance
+            share, node = share * (1 - stays), self.outline.nodes[node].parent
+        return chances
 
     def descend(self, node: int, state: State) -> int:
-        """The primitive edge that follows if this node chooses here, or NONE if it never does."""
+        """The likeliest primitive edge if this node chooses here, or NONE if it never does."""
         try:
             number = self._number(state)
-            return NONE if self.tree.ends[number, node] else self._descend(node, number)[1]
+            runs = staying(self.tree, node, number) > 0
+            return max(self._descend(node, number), key=lambda way: way[2])[1] if runs else NONE
         except ProblemError:
             return NONE
 
-    def _descend(self, node: int, state: int) -> tuple[int, int]:
-        while (edge := self._edge(node, state)) != NONE and self.outline.edges[edge].child != NONE:
-            node = self.outline.edges[edge].child
-        return node, edge
+    def _descend(self, node: int, state: int) -> Iterator[tuple[int, int, float]]:
+        """Each way down to a primitive edge, or to NONE where a task is stuck: the last node, the edge, the chance."""
+        if self.outline.nodes[node].task.policy:
+            chances = {edge: self.tree.mix[state, edge] for edge in self.outline.nodes[node].edges}
+        else:
+            chances = {self._edge(node, state): 1.0}
+        for edge, chance in [each for each in chances.items() if each[1]] or [(NONE, 1.0)]:
+            if edge == NONE or self.outline.edges[edge].child == NONE:
+                yield node, edge, chance
+            else:
+                yield from ((*way[:2], chance * way[2]) for way in self._descend(self.outline.edges[edge].child, state))

@@ -14,8 +14,8 @@ import numpy as np
 from hierarq.describe.outline import NONE
 from hierarq.jit import Array, int64, kernel, routine
 from hierarq.tables.model import Transitions
-from hierarq.tables.tree import Tree, pseudo_reward
-from hierarq.tables.walk import Walk, edge_range, next_node
+from hierarq.tables.tree import Tree, pseudo_reward, staying
+from hierarq.tables.walk import Walk, edge_range, first_asked
 
 
 class Process(NamedTuple):
@@ -33,13 +33,17 @@ class Process(NamedTuple):
 def _room_for(transitions: Transitions, tree: Tree, walk: Walk) -> Process:
     choices = links = 0
     for point in range(walk.size[0]):
-        first, last = edge_range(tree, walk.nodes[point], walk.edges[point])
+        state, node = int64(walk.states[point]), int64(walk.nodes[point])
+        first, last = edge_range(tree, node, walk.edges[point])
+        is_first = True
         for edge in range(first, last):
-            if tree.allowed[walk.states[point], edge]:
-                row = walk.states[point] * transitions.actions + tree.edges[edge].action
-                is_call = tree.edges[edge].child != NONE
-                choices += 1
-                links += 1 if is_call else int64(transitions.first[row + 1] - transitions.first[row])
+            if tree.allowed[state, edge]:
+                choices += is_first or not tree.nodes[node].fixed
+                is_first, row = False, state * transitions.actions + tree.edges[edge].action
+                if tree.edges[edge].child != NONE:
+                    links += 1
+                else:
+                    links += walk.branching * int64(transitions.first[row + 1] - transitions.first[row])
     return Process(
         np.zeros(walk.size[0] + 1, np.int32),
         np.zeros(choices, np.int32),
@@ -61,33 +65,41 @@ def process_of(transitions: Transitions, tree: Tree, walk: Walk, steered: bool) 
     for point in range(walk.size[0]):
         state, node = int64(walk.states[point]), int64(walk.nodes[point])
         first, last = edge_range(tree, node, walk.edges[point])
+        magnitude = 0.0
         for edge in range(first, last):
             if not tree.allowed[state, edge]:
                 continue
+            share = 1.0
+            if tree.nodes[node].fixed:  # its edges are the branches of one choice
+                share, choice = tree.mix[state, edge], int64(process.first_choice[point])
+            else:
+                magnitude = 0.0
             if tree.edges[edge].child != NONE:
-                process.target[link] = walk.number[state, tree.edges[edge].child] - 1
-                process.weight[link] = 1.0
+                process.target[link], process.weight[link] = walk.number[state, tree.edges[edge].child] - 1, share
                 link += 1
             else:
                 row = state * transitions.actions + tree.edges[edge].action
-                reward = magnitude = ending = 0.0
+                reward = ending = 0.0
                 for index in range(transitions.first[row], transitions.first[row + 1]):
-                    outcome, chance = transitions.outcomes[index], transitions.probability[index]
-                    target, earned = int64(outcome.next), outcome.reward
-                    after = NONE if outcome.terminated else next_node(tree, node, target, walk.top, walk.polling)
-                    if after == NONE:
-                        ending += chance
-                        earned += gamma * pseudo_reward(tree, walk.top, target) if steered else 0.0
-                    else:
-                        process.target[link] = walk.number[target, after] - 1
-                        process.weight[link] = gamma * chance
-                        link += 1
-                    reward += chance * earned
-                    magnitude += chance * abs(earned)
+                    outcome, chance = transitions.outcomes[index], share * transitions.probability[index]
+                    target, earned = int64(outcome.next), chance * outcome.reward
+                    after = NONE if outcome.terminated else first_asked(tree, node, target, walk.polling)
+                    while after != NONE and chance > 0:
+                        stays = staying(tree, after, target)
+                        if stays > 0:
+                            process.target[link] = walk.number[target, after] - 1
+                            process.weight[link] = gamma * chance * stays
+                            link += 1
+                        chance *= 1 - stays
+                        after = int64(NONE if after == walk.top else tree.nodes[after].parent)
+                    if steered and chance > 0:
+                        earned += chance * gamma * pseudo_reward(tree, walk.top, target)
+                    reward, magnitude, ending = reward + earned, magnitude + abs(earned), ending + chance
                 # A fair bet must come to exactly 0, or repeating it would seem to pay or cost forever.
+                reward += process.reward[choice]
                 process.reward[choice] = reward if abs(reward) > 1e-14 * magnitude else 0.0
-                process.ending[choice] = ending
-                process.leak[choice] = (1 - gamma) + gamma * ending
+                process.ending[choice] += ending
+                process.leak[choice] += share * (1 - gamma) + gamma * ending
             process.edge[choice] = edge
             choice += 1
             process.first_link[choice] = link

@@ -9,10 +9,14 @@ from typing import Any
 from hierarq.cluster.connection import LOCAL, connected
 from hierarq.cluster.seeds import run_on_cluster
 from hierarq.describe.domain import Domain, with_gamma
+from hierarq.describe.outline import Outline, checked_root
 from hierarq.describe.task import Task
 from hierarq.errors import SavedRunError, SettingError, whole_number
+from hierarq.experiments.inheriting import Names, earlier_run, inherit
 from hierarq.learners.catalogue import DEFAULT_LEARNER, make_method
 from hierarq.learners.method import Method
+from hierarq.run.freezing import Frozen
+from hierarq.run.freezing import freeze as freeze_tasks
 from hierarq.run.plan import Plan, make_plan
 from hierarq.run.result import Result
 from hierarq.run.setup import Setup
@@ -24,7 +28,7 @@ from hierarq.run.threads import Progress, run_trials, usable_cores
 def train(
     domain: Any,
     root: Task | None = None,
-    learner: str = DEFAULT_LEARNER,
+    learner: str | None = None,
     *,
     steps: int | None = None,
     episodes: int | None = None,
@@ -35,6 +39,9 @@ def train(
     checkpoints: int | Iterable[int] | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
+    reuse: Result | str | Path | None = None,
+    reuse_tasks: Names = None,
+    freeze: Names | bool = None,
     ray: str | None = None,
     decentralised: bool = False,
     progress: Progress | None = None,
@@ -43,6 +50,7 @@ def train(
     """Train a learner. A seed's result does not depend on `threads`, `checkpoints` or the other seeds.
 
     domain: a `Domain`; or, to be stepped live, a Gymnasium environment, a function that makes one, or a `Live`.
+    learner: the default is "scout", or with `reuse` the old run's.
     steps: primitive actions per seed. The default is about 500 per state, and at least 100,000.
     episodes: the alternative to `steps`.
     seeds: how many, from 0 up, or a list of them.
@@ -52,13 +60,26 @@ def train(
     checkpoints: how many times to value the greedy policy, spaced geometrically, or a list of times.
     out: a folder to save the run in as it goes. The same call again resumes it.
     overwrite: whether to replace a run that `out` already holds.
+    reuse: a result or a saved run. Tasks start from what the task of the same name learned there.
+    reuse_tasks: only these, by name or by a pattern such as "navigate *".
+    freeze: tasks that must keep their old choices, named in the same way; True for all that are reused but the root.
     ray: a Ray cluster's address, or "local" to start one here, to run the seeds on in place of threads.
     decentralised: for `ehq`, keep each task's agent in a process of its own, on `ray` or else here. It is slow.
     progress: a function that is told, now and then, the share of the work that is done.
     settings: the learner's own, such as `alpha` and `epsilon`.
     """
     began = time.perf_counter()
-    setup = _setup(as_problem(domain, gamma), root, make_method(learner, settings, KEYWORDS), decentralised)
+    problem, earlier = as_problem(domain, gamma), None if reuse is None else earlier_run(reuse)
+    if learner is None:
+        learner = earlier.learner if earlier else DEFAULT_LEARNER
+    if not earlier and (reuse_tasks or freeze):
+        raise SettingError("reuse_tasks and freeze need a run to reuse; pass it as reuse.")
+    method = make_method(learner, settings, KEYWORDS)
+    inherited, frozen = (
+        inherit(earlier, learner, _outline(problem, root).task_names, reuse_tasks, freeze) if earlier else (None, None)
+    )
+    setup = setup_for(problem, root, method, decentralised, frozen)
+    setup.reuse = inherited
     threads = whole_number("threads", (usable_cores() if setup.exact or ray else 1) if threads is None else threads)
     plan = make_plan(setup.states, steps, episodes, seeds, time_limit, checkpoints)
     trials = [setup.trial(plan, seed) for seed in plan.seeds]
@@ -86,7 +107,8 @@ def load(folder: str | Path, domain: Any, root: Task | None = None, gamma: float
     """A saved run, given the problem that it was trained on."""
     store = Store.open(folder)
     saved = store.manifest
-    setup = _setup(as_problem(domain, gamma), root, make_method(saved["learner"], decode_setting(saved["settings"])))
+    method = make_method(saved["learner"], decode_setting(saved["settings"]))
+    setup = setup_for(as_problem(domain, gamma), root, method, frozen=saved["frozen"])
     plan = Plan(saved["unit"], tuple(saved["checkpoints"]), tuple(saved["seeds"]), saved["time_limit"])
     if describe(saved["learner"], setup, plan)["problem"] != saved["problem"]:
         raise SavedRunError(f"{folder} was trained on another problem: its domain, discount or hierarchy differs.")
@@ -94,10 +116,12 @@ def load(folder: str | Path, domain: Any, root: Task | None = None, gamma: float
     for trial in trials:
         store.restore(trial)
         if not trial.finished:
-            raise SavedRunError(
-                f"{store.path(trial.seed)} is missing or unfinished; train again, as before, to resume."
-            )
+            raise store.unfinished(trial.seed)
     return Result(saved["learner"], setup, plan, trials, 0.0)
+
+
+def _outline(problem: Any, root: Task | None) -> Outline:
+    return Outline(checked_root(root, problem.actions), problem.variables, problem.actions)
 
 
 def as_problem(domain: Any, gamma: float | None) -> Any:
@@ -109,15 +133,25 @@ def as_problem(domain: Any, gamma: float | None) -> Any:
     return with_gamma(domain, gamma)
 
 
-def _setup(problem: Any, root: Task | None, method: Method, decentralised: bool = False) -> Setup:
+def setup_for(
+    problem: Any, root: Task | None, method: Method, decentralised: bool = False, frozen: Frozen | None = None
+) -> Setup:
+    setup = _kind_of_setup(problem, method, decentralised)(
+        problem, freeze_tasks(_outline(problem, root), frozen) if frozen else root, method
+    )
+    setup.frozen = frozen
+    return setup
+
+
+def _kind_of_setup(problem: Any, method: Method, decentralised: bool) -> Any:
     if decentralised:
         from hierarq.cluster.agents import DecentralisedSetup
 
         if not method.bids or not isinstance(problem, Domain):
             raise SettingError("decentralised needs learner='ehq' and a Domain; the other learners share their tables.")
-        return DecentralisedSetup(problem, root, method)
+        return DecentralisedSetup
     if isinstance(problem, Domain):
-        return TableSetup(problem, root, method)
+        return TableSetup
     from hierarq.run.live import LiveSetup
 
-    return LiveSetup(problem, root, method)
+    return LiveSetup

@@ -9,12 +9,14 @@ from hierarq.learners.alispq import Alispq
 from hierarq.learners.ehq_method import Ehq
 from hierarq.learners.hamq import Hamq
 from hierarq.learners.hocq import Hocq
+from hierarq.learners.intra_option_q import IntraOptionQ
 from hierarq.learners.maxq import Maxq
 from hierarq.learners.method import Method
 from hierarq.learners.q import Q
 from hierarq.learners.rmax import Rmax
 from hierarq.learners.sarsa import LayeredSarsa, Sarsa
 from hierarq.learners.scout import Scout
+from hierarq.learners.smdp_q import SmdpQ
 
 LEARNERS: dict[str, type[Method]] = {
     "q": Q,
@@ -26,6 +28,8 @@ LEARNERS: dict[str, type[Method]] = {
     "hocq": Hocq,
     "ehq": Ehq,
     "layered-sarsa": LayeredSarsa,
+    "smdp-q": SmdpQ,
+    "intra-option-q": IntraOptionQ,
     "scout": Scout,
 }
 DEFAULT_LEARNER = "scout"
@@ -45,6 +49,10 @@ def make_method(learner: str, settings: Mapping[str, Any], other_keywords: tuple
     """`other_keywords` are the caller's own, which a mistyped setting may have been meant for."""
     known = setting_names(learner)
     for name in settings:
+        if name not in known and (owners := [each for each in LEARNERS if name in setting_names(each)]):
+            raise SettingError(
+                f"learner {learner!r} has no setting {name!r}; choose one that has: {', '.join(owners)}."
+            )
         if name not in known:
             raise SettingError(f"learner {learner!r}: {unknown('setting', name, [*known, *other_keywords])}")
     return LEARNERS[learner](**settings)

@@ -9,7 +9,7 @@ from hierarq.jit import inline, int64
 from hierarq.learners.protocol import Learner
 from hierarq.learners.schedules import rate
 from hierarq.lowering import rarely
-from hierarq.tables.streams import uniform
+from hierarq.tables.streams import scrambled, uniform, unit
 
 _LOWEST = np.finfo(np.float64).min  # only a closed choice is worth less
 _COOLING_EPISODES = 2000
@@ -19,12 +19,33 @@ _NEGLIGIBLE = 40.0  # exp(-40) is below the smallest random number
 @inline
 def best(agent: Learner, node: int, state: int) -> tuple[int, float]:
     """The open edge of highest value, and that value. A tie goes to the one listed first."""
+    if rarely(agent.tree.nodes[node].fixed):
+        return _by_policy(agent, node, state)
     chosen, highest = int64(NONE), -np.inf
     for edge in range(agent.tree.nodes[node].first, agent.tree.nodes[node].last):
         value = agent.value(edge, state)
         if value > highest:
             chosen, highest = int64(edge), value
     return chosen, highest
+
+
+@inline
+def toss(agent: Learner, node: int, which: int) -> float:
+    """A random number for what the hierarchy leaves to chance. It is the same whenever it is asked for in one step."""
+    clock = agent.control.clock[0]
+    return unit(scrambled(clock.salt + scrambled(np.uint64(clock.step)) + np.uint64(2 * node + which)))
+
+
+@inline
+def _by_policy(agent: Learner, node: int, state: int) -> tuple[int, float]:
+    """The edge that a fixed policy draws at this step, and the policy's expected value."""
+    chosen, expected, left = int64(NONE), 0.0, toss(agent, node, 0)
+    for edge in range(agent.tree.nodes[node].first, agent.tree.nodes[node].last):
+        if agent.tree.mix[state, edge] > 0:
+            chosen = int64(edge) if left >= 0 else chosen
+            left -= agent.tree.mix[state, edge]
+            expected += agent.tree.mix[state, edge] * agent.value(edge, state)
+    return chosen, -np.inf if chosen == NONE else expected
 
 
 @inline
@@ -47,6 +68,8 @@ def recall(agent: Learner, node: int, state: int) -> tuple[int, float]:
 @inline
 def explore(agent: Learner, node: int, state: int, greedy: int, highest: float) -> int:
     """The edge to take while learning, given the greedy one."""
+    if rarely(agent.tree.nodes[node].fixed):
+        return greedy
     frame, tally = agent.control.frames[node], agent.tally(greedy, state)
     level = rate(agent.control.exploration[node], agent.control.clock[0], tally)
     if rarely(frame.boltzmann) and not frame.hushed:

@@ -20,7 +20,7 @@ from hierarq.learners.choice import best, foresee
 from hierarq.learners.contracts import ON_TRIAL, PLAIN, SUBSIDISED
 from hierarq.learners.protocol import Control
 from hierarq.learners.sampling import hush_sometimes, is_fair
-from hierarq.learners.stack import descend, hope, is_over, unwind
+from hierarq.learners.stack import descend, has_ended, hope, is_over, unwind
 from hierarq.learners.table import Table, guess, learn_part, moves_on, read
 from hierarq.tables.tree import ROOT, Tree
 
@@ -28,9 +28,19 @@ REFERENCES = ("best", "worst", "mean", "typical", "none")
 _BEST, _WORST, _MEAN, _TYPICAL = range(4)
 
 ACCOUNT = dict.fromkeys(["calls", "earnings", "bids", "subsidies"], "f8")  # summed over a node's finished calls
+# For reuse: whether it has left by two exits from one state, and the lowest subsidy that it was paid.
+_EXITS_TAKEN = {"last_start": "u4", "last_exit": "u4", "had_choice": "?", "lowest": "f8"}
 # The terms of a node's current call. `market` numbers its market from 1; `rebate` is what a second price spares it.
 DEAL = record(
-    contract="u4", market="u4", second_price="?", bid="f8", rebate="f8", reference="f8", subsidy="f8", **ACCOUNT
+    contract="u4",
+    market="u4",
+    second_price="?",
+    bid="f8",
+    rebate="f8",
+    reference="f8",
+    subsidy="f8",
+    **ACCOUNT,
+    **_EXITS_TAKEN,
 )
 EXIT = record(state="u4", child="u4", next="u4", uses="u4")
 # A list of the exits discovered. Its reference point is stored less the parent's hope.
@@ -220,7 +230,7 @@ def _debt(agent: EhqLearner, node: int) -> float:
 def worth(agent: EhqLearner, node: int, state: int) -> float:
     """What a state is worth to a node: its value V, or where it ends, its subsidy."""
     references = 0.0
-    while agent.tree.ends[state, node]:
+    while has_ended(agent, node, state):
         if agent.deals[node].contract == PLAIN:
             return -references
         parent = int64(agent.tree.nodes[node].parent)
@@ -247,6 +257,9 @@ def settle_exit(agent: EhqLearner, child: int, state: int, terminated: bool) -> 
         cell = agent.exit_cell[state, call]
         subsidy, is_new = worth(agent, child, state), agent.exits[cell].uses == 0
         agent.exits[cell].uses += 1
+        deal, start = agent.deals[child], agent.control.frames[parent].state + 1
+        deal.had_choice |= deal.last_start == start and deal.last_exit != state
+        deal.last_start, deal.last_exit, deal.lowest = start, state, min(deal.lowest, subsidy)
         if is_new:
             agent.exits[cell].state, agent.exits[cell].child = state, child
             agent.exits[cell].next, book.head = book.head, cell

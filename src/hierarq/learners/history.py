@@ -8,7 +8,7 @@ from hierarq.learners.memory import Memory
 from hierarq.learners.protocol import CROWDED, Control
 from hierarq.lowering import rarely
 
-SEEN = record(row="u4", sources="u4")  # `sources`: the list of outcomes that lead here
+SEEN = record(row="u4", is_start="?", sources="u4")  # `sources`: the list of outcomes that lead here
 PAIR = record(tries="i8", outcomes="u4")
 # Outcomes are linked in lists that end at 0. `next` is NONE where the episode ended; `reward` is a mean.
 RESULT = record(count="i8", reward="f8", pair="u4", next="i4", sibling="u4", other_source="u4")

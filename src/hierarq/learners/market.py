@@ -70,10 +70,13 @@ class MarketLearner(EhqLearner):
 @inline
 def own_bid(agent: EhqLearner, child: int, state: int) -> float:
     """The child's value less its hope, by its own tables."""
-    highest = -np.inf
+    highest, expected = -np.inf, 0.0
     for edge in range(agent.tree.nodes[child].first, agent.tree.nodes[child].last):
-        highest = max(highest, read(agent.qv, edge, state) + read(agent.qc, edge, state))
-    return highest
+        value = read(agent.qv, edge, state) + read(agent.qc, edge, state)
+        highest = max(highest, value)
+        if agent.tree.nodes[child].fixed and agent.tree.mix[state, edge] > 0:
+            expected += agent.tree.mix[state, edge] * value
+    return expected if agent.tree.nodes[child].fixed else highest
 
 
 @inline

@@ -151,7 +151,10 @@ def _appraise_below(agent: MaxqLearner, top: int, state: int) -> None:
         node = int64(appraisals[place].listed)
         greedy, highest = best(agent, node, state)
         appraisals[node].greedy, appraisals[node].highest = greedy, highest
-        appraisals[node].value = -np.inf if greedy == NONE else _outer_value(agent, node, greedy, state)
+        if rarely(greedy == NONE or nodes[node].fixed):
+            appraisals[node].value = highest + hope(agent, node)
+        else:
+            appraisals[node].value = _outer_value(agent, node, greedy, state)
 
 
 @inline
@@ -196,7 +199,11 @@ def _poll(agent: MaxqLearner, state: int) -> None:
         frame = agent.control.frames[node]
         child = int64(agent.tree.edges[frame.edge].child)
         explored = frame.greedy_from > agent.control.frames[child].began  # let it run, or it is never measured
-        if not explored and agent.greedy(node, state)[1] > agent.value(frame.edge, state):
+        if (
+            not explored
+            and not agent.tree.nodes[node].fixed
+            and agent.greedy(node, state)[1] > agent.value(frame.edge, state)
+        ):
             clock.node, frame.greedy_from = node, clock.step
             return
         node = child

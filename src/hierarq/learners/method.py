@@ -15,7 +15,7 @@ from hierarq.learners.memory import Memory
 from hierarq.learners.protocol import CLOCK, FRAME, Control, Learner
 from hierarq.learners.schedules import RULE
 from hierarq.tables.cells import Key, Keys
-from hierarq.tables.streams import LEARNER, streams
+from hierarq.tables.streams import HIERARCHY, LEARNER, streams
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class Method(ABC):
 
     def arrange(self, outline: Outline) -> Task:
         """The root that the learner runs on, given the user's."""
-        return flat_root(outline.actions) if self.flat and outline.root.subtasks else outline.root
+        return (
+            flat_root(outline.actions) if self.flat and (outline.root.subtasks or outline.root.policy) else outline.root
+        )
 
     @abstractmethod
     def tables(self, outline: Outline) -> dict[str, Keys]:
@@ -46,6 +48,11 @@ class Method(ABC):
     @property
     def polls(self) -> bool:
         """Whether its greedy policy goes back to the root after every action."""
+        return False
+
+    @property
+    def outgrows(self) -> bool:
+        """Whether it may leave its hierarchy, and so aims at the flat optimum."""
         return False
 
     def view(self, outline: Outline, node: int) -> View:
@@ -63,7 +70,7 @@ class Method(ABC):
         frames, clock = memory.array("frames", nodes, FRAME), memory.array("clock", 1, CLOCK)
         if is_new:
             frames["stream"], frames["discount"] = streams(memory.seed, LEARNER, nodes), 1.0
-            clock["explores_until"] = 2**62
+            clock["explores_until"], clock["salt"] = 2**62, streams(memory.seed, HIERARCHY)
         return Control(clock, frames, np.zeros(nodes, RULE), np.zeros(nodes, RULE), memory.array("hope", nodes, float))
 
     def conclude(self, memory: Memory, final: bool) -> bool:

@@ -15,6 +15,7 @@ CLOCK = record(
     node="i8",  # the one in control
     foreseen="u4",  # one more than its greedy edge, if the last update found that; else 0
     foreseen_value="f8",
+    salt="u8",  # for the tosses of tasks with a stochastic policy or end
     owner="i8",  # where agents are kept apart: the task whose tables this process holds,
     sender="i8",  # and the address of its function that sends a request
 )

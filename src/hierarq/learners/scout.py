@@ -5,13 +5,15 @@ most reason to doubt: first those whose context is new, in the end each that it 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import View
+from hierarq.describe.task import Task
+from hierarq.errors import SettingError
 from hierarq.jit import Array, Record, inline, int64, record
 from hierarq.learners.choice import best
 from hierarq.learners.history import History, count, history_of, meet, outcome_of
@@ -23,19 +25,25 @@ from hierarq.learners.scouting.curiosity import HUNT, VISIT, Ground, search
 from hierarq.learners.scouting.effects import HABIT
 from hierarq.learners.scouting.hashing import slot
 from hierarq.learners.scouting.planning import LOWEST, Plan, make_plan
+from hierarq.learners.stack import next_chooser
 from hierarq.learners.table import TALLY
 from hierarq.lowering import rarely
 from hierarq.tables.cells import Keys
-from hierarq.tables.tree import ROOT, Tree, in_control
+from hierarq.tables.tree import ROOT, Tree
 
 # `news` counts all that has changed the history, and `upsets` the part that the model had not been sure of.
 MIND = record(
     **dict.fromkeys(["news", "upsets", "concluded_news", "concluded_upsets", "planned_at", "surprised_at"], "i8"),
-    **dict.fromkeys(["placed", "explored", "decided_at"], "i8"),
+    **dict.fromkeys(["placed", "explored", "decided_at", "barred_from", "barred_to", "stage"], "i8"),
     **dict.fromkeys(["due", "exploring", "noisy"], "?"),
 )
 # It explores for this many times as long as it took to meet its last surprise, and after that for a falling share.
 _PERSISTENCE, _SHARE, _SHARE_UNDER_CHANCE = 4, 0.05, 0.3
+_QUIET, _PATIENT = 2, 50  # it may flatten this long after a surprise, or after so many steps for each outcome seen
+# Flattening: first within the hierarchy; then exploring outside it, with the greedy policy held as it was; then free.
+_WITHIN, _OUTSIDE, _SETTLED = range(3)
+_LEAST_DOUBT_UNDER_CHANCE = 0.05  # of an untried action, or refining other actions' odds would crowd it out
+_NEW_START = 0.1  # the doubt of a start never seen
 _STINT = 200  # steps after which a long episode chooses again between exploring and not
 _POINTS_PER_STEP, _FIRST_POINTS = 100, 200_000  # what searches may visit; the first falls to a tenth
 
@@ -57,10 +65,12 @@ class ScoutLearner(NamedTuple):
         here = _locate(self, state)
         is_start = self.control.frames[ROOT].began == clock.step
         if rarely(is_start or clock.step >= mind.decided_at + _STINT):
-            _take_stock(self, here, is_start)
+            _take_stock(self, self.history.seen[self.history.index[state] - 1], here, is_start)
         mind.explored += mind.exploring
         while True:
             edge = _curious_edge(self, clock.node, here) if mind.exploring else int64(NONE)
+            if rarely(self.tree.nodes[clock.node].fixed):
+                edge = self.greedy(clock.node, state)[0]
             if edge == NONE:
                 edge = _hopeful_edge(self, clock.node, here, state)
             if edge == NONE:
@@ -87,10 +97,10 @@ class ScoutLearner(NamedTuple):
             atlas = self.ground.plan.atlas
             atlas.evidence[atlas.forecasts[pair].evidence] += atlas.forecasts[pair].evidence > 0
         if not terminated:
-            clock.node = in_control(self.tree, clock.node, state, ROOT)
+            clock.node = next_chooser(self, clock.node, state)
         waited = clock.step - mind.planned_at
         if rarely(waited > 4 + mind.planned_at * min(0.1 + len(self.ground.visits) / 200_000, 0.5)) and (
-            mind.surprised_at > mind.planned_at or (mind.noisy and waited > mind.planned_at)
+            mind.surprised_at > mind.planned_at or mind.stage != _SETTLED or (mind.noisy and waited > mind.planned_at)
         ):
             mind.due, clock.last_step = True, CROWDED
 
@@ -128,7 +138,9 @@ def _locate(agent: ScoutLearner, row: int) -> int:
             for action in range(agent.history.actions):
                 atlas.forecasts[state * agent.history.actions + action].blind = True
         for edge in range(len(agent.tree.edges)):
-            ground.tree.allowed[state, edge] = is_open = agent.tree.allowed[row, edge]
+            ground.tree.allowed[state, edge] = is_open = (
+                agent.tree.allowed[row, edge] and not mind.barred_from <= edge < mind.barred_to
+            )
             ground.plan.q[state, edge] = max(ground.plan.q[state, edge], LOWEST) if is_open else -np.inf
         for node in range(len(agent.tree.nodes)):
             ground.tree.ends[state, node] = agent.tree.ends[row, node]
@@ -144,7 +156,7 @@ def _note(agent: ScoutLearner, outcome: Record, pair: int, action: int, there: i
     """Something has happened here for the first time. Was it foreseen?"""
     atlas, habit, mind = agent.ground.plan.atlas, agent.habits[action], agent.mind[0]
     forecast, tries, foreseen = atlas.forecasts[pair], agent.history.pairs[outcome.pair].tries, False
-    mind.news += 1
+    mind.news, promised = mind.news + 1, np.nan
     if outcome.count:
         habit.noisy_reward = mind.noisy = True
         return
@@ -152,28 +164,37 @@ def _note(agent: ScoutLearner, outcome: Record, pair: int, action: int, there: i
         expected = atlas.outcomes[index]
         if (NONE if expected.terminated else int64(expected.next)) == there:
             foreseen |= abs(expected.reward - reward) <= 1e-9 * abs(reward) or habit.noisy_reward
+            promised = expected.reward
     was_sure = not forecast.blind and atlas.evidence[forecast.evidence] > 0
     if tries:
         habit.noisy = mind.noisy = True
+        agent.ground.hunt[0].least_doubt = _LEAST_DOUBT_UNDER_CHANCE
     elif was_sure:
         habit.first_tries, habit.surprises = habit.first_tries + 1, habit.surprises + (not foreseen)
-    mind.upsets += not (foreseen and was_sure)
+    is_escape = agent.control.frames[ROOT].edge < agent.tree.nodes[ROOT].last and mind.barred_from > 0
+    mind.upsets += is_escape or not (foreseen and was_sure)
+    if was_sure and not foreseen and not habit.noisy:
+        habit.refuted |= np.isnan(promised) or habit.was != habit.now
+        habit.was, habit.now = (habit.was, habit.now) if habit.refuted else (promised, reward)
     if not foreseen:
         forecast.stale, mind.exploring, mind.surprised_at = True, True, agent.control.clock[0].step
 
 
 @inline
-def _take_stock(agent: ScoutLearner, here: int, is_start: bool) -> None:
+def _take_stock(agent: ScoutLearner, seen: Record, here: int, is_start: bool) -> None:
     """Choose whether to explore for a while, and learn what a fresh start has to offer."""
     mind, hunt, clock = agent.mind[0], agent.ground.hunt[0], agent.control.clock[0]
     share = _SHARE_UNDER_CHANCE if mind.noisy else _SHARE
     share /= 1 + clock.step / (1000 * (1 + agent.history.totals[0].outcomes))
     mind.exploring = mind.explored < 100 + _PERSISTENCE * mind.surprised_at + share * clock.step
     mind.decided_at, hunt.search = clock.step, hunt.search + 1
+    if is_start:
+        hunt.old_starts += 0.3 * (seen.is_start - hunt.old_starts)
+        seen.is_start = True
     if is_start and mind.exploring and hunt.credit > 0:
         hunt.ceiling = 1.0
         hunt.restart = 0.0
-        hunt.restart = search(agent, ROOT, here, 1.0)
+        hunt.restart = max(search(agent, ROOT, here, 1.0), _NEW_START * (1 - hunt.old_starts))
 
 
 @inline
@@ -203,7 +224,27 @@ def _hopeful_edge(agent: ScoutLearner, node: int, here: int, row: int) -> int:
 
 @dataclass(frozen=True)
 class Scout(Method):
-    summary = "The default: plans through the hierarchy in a factored model that it learns. It has no settings"
+    """flatten: once the hierarchy has little more to teach, let the root take any action itself. The greedy
+    policy does so only where that has been tried and is better.
+    """
+
+    flatten: bool = False
+
+    summary = "The default: plans through the hierarchy in a factored model that it learns"
+
+    @property
+    def outgrows(self) -> bool:
+        return self.flatten
+
+    def arrange(self, outline: Outline) -> Task:
+        root = outline.root
+        if self.flatten and root.policy:
+            raise SettingError(f"flatten cannot add choices to task {root.name!r}, whose policy is fixed.")
+        return replace(root, children=[*root.children, *outline.actions]) if self.flatten else root
+
+    def _escapes(self, outline: Outline) -> range:
+        """The root's edges that leave the hierarchy."""
+        return outline.nodes[ROOT].edges[-len(outline.actions) :] if self.flatten else range(0)
 
     def tables(self, outline: Outline) -> dict[str, Keys]:
         return {}
@@ -219,7 +260,10 @@ class Scout(Method):
         layout, history, is_new = memory.layout, history_of(memory), "mind" not in memory.arrays
         mind, habits = memory.array("mind", 1, MIND), memory.array("habits", history.actions, HABIT)
         if is_new or mind["due"][0]:
-            _replan(memory, history, habits, mind[0], int(control.clock["step"][0]))
+            step = int(control.clock["step"][0])
+            self._advance_stage(memory, history, mind[0], step)
+            barred = self._escapes(layout.outline)
+            _replan(memory, history, mind[0], step, barred if mind["stage"][0] == _WITHIN else barred[:0])
         arrays, variables = memory.arrays, len(layout.outline.readers.variables)
         atlas = Atlas(*(arrays[f"atlas_{name}"] for name in Atlas._fields))
         plan = Plan(atlas, *(arrays[f"plan_{name}"] for name in Plan._fields[1:]))
@@ -237,16 +281,35 @@ class Scout(Method):
         is_current = news == mind["concluded_news"] if final else upsets == mind["concluded_upsets"]
         if is_current and rows == len(memory.arrays["q"]):
             return False
-        history = history_of(memory)
-        seen, unseen = history.seen["row"][: history.totals["states"][0]], np.flatnonzero(history.index[:rows] == 0)
-        q = make_plan(memory.layout, history, memory.arrays["habits"], unseen).q
-        memory.arrays["q"] = q[np.argsort(np.concatenate([seen, unseen]))]
+        memory.arrays["q"] = q = self._values(memory, mind["stage"] == _SETTLED)
+        if mind["stage"] == _OUTSIDE:
+            q[: len(memory.arrays["held"])] = memory.arrays["held"]
         mind["concluded_news"], mind["concluded_upsets"] = news, upsets
         return True
 
+    def _values(self, memory: Memory, may_escape: bool) -> Array:
+        """The plan's values for every row."""
+        history, layout = history_of(memory), memory.layout
+        seen = history.seen["row"][: history.totals["states"][0]]
+        unseen = np.flatnonzero(history.index[: len(layout.states)] == 0)
+        q = make_plan(memory, history, unseen, self._escapes(layout.outline), may_escape).q
+        return q[np.argsort(np.concatenate([seen, unseen]))]
 
-def _replan(memory: Memory, history: History, habits: Array, mind: Any, step: int) -> None:
-    plan, arrays, seen = make_plan(memory.layout, history, habits), memory.arrays, int(history.totals["states"][0])
+    def _advance_stage(self, memory: Memory, history: History, mind: Any, step: int) -> None:
+        is_quiet = step > _QUIET * mind["surprised_at"] + 100 or step > _PATIENT * history.totals["outcomes"][0]
+        if not self.flatten:
+            mind["stage"] = _SETTLED
+        elif is_quiet and mind["stage"] != _SETTLED:
+            if mind["stage"] == _WITHIN:
+                memory.arrays["held"], mind["surprised_at"] = self._values(memory, False), step
+            mind["stage"] += 1
+            mind["news"], mind["upsets"] = mind["news"] + 1, mind["upsets"] + 1
+
+
+def _replan(memory: Memory, history: History, mind: Any, step: int, barred: range) -> None:
+    plan = make_plan(memory, history, barred=barred)
+    arrays, seen = memory.arrays, int(history.totals["states"][0])
+    mind["barred_from"], mind["barred_to"] = barred.start, barred.stop
     arrays |= {f"atlas_{name}": array for name, array in plan.atlas._asdict().items()}
     arrays |= {f"plan_{name}": getattr(plan, name) for name in Plan._fields[1:]}
     arrays["place"], arrays["placed"] = np.arange(seen, dtype=np.int32), np.zeros(len(plan.ends), np.int32)
@@ -258,7 +321,8 @@ def _replan(memory: Memory, history: History, habits: Array, mind: Any, step: in
         1.0,
         _usual_gap(memory.layout.outline, plan.q[:seen]),
     )
-    hunt["credit"] += _FIRST_POINTS * (step == 0)
+    if step == 0:
+        hunt["credit"], hunt["stream"] = _FIRST_POINTS, arrays["frames"]["stream"][ROOT]
     mind["due"], mind["placed"], mind["planned_at"] = False, seen, step
 
 

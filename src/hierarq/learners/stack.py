@@ -4,7 +4,7 @@ import math
 
 from hierarq.describe.outline import NONE
 from hierarq.jit import inline, int64
-from hierarq.learners.choice import explore, recall
+from hierarq.learners.choice import explore, recall, toss
 from hierarq.learners.protocol import Caller, Learner
 from hierarq.lowering import rarely
 from hierarq.tables.tree import ROOT
@@ -14,6 +14,7 @@ from hierarq.tables.tree import ROOT
 _TOLL = 1e-100
 _IMPATIENCE = 0.1
 CALLED = -2
+_ENDING = 1  # which of a node's tosses
 FAINT_HOPE = 1e-90  # the root's, before any reward: an untried choice beats an ending that pays nothing
 
 
@@ -30,7 +31,21 @@ def hope_overall(agent: Learner, node: int) -> float:
 
 @inline
 def is_over(agent: Learner, node: int, state: int, terminated: bool) -> bool:
-    return terminated or agent.tree.ends[state, node]
+    return terminated or has_ended(agent, node, state)
+
+
+@inline
+def has_ended(agent: Learner, node: int, state: int) -> bool:
+    if not agent.tree.ends[state, node]:
+        return False
+    return not rarely(agent.tree.nodes[node].wavers) or toss(agent, node, _ENDING) >= agent.tree.stays[state, node]
+
+
+@inline
+def next_chooser(agent: Learner, node: int, state: int) -> int:
+    while has_ended(agent, node, state):
+        node = int64(agent.tree.nodes[node].parent)
+    return node
 
 
 @inline

@@ -18,10 +18,10 @@ from hierarq.learners.choice import foresee
 from hierarq.learners.method import reward_keys, stack_keys
 from hierarq.learners.protocol import Caller
 from hierarq.learners.sampling import hush_sometimes, is_fair
-from hierarq.learners.stack import unwind
+from hierarq.learners.stack import next_chooser, unwind
 from hierarq.learners.table import Table, guess, learn, learn_part, read
 from hierarq.tables.cells import Key, Keys
-from hierarq.tables.tree import ROOT, in_control
+from hierarq.tables.tree import ROOT
 
 
 @compiled_methods
@@ -70,7 +70,7 @@ def observe_action(agent: ThreeParts, reward: float, discount: float, state: int
 def complete_choice(agent: ThreeParts, node: int, discount: float, state: int, terminated: bool) -> None:
     chooser, greedy, onward = int64(NONE), int64(NONE), 0.0
     if not terminated:
-        chooser = in_control(agent.tree, node, state, ROOT)
+        chooser = next_chooser(agent, node, state)
         greedy = agent.greedy(chooser, state)[0]
         if greedy == NONE:
             return

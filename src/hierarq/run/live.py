@@ -62,6 +62,8 @@ class LiveSetup(Setup):
 
 
 class LiveTrial(Trial):
+    shares_layout = False
+
     def __init__(self, setup: LiveSetup, plan: Plan, seed: int) -> None:
         self.live, self._resumable = setup.live, True
         self._env: Any = None
@@ -70,7 +72,9 @@ class LiveTrial(Trial):
         tree = build_tree(setup.outline, [], np.zeros((0, len(self.live.actions)), bool))
         layout = Layout(setup.outline, tree, setup.method.tables(setup.outline), setup.method.features(setup.outline))
         super().__init__(setup.method, plan, layout, seed)
-        self.world["discount"] = 1.0
+        self.world["discount"], self._reuse = 1.0, setup.reuse
+        if setup.reuse:
+            setup.reuse.begin(self)
         self._seeds = {purpose: int(streams(seed, purpose)[0] >> 34) for purpose in (WORLD, EVALUATION)}
 
     def fork(self) -> "LiveTrial":
@@ -127,6 +131,8 @@ class LiveTrial(Trial):
             if self.layout.add(self.live.state(key), self.live.available(mask)):
                 self.bind()
             self._rows[key, mask] = row
+            if self._reuse:
+                self._reuse.fill(self, range(row, row + 1))
             if mask is None or any(mask):
                 self._last_mask[key] = mask
         return row

@@ -6,11 +6,11 @@ from hierarq.describe.outline import NONE
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, record
 from hierarq.learners.ehq import EhqLearner, worth
 from hierarq.learners.protocol import CROWDED, Learner
-from hierarq.learners.stack import experience
+from hierarq.learners.stack import experience, next_chooser
 from hierarq.lowering import rarely
 from hierarq.tables.model import Transitions, draw, draw_start
 from hierarq.tables.tree import ROOT
-from hierarq.tables.walk import Walk, follow, next_node
+from hierarq.tables.walk import Walk, first_asked, follow
 
 LEARN, ACT = 1, 2
 REBUILD = -2  # in place of an action: build the learner again on larger arrays, and ask once more
@@ -82,7 +82,8 @@ def live_step(
 @hot_kernel
 def greedy_step(agent: Learner, last: int, state: int, polling: bool) -> int:
     """The greedy policy's primitive edge, given the node that took the last one. NONE if a task is stuck."""
-    node = int64(ROOT) if last == NONE else next_node(agent.tree, last, state, ROOT, polling)
+    agent.control.clock[0].step += 1  # for fresh tosses; this is only ever a copy of the learner
+    node = int64(ROOT) if last == NONE else next_chooser(agent, first_asked(agent.tree, last, state, polling), state)
     while True:
         edge = agent.greedy(node, state)[0]
         if edge == NONE or agent.tree.edges[edge].child == NONE:

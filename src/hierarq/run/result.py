@@ -12,6 +12,7 @@ from hierarq.errors import SettingError
 from hierarq.jit import Array
 from hierarq.run.agent import Agent, LiveAgent, stack_label
 from hierarq.run.ledger import ledger_of
+from hierarq.run.legacy import Legacy, choice_record, layout_record
 from hierarq.run.plan import Plan
 from hierarq.run.setup import Setup
 from hierarq.run.statistics import median_interval, steps_to_reach
@@ -140,6 +141,21 @@ class Result:
             self.points["episode"][:, -1].sum(), 1
         )
         return dict(zip(("messages", "bytes"), totals.tolist(), strict=True))
+
+    @cached_property
+    def reused(self) -> "pd.DataFrame":
+        """For each task of the first seed, what `reuse` matched, what it did not, and why."""
+        import pandas as pd
+
+        return pd.DataFrame(self.setup.reuse.report(self.trials[0]) if self.setup.reuse else [])
+
+    def legacies(self) -> dict[int, Legacy]:
+        layouts = {id(trial.layout): trial.layout for trial in self.trials}
+        records = {key: layout_record(layout) for key, layout in layouts.items()}
+        return {
+            trial.seed: Legacy(records[id(trial.layout)], {**trial.memory.arrays, "choices": choice_record(trial)})
+            for trial in self.trials
+        }
 
     def to_csv(self, path: str | Path) -> None:
         """Write `curves`."""

@@ -7,7 +7,9 @@ from typing import Any
 
 from hierarq.describe.outline import Outline
 from hierarq.learners.method import Method
+from hierarq.run.freezing import Frozen
 from hierarq.run.plan import Plan
+from hierarq.run.reuse import Reuse
 from hierarq.run.trial import Trial
 
 
@@ -17,6 +19,8 @@ class Setup(ABC):
     exact: bool  # whether values are exact or sampled
     states = 0  # if known
     most_threads = 2**62
+    reuse: Reuse | None = None
+    frozen: Frozen | None = None
 
     @abstractmethod
     def trial(self, plan: Plan, seed: int) -> Trial: ...

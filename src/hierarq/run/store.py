@@ -1,4 +1,4 @@
-"""A run's folder: `run.json`, one `seed-N.npz` for each seed, and `curves.csv`. Nothing in it is ever run.
+"""A run's folder: `run.json`, one `seed-N.npz` for each seed, `layout.npz` and `curves.csv`. None of it is ever run.
 
 Each file is written under another name and then renamed, so a kill leaves the old one or the new one.
 """
@@ -20,12 +20,15 @@ import numpy as np
 from hierarq.errors import SavedRunError
 from hierarq.jit import Array
 from hierarq.learners import schedules
+from hierarq.run.legacy import Legacy, choice_record, layout_record
 from hierarq.run.plan import Plan
+from hierarq.run.reuse import Reuse
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
 
 FORMAT = 1
-MANIFEST, CURVES = "run.json", "curves.csv"
+MANIFEST, CURVES, LAYOUT = "run.json", "curves.csv", "layout.npz"
+_LAYOUT = "layout_"  # a live seed has a layout of its own, under this prefix
 _SECONDS_BETWEEN_SAVES = 2.0
 _SCHEDULES = {kind.__name__: kind for kind in (schedules.Schedule, schedules.Harmonic, schedules.Exponential)}
 
@@ -51,7 +54,16 @@ def describe(learner: str, setup: Setup, plan: Plan) -> dict[str, Any]:
     names += [[[reader.name for reader in edge.completion_view] for edge in outline.edges]]
     settings = {field.name: getattr(setup.method, field.name) for field in dataclasses.fields(setup.method)}
     manifest = {"format": FORMAT, "problem": digest(*names, *setup.identity()), "learner": learner}
+    manifest |= {"reuse": setup.reuse and _reuse_digest(setup.reuse), "frozen": setup.frozen}
     return json.loads(json.dumps({**manifest, "settings": settings, **dataclasses.asdict(plan)}, default=_encode))
+
+
+def _reuse_digest(reuse: Reuse) -> str:
+    learned = ("_values", "totals")
+    arrays = [
+        each for old in reuse.legacies.values() for name, each in sorted(old.arrays.items()) if name.endswith(learned)
+    ]
+    return digest(reuse.tasks, *arrays)
 
 
 def digest(*parts: Any) -> str:
@@ -101,7 +113,7 @@ class Store:
         store, advice = cls(folder, manifest), "Choose another folder, or pass --overwrite (overwrite=True)."
         if store.folder.is_file():
             raise SavedRunError(f"{folder} is a file; a run is saved in a folder.")
-        own = [path for name in (MANIFEST, CURVES, "seed-*.npz", "layout.npz") for path in store.folder.glob(name)]
+        own = [path for name in (MANIFEST, CURVES, "seed-*.npz", LAYOUT) for path in store.folder.glob(name)]
         if own and not overwrite:
             if own[0].name != MANIFEST:
                 raise SavedRunError(f"{own[0]} would be overwritten. {advice}")
@@ -140,11 +152,31 @@ class Store:
                 for name, fresh in trial.memory.arrays.items():
                     if arrays[name].dtype != fresh.dtype or len(arrays[name]) < len(fresh):
                         raise ValueError(f"its array {name} has the wrong shape")
-                trial.restore(arrays)
+                trial.restore({key: each for key, each in arrays.items() if not key.startswith((_LAYOUT, "choices"))})
 
     def save(self, trial: Trial) -> None:
         if trial.resumable:
-            self.write(self.path(trial.seed), {"seed": trial.seed, **trial.snapshot()})
+            more = {"seed": trial.seed, **({"choices": choice_record(trial)} if trial.finished else {})}
+            if trial.finished and not trial.shares_layout:
+                more |= {_LAYOUT + name: array for name, array in layout_record(trial.layout).items()}
+            elif trial.finished and not (self.folder / LAYOUT).exists():
+                self.write(self.folder / LAYOUT, layout_record(trial.layout))
+            self.write(self.path(trial.seed), {**more, **trial.snapshot()})
+
+    def legacies(self) -> dict[int, Legacy]:
+        """What each seed learned, read without its problem."""
+        found, shared = {}, self.read(self.folder / LAYOUT) if (self.folder / LAYOUT).exists() else None
+        for seed in self.manifest["seeds"]:
+            if not self.path(seed).exists() or "choices" not in (arrays := self.read(self.path(seed))):
+                raise self.unfinished(seed)
+            own = {name.removeprefix(_LAYOUT): array for name, array in arrays.items() if name.startswith(_LAYOUT)}
+            if not (layout := own or shared):
+                raise SavedRunError(f"{self.folder / LAYOUT} is missing, so this run cannot be reused.")
+            found[seed] = Legacy(layout, arrays)
+        return found
+
+    def unfinished(self, seed: int) -> SavedRunError:
+        return SavedRunError(f"{self.path(seed)} is missing or unfinished; train again, as before, to resume.")
 
     def run(self, trial: Trial, stop: threading.Event) -> None:
         """Train, saving now and then, at the end, and on being stopped."""

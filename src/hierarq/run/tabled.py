@@ -44,6 +44,10 @@ class TableSetup(Setup):
         self.given.check(polling=method.polls)
         self.given.refuse_unbounded()
         self.compiled = self.given if arranged is self.given.outline.root else Compiled(self.model, arranged)
+        if method.outgrows:
+            self.given = self.compiled
+            self.given.refuse_idle()
+            self.given.refuse_unbounded()
         self.outline, self.layout = self.compiled.outline, lay_out(self.compiled, method)
 
     def trial(self, plan: Plan, seed: int) -> Trial:
@@ -72,6 +76,8 @@ class TableTrial(Trial):
         self.world["stream"], self.world["discount"] = streams(seed, WORLD), 1.0
         self._walk: Walk | None = None
         self._policy, self._value = b"", np.nan
+        if setup.reuse:
+            setup.reuse.begin(self)
 
     def number(self, state: State) -> int:
         return self.setup.model.number(state)

@@ -27,6 +27,8 @@ _SLICE_SECONDS = 0.05
 
 
 class Trial(ABC):
+    shares_layout = True  # with the other seeds
+
     def __init__(self, method: Method, plan: Plan, layout: Layout, seed: int) -> None:
         self.method, self.plan, self.seed = method, plan, seed
         self.memory, self._stop = Memory(layout, seed), threading.Event()
@@ -95,14 +97,16 @@ class Trial(ABC):
         self._greedy_value()
         self.quotes()
 
-    def run(self, stop: threading.Event, seconds: float = np.inf) -> None:
-        """Train until the plan is done, `stop` is set, or about this long has passed."""
+    def run(self, stop: threading.Event, seconds: float = np.inf, until: int = NO_LIMIT) -> None:
+        """Train until the plan is done, `stop` is set, about this long has passed, or about this step has come."""
         self._stop = stop
         deadline, stride = time.monotonic() + seconds, 1024
-        while not self.finished and not stop.is_set() and (began := time.monotonic()) < deadline:
+        while not self.finished and not stop.is_set() and (began := time.monotonic()) < deadline and self.done < until:
             target, step = self.plan.checkpoints[self.marks["checkpoints"]], int(self.clock["step"])
             by_step = self.plan.unit == "step"
-            self._advance(min(target, step + stride) if by_step else step + stride, NO_LIMIT if by_step else target)
+            self._advance(
+                min(target, step + stride, until) if by_step else step + stride, NO_LIMIT if by_step else target
+            )
             if self.clock["last_step"] == CROWDED:
                 self.bind()
             if self.clock["step"] >= step + stride and time.monotonic() - began < _SLICE_SECONDS:

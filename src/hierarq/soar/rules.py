@@ -78,6 +78,12 @@ class Rules:
                 f"Soar needs an alpha from 0 to 1 and a temperature above 0, not {alpha!r} and {temperature!r}."
             )
         self.outline = outline = Outline(checked_root(root, domain.actions), domain.variables, domain.actions)
+        states = model_of(domain).states
+        for node in outline.nodes:
+            if node.task.policy or (node.until and not {0, 1}.issuperset(node.until(states))):
+                raise ProblemError(
+                    f"Soar's rules cannot hold the fixed policy or chance end of task {node.task.name!r}."
+                )
         task_word, feature_word = Symbols(), Symbols()
         self.tasks = [task_word(node.task.name) for node in outline.nodes]
         readers = dict.fromkeys(reader for edge in outline.edges for reader in edge.whole_view)

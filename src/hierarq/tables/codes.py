@@ -35,11 +35,11 @@ class Codes:
     def value(self, code: int) -> Any:
         return code if code < NAMED else self._values[code - NAMED]
 
-    def __call__(self, states: Sequence[State]) -> Array:
+    def __call__(self, states: Sequence[State], lenient: bool = False) -> Array:
         """[state, feature]"""
         codes = np.empty((len(states), len(self.features)), np.int64)
         for column, feature in enumerate(self.features):
-            values = feature(states)
+            values = feature.leniently(states) if lenient else feature(states)
             known = {value: self.code(value) for value in dict.fromkeys(values)}
             codes[:, column] = [known[value] for value in values]
         return codes

@@ -48,6 +48,8 @@ class Layout:
                 index.reserve(len(self.tree.ends))
         for array, row in zip(self.tree[2:], rows, strict=True):
             array[number] = row[0]
+        if rows[2].any():
+            self.tree.nodes["wavers"] |= rows[2][0] > 0
         self.place([state])
         return moved
 

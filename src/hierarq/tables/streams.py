@@ -9,7 +9,7 @@ from hierarq.jit import Array, Record, inline, int64
 _GOLDEN, _MIX_1, _MIX_2 = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 _11, _27, _30, _31 = map(np.uint64, (11, 27, 30, 31))
 
-WORLD, LEARNER, EVALUATION = range(3)
+WORLD, LEARNER, EVALUATION, HIERARCHY = range(4)
 
 
 def streams(seed: int, purpose: int, count: int = 1) -> Array:
@@ -21,7 +21,12 @@ def streams(seed: int, purpose: int, count: int = 1) -> Array:
 def uniform(owner: Record) -> float:
     """The next number in [0, 1) from `owner.stream`."""
     owner.stream += _GOLDEN
-    return int64(scrambled(owner.stream) >> _11) * 2.0**-53
+    return unit(scrambled(owner.stream))
+
+
+@inline
+def unit(bits: Any) -> float:
+    return int64(bits >> _11) * 2.0**-53
 
 
 @inline

@@ -14,26 +14,47 @@ from hierarq.jit import Array, hot_kernel, inline, record
 ROOT = 0
 MAX_ENTRIES = 500_000_000  # states times choices, over all call stacks
 
-NODE = record(first="u4", last="u4", parent="i4", via="i4", subtree_end="u4", task="u4", pseudo="i4", open_ended="?")
+NODE = record(
+    first="u4",
+    last="u4",
+    parent="i4",
+    via="i4",
+    subtree_end="u4",
+    task="u4",
+    pseudo="i4",
+    open_ended="?",
+    fixed="?",
+    wavers="?",
+)
 EDGE = record(action="i4", child="i4", node="u4")
 
 
 class Tree(NamedTuple):
+    """A node is `fixed` if it has a policy, and `wavers` if there is a state where its end is left to chance."""
+
     nodes: Array  # edges first..last-1; `pseudo` is its column below; `open_ended` if it has no `until`
     edges: Array  # either the action or the child is NONE
     allowed: Array  # [state, edge]
-    ends: Array  # [state, node]
+    ends: Array  # [state, node]: whether it may end on arriving there
+    stays: Array  # [state, node]: where it may, the chance that it does not
+    mix: Array  # [state, edge]: its chance under a fixed policy. No columns if no task has one
     pseudo_reward: Array  # [state or ending, column]
 
 
 @inline
 def in_control(tree: Tree, node: int, state: int, top: int) -> int:
-    """The node that chooses next once `node` has stepped to `state`, or NONE if even `top` has ended."""
+    """The node that chooses next if each that may end in `state` does, or NONE if even `top` has ended."""
     while tree.ends[state, node]:
         if node == top:
             return NONE
         node = tree.nodes[node]["parent"]
     return node
+
+
+@inline
+def staying(tree: Tree, node: int, state: int) -> float:
+    """The chance that the node goes on after arriving in this state."""
+    return tree.stays[state, node] if tree.ends[state, node] else 1.0
 
 
 @inline
@@ -53,16 +74,23 @@ def build_tree(outline: Outline, states: Sequence[State], available: Array, endi
     nodes = [
         (
             *(node.edges.start, node.edges.stop, node.parent, node.via, node.subtree_end, tasks[node.task.name]),
-            *(steered.index(number) if node.pseudo_reward else NONE, node.until is None),
+            *(
+                steered.index(number) if node.pseudo_reward else NONE,
+                node.until is None,
+                node.task.policy is not None,
+                False,
+            ),
         )
         for number, node in enumerate(outline.nodes)
     ]
     edges = [(edge.action, edge.child, edge.node) for edge in outline.edges]
-    return Tree(np.array(nodes, NODE), np.array(edges, EDGE), *StateRows(outline)(states, available, endings))
+    tree = Tree(np.array(nodes, NODE), np.array(edges, EDGE), *StateRows(outline)(states, available, endings))
+    tree.nodes["wavers"] = tree.stays.any(axis=0)
+    return tree
 
 
 class StateRows:
-    """Makes the rows of a tree's `allowed`, `ends` and `pseudo_reward`, for many states or for one."""
+    """Makes the rows of a tree's arrays that are indexed by state, for many states or for one."""
 
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
@@ -74,18 +102,22 @@ class StateRows:
         self._untils = np.array([place(node.until) for node in outline.nodes])
         starts = [None if edge.child == NONE else outline.nodes[edge.child].starts for edge in outline.edges]
         pairs = zip(outline.edges, starts, strict=True)
-        self._guards = np.array([(edge.action, edge.child, place(edge.when), place(begins)) for edge, begins in pairs])
+        self._guards = np.array(
+            [
+                (edge.action, edge.child, place(edge.when), place(begins), place(edge.chance), edge.node)
+                for edge, begins in pairs
+            ]
+        )
         self.predicates = [each for each in places if each]
         self._rivals = [(bidders[0], other) for bidders in outline.markets() for other in bidders[1:]]
+        self._has_policy = any(edge.chance for edge in outline.edges)
         self._steered = [(node.until, node.pseudo_reward) for node in outline.nodes if node.pseudo_reward]
 
-    def __call__(
-        self, states: Sequence[State], available: Array, endings: Sequence[State] = ()
-    ) -> tuple[Array, Array, Array]:
-        holds = np.empty((len(self.predicates), len(states)), bool)
+    def __call__(self, states: Sequence[State], available: Array, endings: Sequence[State] = ()) -> tuple[Array, ...]:
+        holds = np.empty((len(self.predicates), len(states)))
         for place, predicate in enumerate(self.predicates):
-            holds[place] = np.fromiter(predicate(states), bool, len(states))
-        allowed, ends, state = self.from_answers(holds, available)
+            holds[place] = np.fromiter(predicate(states), float, len(states))
+        (allowed, ends, stays, mix), state = self.from_answers(holds, available)
         if state != NONE:
             raise ProblemError(
                 f"the root task {self.outline.root.name!r} ends in {states[state]!r}, where the episode goes on. "
@@ -93,37 +125,65 @@ class StateRows:
             )
         for one, other in self._rivals:
             first, second = self.outline.nodes[one], self.outline.nodes[other]
-            differ = (ends[:, one] != ends[:, other]) | (allowed[:, first.via] != allowed[:, second.via])
+            differ = (
+                (ends[:, one] != ends[:, other])
+                | (stays[:, one] != stays[:, other])
+                | (allowed[:, first.via] != allowed[:, second.via])
+            )
             if differ.any():
                 raise ProblemError(
                     f"the bidders {first.task.name!r} and {second.task.name!r} must begin and end alike, but differ "
                     f"in {states[differ.argmax()]!r}. Give them the same `until` and `starts`."
                 )
-        return allowed, ends, _pseudo_rewards(self._steered, [*states, *endings])
+        return allowed, ends, stays, mix, _pseudo_rewards(self._steered, [*states, *endings])
 
-    def from_answers(self, holds: Array, available: Array) -> tuple[Array, Array, int]:
-        """`allowed` and `ends` given [predicate, state], and a state in which the root ends too soon, or NONE."""
-        allowed, ends = (np.empty((len(available), len(each)), bool) for each in (self._guards, self._untils))
-        return allowed, ends, _fill(allowed, ends, holds, available, self._guards, self._untils)
+    def from_answers(self, holds: Array, available: Array) -> tuple[tuple[Array, ...], int]:
+        """`allowed` to `mix` given [predicate, state], and a state in which the root ends too soon, or NONE."""
+        count, edges, nodes = len(available), len(self._guards), len(self._untils)
+        flags = np.empty((count, edges), bool), np.empty((count, nodes), bool)
+        rows = (*flags, np.zeros((count, nodes)), np.zeros((count, edges * self._has_policy)))
+        return rows, _fill(*rows, holds, available, self._guards, self._untils)
 
 
 @hot_kernel
-def _fill(allowed: Array, ends: Array, holds: Array, available: Array, guards: Array, untils: Array) -> int:
+def _fill(
+    allowed: Array, ends: Array, stays: Array, mix: Array, holds: Array, available: Array, guards: Array, untils: Array
+) -> int:
     too_soon = NONE
     for state in range(len(allowed)):
         for node in range(len(untils)):
-            ends[state, node] = untils[node] != NONE and holds[untils[node], state]
+            ends[state, node] = untils[node] != NONE and holds[untils[node], state] > 0
+            if ends[state, node] and holds[untils[node], state] < 1:
+                stays[state, node] = 1 - holds[untils[node], state]
         for edge in range(len(guards)):
             action, child, when, starts = guards[edge, 0], guards[edge, 1], guards[edge, 2], guards[edge, 3]
             if child == NONE:
                 can_begin = available[state, action]
+            elif starts == NONE:
+                can_begin = not ends[state, child] or stays[state, child] > 0
             else:
-                can_begin = not ends[state, child] if starts == NONE else holds[starts, state]
-            allowed[state, edge] = can_begin and (when == NONE or holds[when, state])
+                can_begin = holds[starts, state] > 0
+            allowed[state, edge] = can_begin and (when == NONE or holds[when, state] > 0)
+        if mix.shape[1]:
+            _follow_policies(allowed[state], mix[state], holds, state, guards)
         for action in range(available.shape[1] if ends[state, ROOT] else 0):
             if available[state, action]:
                 too_soon, ends[state, ROOT] = state, False
     return too_soon
+
+
+@inline
+def _follow_policies(allowed: Array, mix: Array, holds: Array, state: int, guards: Array) -> None:
+    """Open only what a fixed policy takes. One that wants a closed choice is left with none."""
+    for edge in range(len(guards)):
+        if guards[edge, 4] != NONE:
+            mix[edge] = holds[guards[edge, 4], state]
+    for edge in range(len(guards)):
+        for other in range(len(guards) if mix[edge] > 0 and not allowed[edge] else 0):
+            if guards[other, 5] == guards[edge, 5]:
+                mix[other] = 0.0
+    for edge in range(len(guards)):
+        allowed[edge] &= guards[edge, 4] == NONE or mix[edge] > 0
 
 
 def _pseudo_rewards(steered: list[tuple[Reader | None, Reader]], states: list[State]) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from hierarq.describe.outline import NONE
 from hierarq.jit import Array, compiled_methods, hot_kernel, inline, int64
 from hierarq.tables.model import Transitions
-from hierarq.tables.tree import ROOT, Tree, in_control
+from hierarq.tables.tree import ROOT, Tree, staying
 
 ANY = -1  # in place of an edge: every choice that is open
 
@@ -37,11 +37,15 @@ class Walk(NamedTuple):
     size: Array  # one entry: how many were visited
     top: int  # the walk stays in this node's subtree
     polling: bool  # whether the root takes control back after every action
+    branching: int  # the most nodes that can be next after one outcome
 
 
 def new_walk(tree: Tree, top: int = ROOT, polling: bool = False) -> Walk:
     states, nodes, edges = (np.empty(tree.ends.size, np.int32) for _ in range(3))
-    return Walk(np.zeros(tree.ends.shape, np.int32), states, nodes, edges, np.zeros(1, np.int64), top, polling)
+    branching = 1 + int(np.count_nonzero(tree.nodes["wavers"]))
+    return Walk(
+        np.zeros(tree.ends.shape, np.int32), states, nodes, edges, np.zeros(1, np.int64), top, polling, branching
+    )
 
 
 def free_picks(tree: Tree) -> Picks:
@@ -50,24 +54,24 @@ def free_picks(tree: Tree) -> Picks:
 
 @inline
 def edge_range(tree: Tree, node: int, edge: int) -> tuple[int, int]:
-    if edge == ANY:
+    if edge == ANY or tree.nodes[node].fixed:
         return int64(tree.nodes[node].first), int64(tree.nodes[node].last)
     return int64(edge), int64(edge + 1)
 
 
 @inline
-def next_node(tree: Tree, node: int, state: int, top: int, polling: bool) -> int:
-    """As `in_control`, but under polling the root chooses afresh wherever it has a choice."""
+def first_asked(tree: Tree, node: int, state: int, polling: bool) -> int:
+    """The first node that may go on after `node` has acted. Under polling it is the root, if that has a choice."""
     if polling:
         for edge in range(tree.nodes[ROOT]["last"]):
             if tree.allowed[state, edge]:
                 return ROOT
-    return in_control(tree, node, state, top)
+    return node
 
 
 @inline
 def _visit(walk: Walk, node: int, state: int) -> None:
-    if node != NONE and walk.number[state, node] == 0:
+    if walk.number[state, node] == 0:
         place = walk.size[0]
         walk.states[place], walk.nodes[place] = state, node
         walk.size[0] = walk.number[state, node] = place + 1
@@ -84,7 +88,7 @@ def follow(chooser: Chooser, transitions: Transitions, tree: Tree, starts: Array
     place = 0
     while place < walk.size[0]:
         state, node = int64(walk.states[place]), int64(walk.nodes[place])
-        walk.edges[place] = chooser.greedy(node, state)[0]
+        walk.edges[place] = ANY if tree.nodes[node].fixed else chooser.greedy(node, state)[0]
         first, last = edge_range(tree, node, walk.edges[place])
         for edge in range(first, last):
             if not tree.allowed[state, edge]:
@@ -96,7 +100,12 @@ def follow(chooser: Chooser, transitions: Transitions, tree: Tree, starts: Array
             for index in range(transitions.first[row], transitions.first[row + 1]):
                 if not transitions.outcomes[index].terminated:
                     target = int64(transitions.outcomes[index].next)
-                    _visit(walk, next_node(tree, node, target, walk.top, walk.polling), target)
+                    after = first_asked(tree, node, target, walk.polling)
+                    while after != NONE:
+                        if staying(tree, after, target) > 0:
+                            _visit(walk, after, target)
+                        goes_up = tree.ends[target, after] and after != walk.top
+                        after = int64(tree.nodes[after].parent if goes_up else NONE)
         place += 1
 
 

@@ -6,6 +6,7 @@ from hierarq.describe.outline import NONE
 from hierarq.jit import Array, inline, int64, record
 from hierarq.learners.history import History
 from hierarq.learners.scouting.planning import LOWEST, Plan
+from hierarq.tables.streams import uniform
 from hierarq.tables.tree import ROOT, Tree, in_control
 
 _PATIENCE = 0.85  # what a target keeps of its worth for each step on the way
@@ -13,11 +14,15 @@ _NOISE, _NOISE_POWER = 0.3, 0.7  # the doubt that chance leaves after n tries is
 # A choice that the plan thinks poor is worth less as a target, and a little less as a way to one.
 _TARGET_GAP, _LEAST_TARGET, _WAY_GAP, _LEAST_WAY = 3.0, 0.05, 0.2, 0.3
 _AS_GOOD_AS_SURE = 2 / 3
+_LOST = 100  # blind actions' cost. Below that the plan knows no way to end, so its gaps and odds say little
+_WHIM = 0.01  # breaks ties, so that seeds differ
 _ENOUGH_TRIES = 4  # after which it stops counting on an outcome that has only been seen elsewhere
 
 # A point is state * nodes + node. `reach` is the discounted chance of getting there.
 VISIT = record(search="i8", reach="f8", origin="i8", edge="i4", onward="i4", queued="i8", route="i8")
-HUNT = record(search="i8", ceiling="f8", credit="f8", restart="f8", usual_gap="f8")
+HUNT = record(
+    stream="u8", search="i8", ceiling="f8", credit="f8", restart="f8", least_doubt="f8", old_starts="f8", usual_gap="f8"
+)
 
 
 class Ground(NamedTuple):
@@ -44,7 +49,7 @@ class Curious(Protocol):
 
 
 @inline
-def doubt(agent: Curious, state: int, action: int) -> float:
+def doubt(agent: Curious, state: int, action: int, is_lost: bool) -> float:
     """About the chance that trying this action here will change the model."""
     history, atlas, habit = agent.history, agent.ground.plan.atlas, agent.habits[action]
     forecast, seen = atlas.forecasts[state * history.actions + action], int64(agent.ground.seen[state]) - 1
@@ -54,8 +59,8 @@ def doubt(agent: Curious, state: int, action: int) -> float:
         return 1.0
     unchecked = (habit.surprises + 0.5) / (habit.first_tries + 1) / (1 + tries) ** 2
     if habit.noisy or habit.noisy_reward:
-        return min(1.0, unchecked + _NOISE / max(evidence, tries, 1) ** _NOISE_POWER)
-    return unchecked if tries == 0 else unchecked / (10 + habit.repeats)
+        return min(1.0, unchecked + _NOISE * (0.1 if is_lost else 1.0) / max(evidence, tries, 1) ** _NOISE_POWER)
+    return max(unchecked, agent.ground.hunt[0].least_doubt) if tries == 0 else unchecked / (10 + habit.repeats)
 
 
 @inline
@@ -71,22 +76,23 @@ def search(agent: Curious, node: int, state: int, ceiling: float) -> float:
         visit, state, node = ground.visits[point], point // nodes, point % nodes
         visit.queued, top = 0, ground.plan.q[state, _best_edge(ground, node, state)]
         hunt.credit -= 1
+        is_lost = LOWEST < top < _LOST * ground.plan.atlas.sizes[0].unknown_reward
         for edge in range(ground.tree.nodes[node].first, ground.tree.nodes[node].last):
             if not ground.tree.allowed[state, edge]:
                 continue
-            gap = top - ground.plan.q[state, edge] if ground.plan.q[state, edge] > LOWEST else 0.0
+            gap = top - ground.plan.q[state, edge] if ground.plan.q[state, edge] > LOWEST and not is_lost else 0.0
             onward = visit.reach * max(_LEAST_WAY, 1 / (1 + _WAY_GAP * gap / hunt.usual_gap))
             if ground.tree.edges[edge].child != NONE:
                 tail = _offer(ground, tail, state * nodes + ground.tree.edges[edge].child, onward, point, edge)
                 continue
             action = int64(ground.tree.edges[edge].action)
-            worth = doubt(agent, state, action)
+            worth = doubt(agent, state, action, is_lost)
             if worth < 1:
                 worth *= _LEAST_TARGET + 1 / (1 + _TARGET_GAP * gap / hunt.usual_gap)
             most_doubt, goes_on = max(most_doubt, worth), visit.reach * _PATIENCE * ceiling > highest
             tail, ending = _follow(agent, tail, point, edge, action, onward * _PATIENCE if goes_on else 0.0)
             is_complete &= goes_on
-            worth = visit.reach * (worth + ending * _PATIENCE * hunt.restart)
+            worth = visit.reach * (worth + ending * _PATIENCE * hunt.restart) * (1 - _WHIM * uniform(hunt))
             if worth > highest:
                 goal, goal_edge, highest = point, int64(edge), worth
     if is_complete:

@@ -18,7 +18,11 @@ from hierarq.tables.codes import NAMED
 STAYS = -(2**62)  # the effect on a variable that keeps its value
 _MOST_SAMPLES = 4000  # for choosing parents
 
-HABIT = record(first_tries="f8", surprises="f8", repeats="f8", noisy="?", noisy_reward="?")  # of an action
+# Of an action. `refuted` is set once it has gone against what an earlier run taught; `was` and `now` if only in its reward.
+HABIT = record(
+    **dict.fromkeys(["first_tries", "surprises", "repeats", "was", "now"], "f8"),
+    **dict.fromkeys(["noisy", "noisy_reward", "refuted"], "?"),
+)
 LINK = record(
     parents="i8", noisy="?", shifts="?", fixed="?", effect="i8"
 )  # `shifts`: effects are differences, not new values
@@ -34,6 +38,7 @@ class Effects(NamedTuple):
     contexts: Array
     effects: Array
     values: Array  # keys of each (variable, value) seen
+    kinds: Array  # by variable: how many those are
 
 
 @inline
@@ -80,11 +85,13 @@ def learn_effects(history: History, codes: Array, variables: int, habits: Array)
             room += 0 if chain[action, link].fixed else chain[action, link].parents + 1
     size, values = table_size(2 * room), np.zeros(table_size(history.totals[0].states * variables), np.int64)
     tables = np.zeros(size, np.int64), np.zeros(size, np.int32), np.zeros(room, CONTEXT), np.zeros(room, EFFECT)
-    model = Effects(chain, parents, *tables, values)
+    model = Effects(chain, parents, *tables, values, np.zeros(variables, np.int64))
     _count_effects(model, history, table, features)
     for seen in range(history.totals[0].states):
         for variable in range(variables):
-            claim(values, mark(variable, codes[history.seen[seen].row, variable]))
+            key = mark(variable, codes[history.seen[seen].row, variable])
+            model.kinds[variable] += values[slot(values, key)] == 0
+            claim(values, key)
     return model
 
 

@@ -5,15 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hierarq.describe.reading import Reader
-from hierarq.errors import ProblemError
+from hierarq.describe.reading import Reader, as_chance
 from hierarq.exact.optimise import choice_values, optimise
 from hierarq.exact.process import Process, owners, process_of
 from hierarq.jit import Array
 from hierarq.learners.history import History
+from hierarq.learners.memory import Memory
 from hierarq.learners.scouting.atlas import BRANCH, FORECAST, SIZES, Atlas, expand, register
 from hierarq.learners.scouting.effects import Effects, learn_effects
 from hierarq.learners.scouting.hashing import table_size
+from hierarq.learners.scouting.inheritance import with_lessons
 from hierarq.tables.cells import grown
 from hierarq.tables.layout import Layout
 from hierarq.tables.model import OUTCOME, Transitions
@@ -35,19 +36,36 @@ class Plan(NamedTuple):
     q: Array  # -inf where a choice is closed, and LOWEST where the model never gives its task control
 
 
-def make_plan(layout: Layout, history: History, habits: Array, more_rows: Array | None = None) -> Plan:
-    """Plan for the states seen, for these rows too, and for all that the model says can follow from them."""
-    rows = history.seen["row"][: history.totals["states"][0]]
+def make_plan(
+    memory: Memory, history: History, more_rows: Array | None = None, barred: range = range(0), tried: bool = False
+) -> Plan:
+    """Plan for the states seen, for these rows too, and for all that the model says can follow from them.
+
+    The `barred` edges are closed; with `tried`, only where their action has not been tried.
+    """
+    layout, habits, rows = memory.layout, memory.arrays["habits"], history.seen["row"][: history.totals["states"][0]]
     rows = rows if more_rows is None else np.concatenate([rows, more_rows])
-    model = learn_effects(history, layout.codes, len(layout.outline.readers.variables), habits)
+    model = learn_effects(*with_lessons(memory, history), len(layout.outline.readers.variables), habits)
     atlas, reader = _survey(layout, history, habits, model, rows)
     size = int(atlas.sizes["states"][0])
-    allowed, ends = (grown(each, len(atlas.codes))[: len(atlas.codes)] for each in reader.hierarchy(slice(size)))
-    allowed[: len(rows)], ends[: len(rows)] = layout.tree.allowed[rows], layout.tree.ends[rows]
-    tree = layout.tree._replace(allowed=allowed[:size], ends=ends[:size])
+    allowed, ends, stays, mix = arrays = [
+        grown(each, len(atlas.codes))[: len(atlas.codes)] for each in reader.hierarchy(slice(size))
+    ]
+    for array, known in zip(arrays, layout.tree[2:], strict=False):
+        array[: len(rows)] = known[rows]
+    seen = int(history.totals["states"][0]) * tried
+    tries = history.pairs["tries"].reshape(-1, history.actions)[:seen, layout.tree.edges["action"][barred]]
+    allowed[:seen, barred] &= tries > 0
+    allowed[seen:, barred] = False
+    tree = layout.tree._replace(
+        allowed=allowed[:size], ends=ends[:size], stays=stays[:size], mix=mix[:size], nodes=layout.tree.nodes.copy()
+    )
+    tree.nodes["wavers"] |= tree.stays.any(axis=0)
     q = np.where(allowed, LOWEST, -np.inf)
     if len(rows):
         _solve(atlas, tree, history, np.arange(len(rows)), q)
+    for node in (node for node in layout.outline.nodes if node.task.policy):  # its one value stands for each choice
+        q[:, node.edges] = np.where(allowed[:, node.edges], q[:, node.edges].max(axis=1, keepdims=True), -np.inf)
     return Plan(atlas, allowed, ends, q)
 
 
@@ -55,9 +73,7 @@ def _survey(
     layout: Layout, history: History, habits: Array, model: Effects, rows: Array
 ) -> tuple[Atlas, "_CodeReader"]:
     seen, actions, variables = int(history.totals["states"][0]), history.actions, model.links.shape[1] - 2
-    combinations = np.prod([len(np.unique(column)) for column in layout.codes[rows[:seen], :variables].T], dtype=float)
-    most = len(rows) + int(min(_IMAGINED + _IMAGINED_PER_SEEN * seen, combinations - seen * (variables == 1)))
-    most = max(most, len(rows))
+    most = len(rows) + int(min(_IMAGINED + _IMAGINED_PER_SEEN * seen, np.prod(model.kinds, dtype=float)))
     room = most + seen + 64
     largest = max(np.abs(history.outcomes["reward"]).max(), 1e-100)
     horizon = min(_BLIND_STEPS, 1 / (1 - min(history.totals["gamma"][0], _MOST_GAMMA)))
@@ -86,7 +102,7 @@ def _survey(
         if derived or model.contexts["kinds"][model.contexts["total"] > _WIDE].max(initial=0) > _WIDE
         else most
     )
-    atlas.available[: len(rows)] = _callable(layout, layout.tree.allowed[rows], layout.tree.ends[rows])
+    atlas.available[: len(rows)] = _callable(layout, *(array[rows] for array in layout.tree[2:5]))
     while sizes["expanded"] < sizes["states"]:
         expand(atlas, model, history, habits, ready, *scratch)
         if sizes["expanded"] < min(ready, sizes["states"]):
@@ -94,16 +110,16 @@ def _survey(
             atlas = atlas._replace(outcomes=outcomes, probability=probability)
         elif ready < sizes["states"]:
             new, ready = slice(ready, sizes["states"]), int(sizes["states"])
-            atlas.available[new] = _callable(layout, *reader.hierarchy(new))
+            atlas.available[new] = _callable(layout, *reader.hierarchy(new)[:3])
             for column in derived:
                 atlas.codes[new, column] = reader(layout.coding.features[column], new, layout.coding.code)
     return atlas, reader
 
 
-def _callable(layout: Layout, allowed: Array, ends: Array) -> Array:
+def _callable(layout: Layout, allowed: Array, ends: Array, stays: Array) -> Array:
     """[state, action]: whether a task that can be running there can take it."""
     nodes, edges = layout.tree.nodes, layout.tree.edges
-    usable = allowed & (~ends | allowed[:, nodes["via"]])[:, edges["node"]]
+    usable = allowed & (~ends | (stays > 0) | allowed[:, nodes["via"]])[:, edges["node"]]
     return np.stack(
         [usable[:, edges["action"] == action].any(axis=1) for action in range(len(layout.outline.actions))], 1
     )
@@ -125,25 +141,15 @@ class _CodeReader:
             _, firsts, inverse = np.unique(mixed + 0 * codes[:, 0], return_index=True, return_inverse=True)
             self._groups[key] = [tuple(map(self._value, row)) for row in codes[firsts].tolist()], inverse
         samples, inverse = self._groups[key]
-        try:
-            answers = function(samples)
-        except ProblemError:
-            answers = [self._answer(function, sample) for sample in samples]
-        return np.array(list(map(convert, answers)))[inverse]
+        return np.array(list(map(convert, function.leniently(samples))))[inverse]
 
-    def hierarchy(self, states: slice) -> tuple[Array, Array]:
-        """Their rows of `allowed` and `ends`, as if every action were available."""
+    def hierarchy(self, states: slice) -> tuple[Array, ...]:
+        """Their rows of a tree's `allowed` to `mix`, as if every action were available."""
         count = len(self._codes[states])
-        holds = np.array([self(predicate, states, bool) for predicate in self._rows.predicates], bool).reshape(
+        holds = np.array([self(each, states, as_chance) for each in self._rows.predicates], float).reshape(
             len(self._rows.predicates), count
         )
-        return self._rows.from_answers(holds, np.ones((count, len(self._rows.outline.actions)), bool))[:2]
-
-    def _answer(self, function: Reader, sample: Any) -> Any:
-        try:
-            return function([sample])[0]
-        except ProblemError:
-            return None
+        return self._rows.from_answers(holds, np.ones((count, len(self._rows.outline.actions)), bool))[0]
 
 
 def _solve(atlas: Atlas, tree: Tree, history: History, starts: Array, q: Array) -> None:

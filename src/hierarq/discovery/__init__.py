@@ -1,0 +1,1 @@
+"""Finding a hierarchy from the state variables and experience."""

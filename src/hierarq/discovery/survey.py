@@ -1,0 +1,96 @@
+"""What exploring has shown so far: a learned domain, the best way through it, and what depends on what."""
+
+from collections import namedtuple
+from typing import Any
+
+import numpy as np
+
+from hierarq.describe.domain import Domain, Outcome, State
+from hierarq.exact.solve import solve
+from hierarq.learners.scouting.effects import learn_effects
+from hierarq.learners.scouting.planning import make_plan
+from hierarq.run.trial import Trial
+from hierarq.tables.explore import model_of
+
+_MOST_GAMMA = 1 - 1e-6  # so that a wrong guess at a loop does not make the learned domain unsolvable
+
+
+class Survey:
+    def __init__(self, trial: Trial) -> None:
+        learner: Any = trial.learner
+        layout, history = trial.layout, learner.history
+        self.variables, self.actions = layout.outline.readers.variables, layout.outline.actions
+        self.gamma = float(history.totals["gamma"][0])
+        self._effects = learn_effects(history, layout.codes, len(self.variables), learner.habits)
+        self.domain = self._learned_domain(trial, make_plan(trial.memory, history).atlas)
+        self.model, self.optimum = model_of(self.domain), solve(self.domain).optimal
+        transitions, size = self.model.transitions, len(self.model.states)
+        # One entry for each outcome of each action in each state; the target of an ending is the state itself.
+        outcomes = transitions.outcomes[: transitions.first[-2]]
+        self.source, self.action = np.divmod(
+            np.repeat(np.arange(size * len(self.actions)), np.diff(transitions.first[:-1])), len(self.actions)
+        )
+        self.ends, self.chance = outcomes["terminated"], transitions.probability[: len(outcomes)]
+        self.target = np.where(self.ends, self.source, outcomes["next"])
+        self.codes = layout.coding(self.model.states)[:, : len(self.variables)]
+        self.changes = self.codes[self.source] != self.codes[self.target]
+        compiled, picks = self.optimum.compiled, self.optimum.picks
+        on_the_way = compiled.walk(self.model.starts, picks).number[:, 0] > 0
+        self.is_best = on_the_way[self.source] & (picks.edges[self.source, 0] == self.action)
+        can_end = compiled.episode_can_end
+        self.is_baffled = bool(not can_end[self.model.starts].all() and (self.gamma == 1 or can_end.any()))
+
+    def _learned_domain(self, trial: Trial, atlas: Any) -> Domain:
+        kind: Any = namedtuple("Learned", self.variables)  # type: ignore[misc]
+        codes = atlas.codes[: atlas.sizes["states"][0], : len(self.variables)].tolist()
+        states = [kind._make(map(trial.layout.coding.value, row)) for row in codes]
+        numbers = {state: number for number, state in reversed(list(enumerate(states)))}
+        first, blind = atlas.first.tolist(), atlas.forecasts["blind"].tolist()
+        outcomes, chances = (
+            atlas.outcomes[: first[len(states) * len(self.actions)]].tolist(),
+            atlas.probability.tolist(),
+        )
+        columns, unknown = {name: column for column, name in enumerate(self.actions)}, atlas.sizes["unknown_reward"][0]
+        # An action that is seldom available in the states seen is not assumed to be so in others.
+        learner: Any = trial.learner
+        seen = learner.history.totals["states"][0]
+        shares = atlas.available[:seen].mean(axis=0)
+        scarce = shares < shares.max() / 3
+
+        def step(state: State, action: str) -> list[Outcome]:
+            pair = numbers[state] * len(columns) + columns[action]
+            if numbers[state] >= seen and scarce[columns[action]]:
+                return []
+            if blind[pair]:
+                return [(1.0, state, unknown, False)]
+            rows = range(first[pair], first[pair + 1])
+            return [
+                (chances[i], state if over else states[to], paid, over)
+                for i in rows
+                for paid, to, over, _ in [outcomes[i]]
+            ]
+
+        starts = {states[number] for number in np.flatnonzero(learner.history.seen["is_start"])}
+        chances_of = {state: 1 / len(starts) for state in states if state in starts}
+        return Domain(chances_of, self.actions, step, min(self.gamma, _MOST_GAMMA))
+
+    def causes(self, actions: list[int], variables: list[int], with_reward: bool = True) -> list[int]:
+        """These variables, and all that the actions' effects on them, on the reward and on ending depend on."""
+        found, count = set(variables), len(self.variables)
+        while True:
+            links = {0, *([count + 1] * with_reward), *(variable + 1 for variable in found)}
+            more = {cause for action in actions for link in links for cause in self._inputs(action, link)}
+            if more <= found:
+                return sorted(found)
+            found |= more
+
+    def _inputs(self, action: int, link: int) -> set[int]:
+        parents = self._effects.parents[action, link, : self._effects.links["parents"][action, link]].tolist()
+        count = len(self.variables)
+        return {cause for each in parents for cause in ({each} if each < count else self._inputs(action, each - count))}
+
+    def values(self, states: Any, variables: list[int]) -> list[tuple[Any, ...]]:
+        """The distinct values that these variables take together in these states, in order."""
+        states = np.unique(states)
+        firsts = np.unique(self.codes[states][:, variables], axis=0, return_index=True)[1]
+        return [tuple(self.model.states[state][each] for each in variables) for state in states[firsts]]

@@ -1,0 +1,69 @@
+"""Freezing a task: guards that leave it only the choice that it made before. Its values are still learned."""
+
+import functools
+import inspect
+from collections import Counter, defaultdict
+from dataclasses import fields
+from typing import Any
+
+from hierarq.describe.outline import NONE, Outline
+from hierarq.describe.reading import Reader
+from hierarq.describe.task import Call, Market, Task
+from hierarq.errors import SettingError
+from hierarq.run.legacy import Legacy, names_of, text_of
+
+Frozen = dict[str, dict[str, Any]]  # by task: the names of what it "sees", and its "choices" by their values
+
+
+def frozen_choices(legacy: Legacy, tasks: list[str]) -> Frozen:
+    """Where the task chose differently for different callers, or in states that it confuses, its commonest choice."""
+    frozen: Frozen = {}
+    for task in tasks:
+        nodes, votes = legacy.nodes_of(task), defaultdict[str, Counter[str]](Counter)
+        sees = legacy.about["nodes"][nodes[0]][2]
+        for shown, edges in zip(legacy.shown(sees), legacy.arrays["choices"][:, nodes].tolist(), strict=True):
+            votes[repr(shown)].update(legacy.about["edges"][edge][0] for edge in edges if edge != NONE)
+        frozen[task] = {
+            "sees": sees,
+            "choices": {key: each.most_common(1)[0][0] for key, each in votes.items() if each},
+        }
+    return frozen
+
+
+def freeze(outline: Outline, frozen: Frozen) -> Task:
+    """The same hierarchy, with these tasks held to their choices wherever they had one."""
+
+    @functools.cache
+    def rebuilt(name: str) -> Task:
+        number = outline.nodes_of(name)[0]
+        task, calls = outline.nodes[number].task, []
+        for call, edge in zip(task.calls, outline.nodes[number].edges, strict=True):
+            when = _guard(outline, number, edge, frozen[name]) if name in frozen else call.when
+            calls.append(
+                Call(rebuilt(call.name) if isinstance(call.child, Task) else call.child, when, call.sees, call.shares)
+            )
+        if isinstance(task, Market):
+            return Market(name, [rebuilt(each.name) for each in task.subtasks], task.rule)
+        return Task(**{**{field.name: getattr(task, field.name) for field in fields(Task)}, "children": calls})
+
+    return rebuilt(outline.root.name)
+
+
+def _guard(outline: Outline, node: int, edge: int, frozen: dict[str, Any]) -> Any:
+    view, name = outline.subtree_view(node), outline.edges[edge].name
+    if set(names_of(view)) != set(frozen["sees"]):
+        task = outline.nodes[node].task.name
+        raise SettingError(f"task {task!r} cannot be frozen: it sees {names_of(view)}, and saw {frozen['sees']}.")
+    readers: list[Reader] = sorted(view, key=lambda reader: frozen["sees"].index(reader.name))
+    when, variables = outline.edges[edge].when, outline.readers.variables
+    reads = [each for each in variables if any(each in reader.reads for reader in [*readers, *filter(None, [when])])]
+    children = {call.name for call in outline.nodes[node].task.calls}
+
+    def guard(*values: Any) -> bool:
+        state = [tuple(dict(zip(reads, values, strict=True)).get(variable) for variable in variables)]
+        chosen = frozen["choices"].get(repr(tuple(text_of(reader(state)[0]) for reader in readers)))
+        return (chosen == name or chosen not in children) and (when is None or when(state)[0])
+
+    parameters = [inspect.Parameter(each, inspect.Parameter.POSITIONAL_ONLY) for each in reads]
+    vars(guard).update(__signature__=inspect.Signature(parameters))
+    return guard
