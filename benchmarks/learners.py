@@ -2,7 +2,7 @@
 
     python benchmarks/learners.py [PROBLEM ...]
 
-All that `train` does by default is counted, apart from compiling. The best of five runs is taken.
+All that `train` does by default is counted, apart from compiling. The best of three runs is taken.
 """
 
 import sys
@@ -14,7 +14,7 @@ import hierarq as hq
 from hierarq.learners.catalogue import LEARNERS
 from hierarq.report.text import table
 
-STEPS, RUNS = 20_000_000, 5
+STEPS, RUNS = 20_000_000, 3
 
 
 def learner_speed(name, learner):

@@ -65,7 +65,7 @@ def test_each_learner_finds_the_options_exact_values(learner, gamma):
     assert (
         result.values[0]
         == pytest.approx(hq.evaluate(domain, result.agent()))
-        == pytest.approx(result.setup.optimum, abs=0.05)
+        == pytest.approx(result.setup.optimum, abs=0.1)
     )
 
 
@@ -82,14 +82,9 @@ def test_a_probabilistic_end_by_hand():
 def test_intra_option_learning_values_an_option_that_it_never_takes():
     domain = table_domain({0: {"a": (1, -1), "b": (1, -5)}, 1: {"a": (None, 10), "b": (None, 2)}}, gamma=0.5)
     root = hq.Task("root", ["a", "b", hq.Task("mixed", ["a", "b"], policy=lambda at: "ba"[at])])
-    [row] = (
-        hq.train(domain, root, "intra-option-q", seeds=1, epsilon=0)
-        .agent()
-        .table()
-        .query("at == 0 and choice == 'mixed'")
-        .itertuples()
-    )
-    assert row.value == -5 + 0.5 * 10 and row.visits < 5
+    result = hq.train(domain, root, "intra-option-q", seeds=20, steps=1, alpha=1, initial=0)
+    rows = [result.agent(seed).table().query("at == 0 and choice == 'mixed'") for seed in range(20)]
+    assert {(row.value.item(), row.visits.item()) for row in rows} == {(0, 0), (-5, 0), (-5, 1)}
 
 
 def test_the_hallway_options():

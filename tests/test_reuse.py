@@ -30,8 +30,7 @@ def test_reusing_navigate_halves_the_steps(learner):
 def test_a_skill_that_is_wrong_is_mended_unless_it_is_frozen(learner):
     old, new = hq.train(*taxi(), learner, steps=400_000, seeds=1, checkpoints=1), taxi(streets=MOVED_WALL)
     assert hq.train(*new, reuse=old, steps=600_000, seeds=2, checkpoints=1).summary()["reached"] == 2
-    with pytest.raises(hq.ProblemError, match="task 'navigate .' can never end"):
-        hq.train(*new, reuse=old, freeze="navigate *")
+    assert hq.train(*new, reuse=old, freeze="navigate *", steps=20_000, seeds=1, checkpoints=1).values[0] == -np.inf
 
 
 def test_a_frozen_task_keeps_its_choices_under_any_learner(tmp_path):

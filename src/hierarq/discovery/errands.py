@@ -59,9 +59,13 @@ def errands(survey: Survey) -> Draft | None:
             call("Call", task, when=function(*condition(slow_names, useful, contexts)), sees=afterwards)
         )
     for action in rare:
-        when = function(
-            place_names, one_of(place_names, survey.values(survey.source[used & (survey.action == action)], place))
-        )
+        spots = survey.values(survey.source[used & (survey.action == action)], place)
+        is_spot = np.array([each in spots for each in where])
+        does_work = np.isin(np.arange(size), survey.source[works & (survey.action == action)])
+        sides = [survey.values(np.flatnonzero(is_spot & side), place + slow) for side in (does_work, ~does_work)]
+        read, text = condition(place_names + slow_names, *sides)
+        there = one_of(place_names, spots) + f" and ({text})" * (text != "True")
+        when = function([name for name in names if name in read + place_names], there)
         draft.children.append(call("Call", repr(survey.actions[action]), when=when))
 
     def anything(when: list[tuple], actions: Iterable[int]) -> list[str]:

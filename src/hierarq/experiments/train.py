@@ -16,7 +16,6 @@ from hierarq.experiments.inheriting import Names, earlier_run, inherit
 from hierarq.learners.catalogue import DEFAULT_LEARNER, make_method
 from hierarq.learners.method import Method
 from hierarq.run.freezing import Frozen
-from hierarq.run.freezing import freeze as freeze_tasks
 from hierarq.run.plan import Plan, make_plan
 from hierarq.run.result import Result
 from hierarq.run.setup import Setup
@@ -136,11 +135,7 @@ def as_problem(domain: Any, gamma: float | None) -> Any:
 def setup_for(
     problem: Any, root: Task | None, method: Method, decentralised: bool = False, frozen: Frozen | None = None
 ) -> Setup:
-    setup = _kind_of_setup(problem, method, decentralised)(
-        problem, freeze_tasks(_outline(problem, root), frozen) if frozen else root, method
-    )
-    setup.frozen = frozen
-    return setup
+    return _kind_of_setup(problem, method, decentralised)(problem, root, method, frozen)
 
 
 def _kind_of_setup(problem: Any, method: Method, decentralised: bool) -> Any:

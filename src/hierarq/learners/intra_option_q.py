@@ -46,8 +46,8 @@ class IntraOptionLearner(NamedTuple):
         before, action = int64(frame.state), self.tree.edges[frame.edge].action
         for use in range(self.first_use[action], self.first_use[action + 1]):
             cell = self.q.cell[before, self.uses[use]]
-            if cell:
-                node = int64(self.tree.edges[self.uses[use]].node)
+            node = int64(self.tree.edges[self.uses[use]].node)
+            if cell and (staying(self.tree, node, before) > 0 or self.tree.allowed[before, self.tree.nodes[node].via]):
                 onward = 0.0 if terminated else _on_arrival(self, node, state)
                 learn(self.q, cell, reward + discount * onward - hope_overall(self, node), self.control, node)
                 _pass_up(self, node, before)

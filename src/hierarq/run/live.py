@@ -19,9 +19,10 @@ from hierarq.errors import LimitError, ProblemError
 from hierarq.exact.compiled import nothing_to_call
 from hierarq.jit import Array, record, specialise
 from hierarq.learners.method import Method
+from hierarq.run.freezing import Frozen
 from hierarq.run.loop import ACT, LEARN, REBUILD, greedy_step, live_step
 from hierarq.run.plan import NO_LIMIT, Plan, default_time_limit
-from hierarq.run.setup import Setup
+from hierarq.run.setup import Setup, arrange
 from hierarq.run.trial import Trial
 from hierarq.tables.explore import growth
 from hierarq.tables.layout import Layout
@@ -38,10 +39,10 @@ SAMPLE = record(step="i8", length="f8")  # when the last was taken, and its epis
 class LiveSetup(Setup):
     exact = False
 
-    def __init__(self, live: Live, root: Task | None, method: Method) -> None:
-        self.live, self.method = live, method
+    def __init__(self, live: Live, root: Task | None, method: Method, frozen: Frozen | None = None) -> None:
+        self.live, self.method, self.frozen = live, method, frozen
         given = Outline(checked_root(root, live.actions), live.variables, live.actions)
-        self.outline = Outline(method.arrange(given), live.variables, live.actions)
+        self.outline = Outline(arrange(given, method, frozen), live.variables, live.actions)
         method.check(self.outline if method.flat else given)
         if live.make is None:
             self.most_threads = 1

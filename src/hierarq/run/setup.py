@@ -6,11 +6,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from hierarq.describe.outline import Outline
+from hierarq.describe.task import Task
 from hierarq.learners.method import Method
-from hierarq.run.freezing import Frozen
+from hierarq.run.freezing import Frozen, freeze
 from hierarq.run.plan import Plan
 from hierarq.run.reuse import Reuse
 from hierarq.run.trial import Trial
+
+
+def arrange(outline: Outline, method: Method, frozen: Frozen | None) -> Task:
+    """The root that the learner runs on, given the user's."""
+    if frozen:
+        outline = Outline(freeze(outline, frozen), outline.readers.variables, outline.actions)
+    return method.arrange(outline)
 
 
 class Setup(ABC):

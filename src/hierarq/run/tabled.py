@@ -12,9 +12,10 @@ from hierarq.describe.task import Task
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.solve import hierarchical_optimum
 from hierarq.learners.method import Method
+from hierarq.run.freezing import Frozen
 from hierarq.run.loop import advance, follow_greedy
 from hierarq.run.plan import Plan
-from hierarq.run.setup import Setup
+from hierarq.run.setup import Setup, arrange
 from hierarq.run.trial import Trial
 from hierarq.tables.explore import model_of
 from hierarq.tables.layout import Layout
@@ -33,20 +34,21 @@ def lay_out(compiled: Compiled, method: Method) -> Layout:
 class TableSetup(Setup):
     exact = True
 
-    def __init__(self, domain: Domain, root: Task | None, method: Method) -> None:
-        self.method, self.model = method, model_of(domain)
+    def __init__(self, domain: Domain, root: Task | None, method: Method, frozen: Frozen | None = None) -> None:
+        self.method, self.model, self.frozen = method, model_of(domain), frozen
         self.states = len(self.model.states)
         root = checked_root(root, domain.actions)
         outline = Outline(root, domain.variables, domain.actions)
-        arranged = method.arrange(outline)
+        arranged = arrange(outline, method, frozen)
         self.given = Compiled(self.model, arranged if method.flat else root)
         method.check(self.given.outline)
         self.given.check(polling=method.polls)
         self.given.refuse_unbounded()
         self.compiled = self.given if arranged is self.given.outline.root else Compiled(self.model, arranged)
+        if method.outgrows or frozen:
+            self.compiled.refuse_idle()
         if method.outgrows:
             self.given = self.compiled
-            self.given.refuse_idle()
             self.given.refuse_unbounded()
         self.outline, self.layout = self.compiled.outline, lay_out(self.compiled, method)
 

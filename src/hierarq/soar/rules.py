@@ -17,7 +17,7 @@ from collections.abc import Hashable, Iterator
 from hierarq.describe.domain import Domain
 from hierarq.describe.outline import NONE, Outline, checked_root
 from hierarq.describe.task import Task
-from hierarq.errors import LimitError, SettingError, is_number
+from hierarq.errors import LimitError, ProblemError, SettingError, is_number
 from hierarq.soar.symbols import Symbols
 from hierarq.tables.explore import model_of
 
