@@ -21,6 +21,7 @@ from .experiments.tune import tune as tune
 from .interop.arrays import from_arrays as from_arrays
 from .interop.gym_env import to_gymnasium as to_gymnasium
 from .interop.gym_table import from_gymnasium as from_gymnasium
+from .learners.catalogue import register_learner as register_learner
 from .learners.schedules import Exponential as Exponential
 from .learners.schedules import Harmonic as Harmonic
 from .papers.reproduce import reproduce as reproduce

@@ -51,8 +51,8 @@ def _cache_folder(layer: str) -> str | None:
     return str(folder)
 
 
-def _cached(function: F, layer: str | None = None, **options: Any) -> F:
-    folder = _cache_folder(layer or function.__module__.split(".")[1])
+def _cached(function: F, module: str, **options: Any) -> F:
+    folder = _cache_folder(module.split(".")[1]) if module.startswith("hierarq.") else None
     usual = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = folder or usual  # read once, as the function is decorated
     try:
@@ -63,12 +63,23 @@ def _cached(function: F, layer: str | None = None, **options: Any) -> F:
 
 def kernel(function: F) -> F:
     """An entry point from Python that may allocate arrays."""
-    return _cached(function, error_model="numpy")
+    return _cached(function, function.__module__, error_model="numpy")
 
 
-def hot_kernel(function: F, layer: str | None = None) -> F:
+def hot_kernel(function: F) -> F:
     """An entry point from Python that allocates nothing."""
-    return _cached(function, layer, **_NO_ALLOCATION)
+    return _cached(function, function.__module__, **_NO_ALLOCATION)
+
+
+def kernel_for(learner: Any, function: F) -> F:
+    """A hot kernel for this learner. One from elsewhere gets its own, since its type would spoil the shared cache."""
+    module = type(learner).__module__
+    return function if module.startswith("hierarq.learners.") else _own_kernel(function, module)
+
+
+@functools.cache
+def _own_kernel(function: Any, module: str) -> Any:
+    return _cached(function.py_func, module, **_NO_ALLOCATION)
 
 
 def routine(function: F) -> F:

@@ -7,7 +7,7 @@ import numpy as np
 from hierarq.cluster import relay
 from hierarq.describe.outline import NONE
 from hierarq.errors import HierarqError
-from hierarq.jit import Array, hot_kernel, specialise
+from hierarq.jit import Array, kernel_for, specialise
 from hierarq.learners.ehq import EhqLearner
 from hierarq.learners.market import MarketLearner
 from hierarq.learners.table import Table
@@ -18,8 +18,6 @@ from hierarq.run.trial import Trial
 
 _REQUEST_BYTES, _ANSWER_BYTES = 40, 8
 _TO_THE_PARENT = (relay.SETTLE, relay.ABANDON, relay.POSTED)
-# World is a type of this package's own, so its loop is cached with this package's kernels.
-_advance = hot_kernel(getattr(advance, "py_func", advance), layer="cluster")
 
 
 class _Post:
@@ -148,7 +146,9 @@ class _DecentralisedTrial(TableTrial):
         try:
             post = self._post = self._post or self._start(ray)
             last_step = min(last_step, int(self.clock["step"]) + 100)  # so that Ctrl-C is heard
-            _advance(post.learner, self.setup.model.transitions, self.world, last_step, last_episode, self.time_limit)
+            kernel_for(post.learner, advance)(
+                post.learner, self.setup.model.transitions, self.world, last_step, last_episode, self.time_limit
+            )
             if post.error:
                 raise post.error
         except ray.exceptions.RayError as error:

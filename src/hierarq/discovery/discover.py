@@ -16,7 +16,7 @@ from hierarq.errors import ProblemError, whole_number
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.solve import hierarchical_optimum
 from hierarq.experiments.train import as_problem, setup_for
-from hierarq.learners.scout import Scout
+from hierarq.learners.scout_method import Scout
 from hierarq.run.plan import NO_LIMIT, Plan
 from hierarq.tables.explore import model_of
 

@@ -31,9 +31,9 @@ class System(NamedTuple):
 def solve_system(system: System) -> Array:
     """The solution, or NaN if neither method finishes within the most work allowed."""
     solution = np.zeros(len(system.leak))
-    budget = 64 * (system.first[-1] + len(solution))
+    budget = 16 * (system.first[-1] + len(solution))
     while budget < _MOST_WORK:
-        if _eliminate(system, solution, budget) or _iterate(system, solution, 2 * budget):
+        if _eliminate(system, solution, budget) or _iterate(system, solution, 12 * budget):
             return solution
         budget *= 4
     solution.fill(np.nan)

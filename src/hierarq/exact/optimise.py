@@ -20,7 +20,7 @@ from hierarq.jit import Array, hot_kernel, inline
 
 TOLERANCE = 20 * ACCURACY  # a smaller difference, relative to the terms summed, is a tie
 _MOST_ROUNDS = 10_000
-_SWEEPS_PER_ROUND = 20
+_SWEEPS_PER_ROUND, _POLICY_SWEEPS = 20, 4
 
 
 def optimise(process: Process) -> tuple[Values, Array]:
@@ -94,7 +94,10 @@ def _back_up(process: Process, choice: int, value: Array, scale: Array) -> tuple
 
 @hot_kernel
 def _improve(process: Process, value: Array, scale: Array, policy: Array) -> bool:
-    """Sweep in place, in both directions, so that news crosses a long chain in one round."""
+    """Sweep in place, in both directions, so that news crosses a long chain in one round.
+
+    Between sweeps over all choices come cheaper ones over the policy's own. Values only rise in either.
+    """
     size = len(policy)
     for sweep in range(_SWEEPS_PER_ROUND):
         changed = False
@@ -107,6 +110,13 @@ def _improve(process: Process, value: Array, scale: Array, policy: Array) -> boo
                     value[point], scale[point], policy[point] = total, magnitude, choice
         if not changed:
             return sweep > 0
+        for turn in range(_POLICY_SWEEPS):
+            for place in range(size):
+                point = place if (turn + sweep) % 2 == 0 else size - 1 - place
+                if policy[point] != STOP:
+                    total, magnitude = _back_up(process, policy[point], value, scale)
+                    if total > value[point]:
+                        value[point], scale[point] = total, magnitude
     return True
 
 

@@ -50,7 +50,7 @@ def train(
 
     domain: a `Domain`; or, to be stepped live, a Gymnasium environment, a function that makes one, or a `Live`.
     learner: the default is "scout", or with `reuse` the old run's.
-    steps: primitive actions per seed. The default is about 500 per state, and at least 100,000.
+    steps: primitive actions per seed. The default suits the learner and the size of the problem.
     episodes: the alternative to `steps`.
     seeds: how many, from 0 up, or a list of them.
     threads: the default is one per core, or one for a live environment.
@@ -80,7 +80,7 @@ def train(
     setup = setup_for(problem, root, method, decentralised, frozen)
     setup.reuse = inherited
     threads = whole_number("threads", (usable_cores() if setup.exact or ray else 1) if threads is None else threads)
-    plan = make_plan(setup.states, steps, episodes, seeds, time_limit, checkpoints)
+    plan = make_plan(setup.states, setup.usual_steps, steps, episodes, seeds, time_limit, checkpoints)
     trials = [setup.trial(plan, seed) for seed in plan.seeds]
     trials[0].compile()
     store = None if out is None else Store.claim(out, describe(learner, setup, plan), overwrite)

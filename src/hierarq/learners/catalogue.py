@@ -15,7 +15,7 @@ from hierarq.learners.method import Method
 from hierarq.learners.q import Q
 from hierarq.learners.rmax import Rmax
 from hierarq.learners.sarsa import LayeredSarsa, Sarsa
-from hierarq.learners.scout import Scout
+from hierarq.learners.scout_method import Scout
 from hierarq.learners.smdp_q import SmdpQ
 
 LEARNERS: dict[str, type[Method]] = {
@@ -33,6 +33,15 @@ LEARNERS: dict[str, type[Method]] = {
     "scout": Scout,
 }
 DEFAULT_LEARNER = "scout"
+
+
+def register_learner(name: str, method: type[Method]) -> None:
+    """Make a learner of your own available by name."""
+    if not (isinstance(method, type) and issubclass(method, Method)):
+        raise SettingError(f"learner {name!r} must be a subclass of hierarq.kit.Method, not {method!r}.")
+    if name in LEARNERS and LEARNERS[name].__module__.startswith("hierarq."):
+        raise SettingError(f"{name!r} is a built-in learner; choose another name.")
+    LEARNERS[name] = method
 
 
 def method_class(learner: str) -> type[Method]:

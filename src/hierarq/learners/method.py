@@ -25,6 +25,7 @@ class Method(ABC):
     summary: ClassVar[str]
     part_names: ClassVar[tuple[str, ...]] = ()  # of the terms that a value is split into
     flat: ClassVar[bool] = False  # whether it ignores a hierarchy
+    steps_per_state: ClassVar[int] = 500  # for the default length of a run
     bids: ClassVar[bool] = False  # whether a child bids its value for control
 
     def total(self, parts: Array) -> Array:

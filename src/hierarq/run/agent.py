@@ -9,7 +9,7 @@ from hierarq.describe.domain import State
 from hierarq.describe.outline import NONE, Outline
 from hierarq.errors import SettingError, unknown
 from hierarq.exact.policy import Policy
-from hierarq.jit import Array
+from hierarq.jit import Array, kernel_for
 from hierarq.learners.contracts import ON_TRIAL, contract_of
 from hierarq.learners.hocq import HocLearner, exit_distribution
 from hierarq.run.loop import appraise
@@ -49,7 +49,7 @@ class Agent(Policy):
     def appraise(self, node: int, states: Any) -> Appraisal:
         shape = len(states), len(self.outline.nodes[node].edges)
         found = Appraisal(np.empty(len(states), np.int64), np.full((*shape, 3), np.nan), np.zeros(shape, np.int64))
-        appraise(self.trial.learner, node, np.array(states, np.uint32), *found)
+        kernel_for(self.trial.learner, appraise)(self.trial.learner, node, np.array(states, np.uint32), *found)
         return found
 
     def table(self, task: str | None = None) -> "pd.DataFrame":

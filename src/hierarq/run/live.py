@@ -17,7 +17,7 @@ from hierarq.describe.outline import NONE, Outline, checked_root
 from hierarq.describe.task import Task
 from hierarq.errors import LimitError, ProblemError
 from hierarq.exact.compiled import nothing_to_call
-from hierarq.jit import Array, record, specialise
+from hierarq.jit import Array, kernel_for, record, specialise
 from hierarq.learners.method import Method
 from hierarq.run.freezing import Frozen
 from hierarq.run.loop import ACT, LEARN, REBUILD, greedy_step, live_step
@@ -114,8 +114,10 @@ class LiveTrial(Trial):
         super().restore(arrays)
 
     def compile(self) -> None:
-        self._learn = specialise(live_step, self.learner, self.world, 1.0, 0.0, 0, False, False, 0)
-        self._choose = specialise(greedy_step, self.learner, 0, 0, False)
+        self._learn = specialise(
+            kernel_for(self.learner, live_step), self.learner, self.world, 1.0, 0.0, 0, False, False, 0
+        )
+        self._choose = specialise(kernel_for(self.learner, greedy_step), self.learner, 0, 0, False)
 
     def _rest(self) -> None:
         if self._env is not None and self.live.make and (self.finished or self._stop.is_set()):

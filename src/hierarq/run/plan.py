@@ -9,6 +9,7 @@ import numpy as np
 from hierarq.errors import LimitError, SettingError, whole_number
 
 NO_LIMIT = 2**62
+_MANY_STATES = 10_000
 MAX_SEEDS = 100_000
 CHECKPOINTS_PER_DOUBLING = 4
 
@@ -35,6 +36,7 @@ def default_time_limit(states: int) -> int:
 
 def make_plan(
     states: int,
+    usual_steps: int,
     steps: int | None,
     episodes: int | None,
     seeds: int | Iterable[int],
@@ -46,14 +48,16 @@ def make_plan(
     if episodes is not None:
         unit, first, budget = "episode", 1, whole_number("episodes", episodes)
     else:
-        unit, first, budget = "step", 100, whole_number("steps", default_steps(states) if steps is None else steps)
+        unit, first, budget = "step", 100, whole_number("steps", usual_steps if steps is None else steps)
     limit = None if time_limit is None else whole_number("time_limit", time_limit)
     density = CHECKPOINTS_PER_DOUBLING if states else 1  # a live environment's values cost steps
+    if states > _MANY_STATES:  # and an exact value costs more than learning could change before this
+        density, first = 2, states if unit == "step" else first
     return Plan(unit, _checkpoints(checkpoints, min(first, budget), budget, density), _seeds(seeds), limit)
 
 
-def default_steps(states: int) -> int:
-    return min(max(100_000, int(float(f"{500 * states:.1g}"))), 100_000_000)
+def default_steps(wanted: float) -> int:
+    return min(max(100_000, int(float(f"{wanted:.1g}"))), 100_000_000)
 
 
 def _checkpoints(wanted: int | Iterable[int] | None, first: int, budget: int, density: int) -> tuple[int, ...]:

@@ -9,7 +9,7 @@ from hierarq.describe.outline import Outline
 from hierarq.describe.task import Task
 from hierarq.learners.method import Method
 from hierarq.run.freezing import Frozen, freeze
-from hierarq.run.plan import Plan
+from hierarq.run.plan import Plan, default_steps
 from hierarq.run.reuse import Reuse
 from hierarq.run.trial import Trial
 
@@ -36,6 +36,10 @@ class Setup(ABC):
     @abstractmethod
     def identity(self) -> Iterator[Any]:
         """Arrays and plain values that tell this problem from any other."""
+
+    @property
+    def usual_steps(self) -> int:
+        return default_steps(0)
 
     @property
     def optimum(self) -> float:

@@ -11,10 +11,11 @@ from hierarq.describe.outline import Outline, checked_root
 from hierarq.describe.task import Task
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.solve import hierarchical_optimum
+from hierarq.jit import kernel_for
 from hierarq.learners.method import Method
 from hierarq.run.freezing import Frozen
 from hierarq.run.loop import advance, follow_greedy
-from hierarq.run.plan import Plan
+from hierarq.run.plan import Plan, default_steps
 from hierarq.run.setup import Setup, arrange
 from hierarq.run.trial import Trial
 from hierarq.tables.explore import model_of
@@ -61,6 +62,12 @@ class TableSetup(Setup):
         yield from (transitions.outcomes[field] for field in ("reward", "next", "terminated"))
         yield from (index.cell for index in self.layout.indexes.values())
 
+    @property
+    def usual_steps(self) -> int:
+        transitions = self.model.transitions
+        is_random = transitions.first[-2] > self.model.available.sum()
+        return default_steps(max(self.method.steps_per_state * self.states, 1_000_000 * is_random))
+
     @cached_property
     def optimum(self) -> float:
         """The best value within the hierarchy that the learner was given, or of all for a flat one."""
@@ -89,11 +96,15 @@ class TableTrial(Trial):
 
     def greedy_walk(self, walk: Walk | None = None) -> Walk:
         walk = walk or new_walk(self.layout.tree, polling=self.method.polls)
-        follow_greedy(self.learner, self.setup.model.transitions, self.setup.model.starts, walk)
+        kernel_for(self.learner, follow_greedy)(
+            self.learner, self.setup.model.transitions, self.setup.model.starts, walk
+        )
         return walk
 
     def _advance(self, last_step: int, last_episode: int) -> None:
-        advance(self.learner, self.setup.model.transitions, self.world, last_step, last_episode, self.time_limit)
+        kernel_for(self.learner, advance)(
+            self.learner, self.setup.model.transitions, self.world, last_step, last_episode, self.time_limit
+        )
 
     def _greedy_value(self) -> float:
         self.conclude()

@@ -8,7 +8,7 @@ from bisect import bisect
 import numpy as np
 
 from hierarq.describe.domain import State
-from hierarq.jit import Array, record
+from hierarq.jit import Array, kernel_for, record
 from hierarq.learners.ehq import ACCOUNT, EhqLearner
 from hierarq.learners.memory import Memory
 from hierarq.learners.method import Method
@@ -143,4 +143,4 @@ class Trial(ABC):
         if not isinstance(self.learner, EhqLearner):
             return np.zeros(0, SUBSIDY)
         quotes = np.zeros(min(len(self.learner.exits), most), SUBSIDY)
-        return quotes[: quote_subsidies(self.learner, quotes)]
+        return quotes[: kernel_for(self.learner, quote_subsidies)(self.learner, quotes)]
