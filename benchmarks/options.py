@@ -61,9 +61,7 @@ def learning():
     }
     for label, result in results.items():
         half = steps_to_stay(result.points["value"] > result.setup.optimum / 2, result.points["step"])
-        print(
-            f"{label}: steps to half its optimum {np.median(half):,.0f}, to 1% {np.median(result.steps_to_reach()):,.0f}"
-        )
+        print(f"{label}: steps to half {np.median(half):,.0f}, to 1% {np.median(result.steps_to_reach()):,.0f}")
     return hq.plot(Comparison(hq.solve(hq.problem("four-rooms")[0]), results))
 
 

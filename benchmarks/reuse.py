@@ -10,7 +10,7 @@ import numpy as np
 import hierarq as hq
 from hierarq.domains.taxi import Taxi, TaxiRules
 from hierarq.domains.taxi_map import CLASSIC
-from hierarq.domains.taxi_tasks import hierarchy
+from hierarq.domains.taxi_tasks import dietterich_taxi
 
 CHANGES = {
     "one start": {"start": (3, 3)},
@@ -23,7 +23,7 @@ CHANGES = {
 
 
 def taxi(**changes):
-    return Taxi(rules := TaxiRules(**changes)).domain(), hierarchy(rules, navigate_sees=["x", "y"])
+    return Taxi(rules := TaxiRules(**changes)).domain(), dietterich_taxi(rules.streets)[1]
 
 
 if __name__ == "__main__":

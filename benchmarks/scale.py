@@ -58,7 +58,7 @@ def solve():
         assert np.abs(found.v[:-1] - best.optimal.values[:, 0]).max() < 1e-6
         undiscounted = f"; at 1: {quickest(lambda d=domain: hq.solve(d))[1]:.2f} s" if name in taxis else ""
         print(
-            f"{name}, {len(model.states):,} states: {ours:.2f} s, QuantEcon {theirs:.2f} s, {theirs / ours:.1f}x{undiscounted}"
+            f"{name}, {len(model.states):,} states: {ours:.2f} s, {theirs / ours:.1f}x QuantEcon's speed{undiscounted}"
         )
 
 

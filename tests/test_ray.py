@@ -34,7 +34,8 @@ def step(rung, action):
     return [(0.5, rung, -1, False), (0.5, Rung(max(0, rung.height + (1 if action == "up" else -1))), -1, False)] \\
         if rung.height < LAST else [(1, rung, 5, True)]
 
-ladder = hq.Domain({Rung(0): 1}, ["down", "up"], step), hq.Task("root", [hq.Task("climb", ["down", "up"], halfway), "up"])
+root = hq.Task("root", [hq.Task("climb", ["down", "up"], halfway), "up"])
+ladder = hq.Domain({Rung(0): 1}, ["down", "up"], step), root
 """
 
 

@@ -58,9 +58,9 @@ def ranking_conflict(choices: Choices, classes: Array) -> Conflict | None:
         wrong[classes[left[rows]], slots] = True
         settled = (is_open[left] & ~wrong[classes[left]]).any(axis=1)
         if not settled.any():
-            rows = _witness(left, classes, best, is_open & ~best)
-            slots = np.flatnonzero(best[list(rows)].any(axis=0))
-            return Conflict(rows, tuple(slots.tolist()), len(np.unique(classes[left])))
+            witness = _witness(left, classes, best, is_open & ~best)
+            slots = np.flatnonzero(best[list(witness)].any(axis=0))
+            return Conflict(witness, tuple(slots.tolist()), len(np.unique(classes[left])))
         left = left[~settled]
     return None
 

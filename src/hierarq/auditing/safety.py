@@ -72,12 +72,15 @@ class Safety:
             for place, proven in zip(places, proofs, strict=True):
                 slots = {*place.completions, *place.rewards}
                 own = [each for each in found if slots & set(each[2].slots) and not proven[each[0]]]
-                verdicts = [
+                recursive, hierarchical = [
                     SAFE if proven[mode] else UNSAFE if any(each[0] == mode for each in own) else UNPROVEN
                     for mode in (0, 1)
                 ]
-                names = [reader.name for reader in place.view]
-                yield Abstraction(task, place.child, names, *verdicts, *(self._shown(task, *own[-1]) if own else ()))
+                names, shown = (
+                    [reader.name for reader in place.view],
+                    self._shown(task, *own[-1]) if own else ((), (), None),
+                )
+                yield Abstraction(task, place.child, names, recursive, hierarchical, *shown)
 
     def smallest(self, task: str) -> Smallest:
         """Drop variables one at a time, each time the one that saves most, while both proofs hold."""
@@ -86,7 +89,7 @@ class Safety:
 
         def size(view: View) -> int:
             classes = self.classes(view)[choices.states]
-            return sum(np.count_nonzero(np.bincount(classes[column])) for column in choices.is_open.T)
+            return sum(int(np.count_nonzero(np.bincount(classes[column]))) for column in choices.is_open.T)
 
         view = self.readers.everything
         while view:

@@ -56,7 +56,7 @@ def hierarchical_choices(optimum: Optimum) -> list[Choices]:
 def recursive_choices(optimum: Optimum) -> dict[str, Choices]:
     """For each task, with values that run to its own end."""
     compiled, outline = optimum.compiled, optimum.outline
-    found, earns = {}, {}
+    found, earns = {}, dict[str, Array]()
     for top in outline.children_first():
         node = outline.nodes[top]
         states = np.flatnonzero(compiled.reachable[:, outline.nodes_of(node.task.name)].any(axis=1))

@@ -112,7 +112,7 @@ def compare(
                 root,
                 **{**chosen, **keywords(setting), "out": out, "overwrite": overwrite, "progress": progress},
             )
-        summaries, solution = runs.summaries(), runs.solution
+        summaries, solution = runs.summaries(), runs.optima
         if solution:
             result.document = {"states": solution.states, **solution.values}
             result.shown = [f"{problem}: {solution.states:,} states", solution_table(solution)]

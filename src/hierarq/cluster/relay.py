@@ -73,7 +73,7 @@ class Alone(EhqLearner):
         return _send(self, BID, child, state, 0.0, 0.0)
 
 
-class AloneInMarket(Alone, MarketLearner):
+class AloneInMarket(Alone, MarketLearner):  # type: ignore[misc]
     __slots__ = ()
 
 

@@ -5,7 +5,8 @@ import inspect
 import numbers
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from hierarq.describe.domain import State, checked_distribution
 from hierarq.describe.task import Feature, Sees
@@ -22,7 +23,8 @@ def as_chance(answer: Any) -> float:
     return float(answer)
 
 
-class ChanceOf(NamedTuple):
+@dataclass(frozen=True)
+class ChanceOf:
     """From a fixed policy's answer, the chance of one child."""
 
     child: str

@@ -72,7 +72,7 @@ class Task:
     starts: Predicate | None = None
     routing: Mapping[float, float] = field(default_factory=dict)
     bonus: float = 0.0
-    policy: Callable[..., str | Mapping[str, float]] | None = None
+    policy: Callable[..., str | Mapping[str, float] | None] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -117,7 +117,7 @@ class Market(Task):
     rule: "first-price", where the winner pays its bid, or "second-price", where it pays the next best.
     """
 
-    rule: str
+    rule: str = AUCTIONS[0]
 
     def __init__(self, name: str, bidders: Iterable[Task], rule: str = "first-price") -> None:
         bidders = ordered(bidders, f"market {name!r}: bidders")

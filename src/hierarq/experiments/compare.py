@@ -9,7 +9,7 @@ from urllib.parse import quote
 from hierarq.cluster.connection import one_connection
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
-from hierarq.errors import SettingError, unknown
+from hierarq.errors import ProblemError, SettingError, unknown
 from hierarq.exact.solve import Solution, solve
 from hierarq.experiments.train import KEYWORDS, as_problem, train
 from hierarq.learners.catalogue import make_method, setting_names
@@ -25,8 +25,14 @@ DEFAULT_RIVALS = ("q", "maxq", "ehq")
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    solution: Solution | None  # None for a live environment
+    optima: Solution | None  # None for a live environment
     results: dict[str, Result]
+
+    @property
+    def solution(self) -> Solution:
+        if self.optima is None:
+            raise ProblemError("a live environment has no table, so its optima are not known.")
+        return self.optima
 
     def summaries(self) -> list[dict[str, Any]]:
         return [{**result.summary(), "learner": label} for label, result in self.results.items()]
@@ -48,7 +54,7 @@ class Comparison:
         write_csv(self.curves, path)
 
     def _repr_html_(self) -> str:
-        return (self.solution._repr_html_() if self.solution else "") + html({"Medians over seeds:": self.summaries()})
+        return (self.optima._repr_html_() if self.optima else "") + html({"Medians over seeds:": self.summaries()})
 
 
 @one_connection

@@ -123,7 +123,9 @@ def _starts(starts: Any, ends: Array) -> dict[Index, float]:
         starts = ~ends / (~ends).sum() if not ends.all() else 0
     if np.ndim(starts) == 1 and len(starts) == len(ends):
         starts = dict(enumerate(np.asarray(starts).tolist()))
-    chances = starts if isinstance(starts, Mapping) else {starts: 1.0} if np.isscalar(starts) else {}
+    chances: Mapping[Any, float] = (
+        starts if isinstance(starts, Mapping) else {starts: 1.0} if np.isscalar(starts) else {}
+    )
     if not chances or not all(isinstance(state, int | np.integer) and 0 <= state < len(ends) for state in chances):
         raise ProblemError(f"starts must be a state below {len(ends)}, or a dict or vector of their probabilities.")
     return {Index(int(state)): chance for state, chance in chances.items()}

@@ -40,10 +40,11 @@ def check_against_step(live: Live, model: Model, state_of: Callable[[int], State
         gave = f"{state_of(observation)!r}, reward {reward}, terminated={terminated}"
         raise _untrue(model, row, f"it gave {gave}, which the table does not list")
 
-    steps, seed = min(max(5000, 5 * len(outcomes)), 500_000), 0
+    steps = min(max(5000, 5 * len(outcomes)), 500_000)
+    live.env.reset(seed=0)
     while steps > 0:
-        observation, info = live.env.reset(seed=seed)
-        state, seed = arrive(len(first) - 2, int(observation), info), None
+        observation, info = live.env.reset()
+        state = arrive(len(first) - 2, int(observation), info)
         for _ in range(_LONGEST_EPISODE):
             action = _most_novel(transitions, state, live.available(masks[int(observation)]), tries, novelty)
             if action < 0:

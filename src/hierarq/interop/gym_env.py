@@ -70,7 +70,7 @@ def to_gymnasium(domain: Domain, time_limit: int | None = None, render_mode: str
     """The domain as an environment. Episodes are truncated after `time_limit` steps, if that is given."""
     spec = gymnasium.envs.registration.EnvSpec(
         "hierarq/Domain-v0",
-        lambda render_mode=None: DomainEnv(domain, render_mode),
+        lambda **options: DomainEnv(domain, **options),
         max_episode_steps=time_limit,
         order_enforce=False,
         disable_env_checker=True,

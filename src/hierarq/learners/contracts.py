@@ -46,7 +46,7 @@ def under_contract(outline: Outline, to_the_letter: bool, node: int = 0, **terms
         for child in children:
             sees_its_price = to_the_letter or _sees_its_price(outline, child, edge.completion_view, node)
             contract = SUBSIDISED if sees_its_price else ON_TRIAL
-            offers = [] if sees_its_price else [_with_terms(outline.nodes[child].task, bidder=bidder)]
+            offers: list[Task] = [] if sees_its_price else [_with_terms(outline.nodes[child].task, bidder=bidder)]
             offers.append(under_contract(outline, to_the_letter, child, contract=contract, bidder=bidder))
             calls += [Call(offer, call.when, call.sees) for offer in offers]
     return _with_terms(outline.nodes[node].task, children=calls, **terms)

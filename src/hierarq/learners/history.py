@@ -19,7 +19,7 @@ _SPARE = 4  # a step can meet a next state and a new start
 class History(NamedTuple):
     """States are numbered here in the order in which they were seen."""
 
-    index: Array  # by row: one more than that number, or 0
+    number: Array  # by row: one more than that number, or 0
     seen: Array
     pairs: Array  # state * actions + action
     outcomes: Array
@@ -39,11 +39,11 @@ def history_of(memory: Memory) -> History:
 @inline
 def meet(history: History, row: int) -> int:
     """The state's number, given now if it is new."""
-    if rarely(history.index[row] == 0):
+    if rarely(history.number[row] == 0):
         history.seen[history.totals[0].states].row = row
         history.totals[0].states += 1
-        history.index[row] = history.totals[0].states
-    return int64(history.index[row]) - 1
+        history.number[row] = history.totals[0].states
+    return int64(history.number[row]) - 1
 
 
 @inline

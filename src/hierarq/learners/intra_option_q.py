@@ -55,6 +55,9 @@ class IntraOptionLearner(NamedTuple):
         if not terminated:
             clock.node = next_chooser(self, clock.node, state)
 
+    def complete(self, node: int, earned: float, discount: float, state: int, terminated: bool) -> None:
+        pass
+
     def interrupt(self, state: int) -> None:
         pass
 

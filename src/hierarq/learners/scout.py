@@ -55,7 +55,7 @@ class ScoutLearner(NamedTuple):
         here = _locate(self, state)
         is_start = self.control.frames[ROOT].began == clock.step
         if rarely(is_start or clock.step >= mind.decided_at + _STINT):
-            _take_stock(self, self.history.seen[self.history.index[state] - 1], here, is_start)
+            _take_stock(self, self.history.seen[self.history.number[state] - 1], here, is_start)
         mind.explored += mind.exploring
         while True:
             edge = _curious_edge(self, clock.node, here) if mind.exploring else int64(NONE)
@@ -72,9 +72,9 @@ class ScoutLearner(NamedTuple):
 
     def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
         clock, frame, mind, history = self.control.clock[0], self.control.frames[ROOT], self.mind[0], self.history
-        source, action = int64(history.index[frame.state]) - 1, int64(self.tree.edges[frame.edge].action)
+        source, action = int64(history.number[frame.state]) - 1, int64(self.tree.edges[frame.edge].action)
         there = int64(NONE) if terminated else _locate(self, state)
-        target = int64(NONE) if terminated else int64(history.index[state]) - 1
+        target = int64(NONE) if terminated else int64(history.number[state]) - 1
         outcome = outcome_of(history, source * history.actions + action, target, self.control)
         pair = int64(self.ground.place[source]) * history.actions + action
         if rarely(outcome.count == 0 or reward != outcome.reward):
@@ -106,7 +106,7 @@ class ScoutLearner(NamedTuple):
         return max(self.q[state, edge], LOWEST) if state < len(self.q) else LOWEST
 
     def tally(self, edge: int, state: int) -> Record:
-        seen, action = int64(self.history.index[state]) - 1, self.tree.edges[edge].action
+        seen, action = int64(self.history.number[state]) - 1, self.tree.edges[edge].action
         tried = seen >= 0 and action != NONE
         self.scratch[0].visits = self.history.pairs[seen * self.history.actions + action].tries if tried else 0
         return self.scratch[0]
@@ -205,7 +205,7 @@ def _hopeful_edge(agent: ScoutLearner, node: int, here: int, row: int) -> int:
     for edge in range(agent.tree.nodes[node].first, agent.tree.nodes[node].last):
         value, action = agent.ground.plan.q[here, edge], agent.tree.edges[edge].action
         if agent.mind[0].noisy and action != NONE:
-            tries = history.pairs[(int64(history.index[row]) - 1) * history.actions + action].tries
+            tries = history.pairs[(int64(history.number[row]) - 1) * history.actions + action].tries
             value += agent.ground.hunt[0].usual_gap / math.sqrt(1 + tries)
         if value > highest:
             chosen, highest = int64(edge), value

@@ -97,7 +97,7 @@ class Scout(Method):
         """The plan's values for every row."""
         history, layout = history_of(memory), memory.layout
         seen = history.seen["row"][: history.totals["states"][0]]
-        unseen = np.flatnonzero(history.index[: len(layout.states)] == 0)
+        unseen = np.flatnonzero(history.number[: len(layout.states)] == 0)
         q = make_plan(memory, history, unseen, self._escapes(layout.outline), may_escape).q
         return q[np.argsort(np.concatenate([seen, unseen]))]
 

@@ -20,7 +20,7 @@ _DASHES = ["-", (0, (5, 2)), (0, (1.5, 1.5)), (0, (6, 2, 1.5, 2))]  # so that cu
 def plot(runs: Result | Comparison, title: str = "") -> Picture:
     """The greedy policy's value as training goes on: the median over seeds and its 95% interval."""
     if isinstance(runs, Comparison):
-        results, optima = runs.results, runs.solution.values if runs.solution else {}
+        results, optima = runs.results, runs.optima.values if runs.optima else {}
     else:
         results = {runs.learner: runs}
         optima = {"optimal" if runs.setup.method.flat else "hierarchical": runs.setup.optimum}

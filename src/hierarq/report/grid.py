@@ -77,7 +77,7 @@ class Grid:
 
 def find_grid(model: Model, axes: Sequence[str] | None = None) -> Grid | None:
     def is_whole(value: Any) -> bool:
-        return isinstance(value, int | np.integer) and not isinstance(value, bool) and abs(value) < 2**31
+        return isinstance(value, int | np.integer) and not isinstance(value, bool) and abs(int(value)) < 2**31
 
     states = [*model.states, *model.endings]
     whole = [field for field in range(len(model.variables)) if all(is_whole(state[field]) for state in states)]

@@ -34,7 +34,7 @@ def draw_hierarchy(root: Task) -> Picture:
             links[task, child] = call.when is not None
             if depth.get(child, 0) <= depth[task]:
                 depth[child] = depth[task] + 1
-                waiting += [child] * isinstance(child, Task)
+                waiting += [child] if isinstance(child, Task) else []
     rows, at = defaultdict(list), dict[Box, tuple[float, float]]()
     for box, level in depth.items():
         rows[level].append(box)
@@ -92,7 +92,7 @@ def draw_policy(
                     *(grid.places[number] - move / 4), *(move / 2), width=0.04, length_includes_head=True, color=shade
                 )
             else:
-                plane.text(*grid.places[number], model.actions[action], color=shade, ha="center", va="center", size=8)
+                plane.annotate(model.actions[action], grid.cell(each), color=shade, ha="center", va="center", size=8)
     offers = defaultdict(list)
     for exit, subsidy in _subsidies(policy, nodes[0]).items() if task else ():
         offers[grid.cell(exit)].append(subsidy)

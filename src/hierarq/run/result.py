@@ -137,7 +137,7 @@ class Result:
         """For decentralised EHQ: the messages between processes, and their bytes, per episode."""
         if "traffic" not in self.trials[0].memory.arrays:
             return None
-        totals = sum(trial.memory.arrays["traffic"] for trial in self.trials) / max(
+        totals = np.sum([trial.memory.arrays["traffic"] for trial in self.trials], axis=0) / max(
             self.points["episode"][:, -1].sum(), 1
         )
         return dict(zip(("messages", "bytes"), totals.tolist(), strict=True))

@@ -49,7 +49,7 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
 def describe(learner: str, setup: Setup, plan: Plan) -> dict[str, Any]:
     """All that decides a run's result, as plain data."""
     outline = setup.outline
-    names = [outline.readers.variables, outline.actions, [(edge.node, edge.name) for edge in outline.edges]]
+    names: list[Any] = [outline.readers.variables, outline.actions, [(edge.node, edge.name) for edge in outline.edges]]
     names += [[(node.task.bonus, list(node.task.routing.items())) for node in outline.nodes]]
     names += [[[reader.name for reader in edge.completion_view] for edge in outline.edges]]
     settings = {field.name: getattr(setup.method, field.name) for field in dataclasses.fields(setup.method)}

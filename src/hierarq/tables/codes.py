@@ -24,7 +24,7 @@ class Codes:
         return twin
 
     def code(self, value: Any) -> int:
-        if isinstance(value, int | np.integer) and not isinstance(value, bool) and abs(value) < NAMED // 2:
+        if isinstance(value, int | np.integer) and not isinstance(value, bool) and abs(int(value)) < NAMED // 2:
             return int(value)
         if (code := self._codes.setdefault((type(value), value), NAMED + len(self._values))) == NAMED + len(
             self._values

@@ -18,7 +18,7 @@ from hierarq.tables.codes import NAMED
 STAYS = -(2**62)  # the effect on a variable that keeps its value
 _MOST_SAMPLES = 4000  # for choosing parents
 
-# Of an action. `refuted` is set once it has gone against what an earlier run taught; `was` and `now` if only in its reward.
+# Of an action. `refuted` is set once it goes against an earlier run; `was` and `now`, if only its reward does.
 HABIT = record(
     **dict.fromkeys(["first_tries", "surprises", "repeats", "was", "now"], "f8"),
     **dict.fromkeys(["noisy", "noisy_reward", "refuted"], "?"),

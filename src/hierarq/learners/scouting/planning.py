@@ -177,5 +177,5 @@ def _without_stuck_points(process: Process, reward: float) -> tuple[Process, Any
     at = process.first_choice[:-1][counts == 0]
     first_choice = np.append(0, np.cumsum(np.maximum(counts, 1))).astype(np.int32)
     fills = zip(process[1:6], (-1, reward, 1.0, 1.0, process.first_link[at]), strict=True)
-    padded = Process(first_choice, *(np.insert(array, at, fill) for array, fill in fills), *process[6:])
+    padded = Process._make([first_choice, *(np.insert(array, at, fill) for array, fill in fills), *process[6:]])
     return padded, padded.edge >= 0
