@@ -1,6 +1,6 @@
 """Large problems: building tables, solving against QuantEcon, auditing, threads, and a million states.
 
-python benchmarks/scale.py [solve] [build] [audit] [threads] [million] [endless] [sepsis]
+python benchmarks/scale.py [solve] [build] [audit] [threads] [scout] [million] [endless] [sepsis]
 """
 
 import resource
@@ -85,6 +85,13 @@ def threads():
         print(f"{learner}: {one:.2f} s; two threads {one / two:.2f}x; curves {1 - bare / one:.0%} of the run")
 
 
+def scout():
+    problem = hq.problem("taxi-fuel")
+    for steps in (2500, 50_000, 20_000_000):
+        seconds = quickest(lambda n=steps: hq.train(*problem, steps=n, seeds=1, checkpoints=1))[1]
+        print(f"scout, the first {steps:,} steps of taxi-fuel: {steps / seconds:,.0f} steps/s")
+
+
 def million():
     rules = TaxiRules(family.streets(0, 224))
     domain, root = Taxi(rules).domain(), hierarchy(rules)
@@ -117,6 +124,6 @@ def sepsis():
 
 if __name__ == "__main__":
     hq.audit(*hq.problem("hofuel"))
-    for name in sys.argv[1:] or ["solve", "build", "audit", "threads", "endless", "sepsis", "million"]:
+    for name in sys.argv[1:] or ["solve", "build", "audit", "threads", "scout", "endless", "sepsis", "million"]:
         globals()[name]()
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")

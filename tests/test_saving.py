@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
-from problems import random_problem
+from problems import random_problem, table_domain
 
 import hierarq as hq
 from hierarq.learners.catalogue import LEARNERS, setting_names
@@ -124,3 +124,19 @@ def test_damage_is_refused_by_name(tmp_path, name, damage, message):
 def test_a_comparison_keeps_each_learner_inside_its_folder(tmp_path):
     hq.compare(*hq.problem("hofuel"), {"../q": {"learner": "q"}, "ehq": {}}, steps=100, seeds=1, out=tmp_path / "runs")
     assert len(list(tmp_path.glob("runs/*/run.json"))) == len(list(tmp_path.rglob("run.json"))) == 2
+
+
+SAVED = Path(__file__).parent / "saved"
+
+
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("*/*")), ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_runs_saved_in_each_released_format_open_whole(folder):
+    """Each was made by `hq.train(*two_steps(), learner, steps=300, seeds=1, checkpoints=2, out=folder)`."""
+    result = hq.load(folder, *two_steps())
+    assert result.values.tolist() == [hq.evaluate(two_steps()[0], result.agent())] == [4]
+    assert result.curves.step.tolist() == [100, 300] and result.agent().table().value.max() > 3
+
+
+def two_steps():
+    domain = table_domain({0: {"slow": (1, -3), "quick": (1, -1)}, 1: {"end": (None, 5)}})
+    return domain, hq.Task("root", [hq.Task("approach", ["slow", "quick"], until=lambda at: at == 1), "end"])

@@ -81,6 +81,10 @@ class Method(ABC):
         """
         return False
 
+    def retire(self, memory: Memory) -> bool:
+        """Free what only further learning would need. True if arrays have moved."""
+        return False
+
     def check(self, outline: Outline) -> None:
         for field in fields(self):
             if isinstance(field.default, bool) and not isinstance(value := getattr(self, field.name), bool):

@@ -93,6 +93,12 @@ class Scout(Method):
         mind["concluded_news"], mind["concluded_upsets"] = news, upsets
         return True
 
+    def retire(self, memory: Memory) -> bool:
+        for name, array in memory.arrays.items():
+            if name.startswith(("atlas_", "plan_")) or name in ("visits", "queue", "placed"):
+                memory.arrays[name] = array[:0].copy()
+        return True
+
     def _values(self, memory: Memory, may_escape: bool) -> Array:
         """The plan's values for every row."""
         history, layout = history_of(memory), memory.layout

@@ -8,8 +8,8 @@ import numpy as np
 from hierarq.describe.outline import NONE
 from hierarq.jit import Array
 from hierarq.learners.contracts import PLAIN, contract_of
-from hierarq.learners.scouting.inheritance import LESSON
 from hierarq.run.legacy import Legacy, names_of, text_of
+from hierarq.run.lessons import lessons_from
 from hierarq.run.trial import Trial
 
 
@@ -21,13 +21,16 @@ class Reuse:
         self._cells: dict[Any, dict[tuple[str, ...], int]] = {}
         self._matches: dict[Any, Any] = {}
 
+    def __reduce__(self) -> Any:
+        return Reuse, (self.legacies, self.tasks)  # the caches go by identity, which another process does not share
+
     def legacy(self, seed: int) -> Legacy:
         return self.legacies.get(seed) or list(self.legacies.values())[seed % len(self.legacies)]
 
     def begin(self, trial: Trial) -> None:
         legacy, outline, arrays = self.legacy(trial.seed), trial.layout.outline, trial.memory.arrays
         if not trial.layout.indexes:
-            arrays["lessons"], arrays["lesson_codes"] = self._lessons(trial, legacy)
+            arrays["lessons"], arrays["lesson_codes"] = lessons_from(legacy, self.tasks, trial.layout)
             arrays["mind"]["due"] = True
             trial.bind()
             return
@@ -149,40 +152,6 @@ class Reuse:
                     ]
                     for old_edge in [each for each in about["nodes"][old_node][3] if about["edges"][each] == label][:1]:
                         yield old_node, edge, old_edge
-
-    def _lessons(self, trial: Trial, legacy: Legacy) -> tuple[Array, Array]:
-        """For `scout`: the old run's samples of the actions that these tasks take, and their states' codes."""
-        layout, about = trial.layout, legacy.about
-        variables, actions = layout.outline.readers.variables, layout.outline.actions
-        nothing = np.zeros(0, LESSON), np.zeros((0, layout.codes.shape[1]), np.int64)
-        if set(variables) != set(about["variables"]):
-            return nothing
-        taken = {edge.name for edge in layout.outline.edges if layout.outline.nodes[edge.node].task.name in self.tasks}
-        taken &= {
-            about["edges"][edge][0]
-            for task in self.tasks
-            for node in legacy.nodes_of(task)
-            for edge in about["nodes"][node][3]
-        }
-        columns = np.array([actions.index(name) if name in taken & set(actions) else NONE for name in about["actions"]])
-        order, old_states, totals = (
-            [about["variables"].index(name) for name in variables],
-            legacy.states(),
-            legacy.arrays["totals"][0],
-        )
-        seen = [old_states[row] for row in legacy.arrays["seen"]["row"][: totals["states"]]]
-        outcomes = legacy.arrays["outcomes"][1 : totals["outcomes"] + 1]
-        source, action = np.divmod(outcomes["pair"], len(columns))
-        is_plain = np.array([state is not None for state in seen] + [True])
-        if not (kept := (columns[action] != NONE) & is_plain[source] & is_plain[outcomes["next"]]).any():
-            return nothing
-        lessons = np.zeros(kept.sum(), LESSON)
-        lessons["source"], lessons["action"] = source[kept], columns[action[kept]]
-        for name in ("next", "count", "reward"):
-            lessons[name] = outcomes[name][kept]
-        filler = next(state for state in seen if state)
-        states = [tuple((state or filler)[place] for place in order) for state in seen]
-        return lessons, layout.coding(states, lenient=True)
 
 
 def _unlearning(legacy: Legacy, node: int, table: str) -> float:

@@ -150,7 +150,7 @@ class Store:
                 if arrays.pop("seed") != trial.seed:
                     raise ValueError("it holds another seed")
                 for name, fresh in trial.memory.arrays.items():
-                    if arrays[name].dtype != fresh.dtype or len(arrays[name]) < len(fresh):
+                    if arrays[name].dtype != fresh.dtype or 0 < len(arrays[name]) < len(fresh):
                         raise ValueError(f"its array {name} has the wrong shape")
                 trial.restore({key: each for key, each in arrays.items() if not key.startswith((_LAYOUT, "choices"))})
 

@@ -116,6 +116,8 @@ class Trial(ABC):
                 while not stop.is_set() and bisect(self.plan.checkpoints, self.done) > self.marks["checkpoints"]:
                     self._record(value)
         self._rest()
+        if self.finished and self.method.retire(self.memory):
+            self.bind()
 
     def _record(self, value: float) -> None:
         world, checkpoint = self.world[0], int(self.marks["checkpoints"])

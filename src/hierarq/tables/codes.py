@@ -1,5 +1,6 @@
 """The values of state variables and derived features as integers, for learners that read them."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from hierarq.describe.reading import View
 from hierarq.jit import Array
 
 NAMED = 2**40  # a smaller whole number is its own code; other values are numbered from here
+_NUMBERING = threading.Lock()
 
 
 class Codes:
@@ -26,11 +28,11 @@ class Codes:
     def code(self, value: Any) -> int:
         if isinstance(value, int | np.integer) and not isinstance(value, bool) and abs(int(value)) < NAMED // 2:
             return int(value)
-        if (code := self._codes.setdefault((type(value), value), NAMED + len(self._values))) == NAMED + len(
-            self._values
-        ):
-            self._values.append(value)
-        return code
+        with _NUMBERING:  # seeds on several threads share this, and may each imagine a new value
+            if (type(value), value) not in self._codes:
+                self._codes[type(value), value] = NAMED + len(self._values)
+                self._values.append(value)
+        return self._codes[type(value), value]
 
     def value(self, code: int) -> Any:
         return code if code < NAMED else self._values[code - NAMED]
