@@ -163,3 +163,13 @@ def test_tuning_reports_on_other_seeds(run):
     typed = run("tune", "hofuel", "-l", "q", "--trials", 8, "--seeds", 2, "--steps", "5k", "--json")["settings"]
     assert run("train", "hofuel", "-l", "q", *(f"--set={k}={v}" for k, v in typed.items()), "--json")["median"] == 3
     assert "no settings" in run("tune", "hofuel", "-l", "scout", status=2).err
+
+
+def test_an_action_that_was_unlucky_at_first_is_tried_again():
+    rows = {"safe": (None, 1), "rare": [(0.05, None, 60), (0.95, None, 0)], "wild": [(0.5, None, -5), (0.5, None, 6)]}
+    assert hq.train(table_domain({0: rows})).values.tolist() == pytest.approx([3] * 10)
+
+
+def test_a_goal_at_the_end_of_a_long_costly_way_is_found():
+    rows = {at: {"quit": (None, 0), "on": (at + 1, -1) if at < 300 else (None, 700)} for at in range(301)}
+    assert hq.train(table_domain(rows), steps=300_000, seeds=3).values.tolist() == [400] * 3

@@ -33,6 +33,16 @@ def html(tables: Mapping[str, Any]) -> str:
     )
 
 
+def plain_text(tables: Mapping[str, Any]) -> str:
+    """The same as `html`, for a terminal."""
+    import pandas as pd
+
+    shown = {text: pd.DataFrame(rows) for text, rows in tables.items()}
+    return "\n".join(
+        text + ("" if rows.empty else f"\n{rows.to_string(index=False, max_rows=60)}\n") for text, rows in shown.items()
+    )
+
+
 def write_csv(table: "pd.DataFrame", path: str | Path | IO[bytes]) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = table.select_dtypes(exclude=["number", "bool"]).columns

@@ -11,7 +11,7 @@ from hierarq.describe.task import Task
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.solve import Solution, hierarchical_optimum, recursive_optimum
 from hierarq.run.sizes import TableSize, table_sizes
-from hierarq.sheets import html
+from hierarq.sheets import html, plain_text
 from hierarq.tables.explore import model_of
 
 
@@ -61,9 +61,9 @@ class Audit:
         stored = f"MAXQ stores {sum(size.used for size in self.sizes):,} values. The smallest safe `sees` found:"
         parts[stored] = [{**each._asdict(), "sees": ", ".join(each.sees) or "nothing"} for each in self.smallest]
         for task, state, count, never in self.endless:
-            parts[f"Task {task!r} {'can' if never else 'may'} never end from {count:,} states, such as {state!r}."] = []
+            parts[f"Task {task!r} {'can' if never else 'may'} never end from {state!r}{_and_more(count)}."] = []
         if self.dead_ends:
-            parts[f"The episode cannot end from {len(self.dead_ends):,} states, such as {self.dead_ends[0]!r}."] = []
+            parts[f"The episode cannot end from {self.dead_ends[0]!r}{_and_more(len(self.dead_ends))}."] = []
         elif not self.endless:
             parts["There is no dead end, and no task that may never end."] = []
         return parts
@@ -76,10 +76,14 @@ class Audit:
         return f"The hierarchy costs {self.cost:.6g}. {where}"
 
     def __repr__(self) -> str:
-        return "\n".join(self.report())
+        return plain_text(self.report())
 
     def _repr_html_(self) -> str:
         return html(self.report())
+
+
+def _and_more(count: int) -> str:
+    return f" and {count - 1:,} more" * (count > 1)
 
 
 def _exit_row(exit: costs.Exit) -> dict[str, Any]:

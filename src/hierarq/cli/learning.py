@@ -60,6 +60,8 @@ def train(
             )
         result.document = {"values": run.values, "steps": run.steps, "seconds": run.seconds, **run.summary()}
         result.shown = [f"{problem}: {run.steps:,} steps in {run.seconds:.2f} s", summary_table([run.summary()])]
+        if not run.exact:
+            result.document["standard_errors"] = run.standard_errors
         if reuse:
             result.document["reused"] = rows = run.reused.to_dict("records")
             result.shown += report({f"Reused from {reuse}:": rows})

@@ -42,13 +42,23 @@ def keywords(pairs: list[str] | None) -> dict[str, Any]:
 def state_of(text: str, states: list[Any]) -> Any:
     """The state with these values, such as x=1,y=2, that is most like the first."""
     first = states[0]
-    wanted = keywords([pair.strip(", ") for pair in re.split(r"[, ]\s*(?=\w+\s*=)", text) if pair.strip(", ")])
-    for name in wanted.keys() - first._fields:
-        raise SettingError(f"--state: {unknown('variable', name, first._fields)}")
-    found = [each for each in states if all(str(getattr(each, name)) == str(value) for name, value in wanted.items())]
-    if not found:
-        raise SettingError(f"--state: no reachable state has {text}. The first start is {first!r}.")
-    return max(found, key=lambda each: sum(map(operator.eq, each, first)))
+    pairs = [pair.strip(", ").partition("=") for pair in re.split(r"[, ]\s*(?=\w+\s*=)", text) if pair.strip(", ")]
+    for name, _, typed in pairs:
+        if (name := name.strip()) not in first._fields:
+            raise SettingError(f"--state: {unknown('variable', name, first._fields)}")
+        values = dict.fromkeys(getattr(each, name) for each in states)
+        meant = [value for value in values if typed.replace(" ", "") in _spellings(value)]
+        if not meant:
+            raise SettingError(
+                f"--state: among the states that fit so far, {unknown(f'value of {name}', typed, values)}"
+            )
+        states = [each for each in states if getattr(each, name) in meant]
+    return max(states, key=lambda each: sum(map(operator.eq, each, first)))
+
+
+def _spellings(value: Any) -> set[str]:
+    texts = {str(value), repr(value), getattr(value, "name", str(value))}
+    return {str(text).replace(" ", "") for text in texts} | ({str(value).lower()} if isinstance(value, bool) else set())
 
 
 def _value(node: ast.expr | None) -> Any:

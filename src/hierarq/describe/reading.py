@@ -88,7 +88,7 @@ class Reader:
                 return 0.0  # a policy need only cover the states where it runs
             where = ", ".join(f"{name}={value!r}" for name, value in named)
             cause = error if isinstance(error, ProblemError) else f"{type(error).__name__}: {error}"
-            raise ProblemError(f"{self.place} failed at {where}: {cause}") from error
+            raise ProblemError(f"{self.place} failed{f' at {where}' * bool(named)}: {cause}") from error
         return answer
 
 

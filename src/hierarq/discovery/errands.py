@@ -37,7 +37,7 @@ def errands(survey: Survey) -> Draft | None:
     is_funnel = survey.gamma == 1 and not np.delete(survey.changes[is_move], place, axis=1).any()
     afterwards = repr([name for name in names if name not in place_names]) if is_funnel else None
     reward_sees = [names[each] for each in survey.causes(moves, [])]
-    draft = Draft(f"Tasks reach the {len(targets)} places where {_listed(survey, rare, 'or')} can work.")
+    draft = Draft(f"A task reaches each place where {_listed(survey, rare, 'or')} can work.")
     moving = f"[hq.Action(name, sees={reward_sees!r}) for name in {[survey.actions[each] for each in moves]!r}]"
     draft.lines += [f"moves = {moving}", ""]
     where = [tuple(state[each] for each in place) for state in survey.model.states]

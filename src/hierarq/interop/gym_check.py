@@ -12,7 +12,7 @@ from hierarq.errors import ProblemError
 from hierarq.jit import Array, hot_kernel, int64
 from hierarq.tables.model import Model, Transitions
 
-TRAIN_LIVE = "To learn it without a table, pass the environment itself to hq.train, or use --live."
+TRAIN_LIVE = "It can still be learned without one: give the environment to hq.train, or run `hierarq train`."
 _FLUKE = 1e-9  # how rarely a true table is refused
 _LONGEST_EPISODE = 1000
 

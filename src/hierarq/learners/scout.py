@@ -149,6 +149,7 @@ def _note(agent: ScoutLearner, outcome: Record, pair: int, action: int, there: i
     mind.news, promised = mind.news + 1, np.nan
     if outcome.count:
         habit.noisy_reward = mind.noisy = True
+        agent.ground.hunt[0].least_doubt = _LEAST_DOUBT_UNDER_CHANCE
         return
     for index in range(atlas.first[pair], atlas.first[pair] if forecast.blind else atlas.first[pair + 1]):
         expected = atlas.outcomes[index]
@@ -175,7 +176,7 @@ def _take_stock(agent: ScoutLearner, seen: Record, here: int, is_start: bool) ->
     """Choose whether to explore for a while, and learn what a fresh start has to offer."""
     mind, hunt, clock = agent.mind[0], agent.ground.hunt[0], agent.control.clock[0]
     share = _SHARE_UNDER_CHANCE if mind.noisy else _SHARE
-    share /= 1 + clock.step / (1000 * (1 + agent.history.totals[0].outcomes))
+    share /= math.sqrt(1 + clock.step / (1000 * (1 + agent.history.totals[0].outcomes)))
     mind.exploring = mind.explored < 100 + _PERSISTENCE * mind.surprised_at + share * clock.step
     mind.decided_at, hunt.search = clock.step, hunt.search + 1
     if is_start:

@@ -12,7 +12,7 @@ from hierarq.errors import SettingError
 from hierarq.exact.compiled import nothing_to_call
 from hierarq.learners.contracts import PLAIN, contract_of
 from hierarq.run.agent import Agent, choice_label, stack_label
-from hierarq.sheets import html
+from hierarq.sheets import html, plain_text
 from hierarq.tables.tree import ROOT
 
 
@@ -29,9 +29,7 @@ class Explanation:
         return {**parts, "The subsidies on offer:": self.subsidies} if self.subsidies else parts
 
     def __repr__(self) -> str:
-        import pandas as pd
-
-        return "\n".join(f"{text}\n{pd.DataFrame(rows).to_string(index=False)}" for text, rows in self.report().items())
+        return plain_text(self.report())
 
     def _repr_html_(self) -> str:
         return html(self.report())

@@ -2,7 +2,7 @@
 
 import ast
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -89,9 +89,9 @@ class Legacy:
         columns = [np.array(texts[name], object)[codes[list(texts).index(name)]] for name in names]
         return list(zip(*columns, strict=True)) if names else [()] * codes.shape[1]
 
-    def states(self) -> list[tuple[Any, ...] | None]:
-        """Each row's variables, or None where a value is more than a literal."""
-        values: dict[str, Any] = {}
+    def states(self, known: Iterable[Any]) -> list[tuple[Any, ...] | None]:
+        """Each row's variables, or None where a value is neither a literal nor one of those known."""
+        values = {text_of(value): value for value in known}
         for text in (text for name in self.about["variables"] for text in self.about["texts"][name]):
             try:
                 values[text] = ast.literal_eval(text)

@@ -23,7 +23,7 @@ def lessons_from(legacy: Legacy, tasks: list[str], layout: Layout) -> tuple[Arra
     columns = np.array([actions.index(name) if name in taken & set(actions) else NONE for name in about["actions"]])
     order, old_states, totals = (
         [about["variables"].index(name) for name in variables],
-        legacy.states(),
+        legacy.states({value for state in layout.states for value in state}),
         legacy.arrays["totals"][0],
     )
     seen = [old_states[row] for row in legacy.arrays["seen"]["row"][: totals["states"]]]

@@ -17,7 +17,7 @@ from hierarq.describe.outline import NONE, Outline, checked_root
 from hierarq.describe.task import Task
 from hierarq.errors import LimitError, ProblemError
 from hierarq.exact.compiled import nothing_to_call
-from hierarq.jit import Array, kernel_for, record, specialise
+from hierarq.jit import Array, kernel_for, specialise
 from hierarq.learners.method import Method
 from hierarq.run.freezing import Frozen
 from hierarq.run.loop import ACT, LEARN, REBUILD, greedy_step, live_step
@@ -31,9 +31,9 @@ from hierarq.tables.tree import build_tree
 
 # Sampling a value takes about this share of the steps since the last one, within these numbers of episodes.
 _SAMPLING_SHARE = 0.02
-_FEWEST, _FEWEST_AT_THE_END, _MOST = 1, 30, 1000
+_FEWEST, _FEWEST_AT_THE_END, _MOST = 1, 30, 5000
+_STEPS_AT_THE_END = 3000
 _BLOCK = 128  # steps; seeding costs as much as several of them
-SAMPLE = record(step="i8", length="f8")  # when the last was taken, and its episodes' mean length
 
 
 class LiveSetup(Setup):
@@ -192,19 +192,17 @@ class LiveTrial(Trial):
         raise nothing_to_call(self.layout.outline, int(self.clock["node"]), self.layout.states[row])
 
     def _greedy_value(self) -> float:
-        """The mean return of some episodes. Their number is fixed beforehand, so that the mean is unbiased."""
-        last, step, at_end = (
-            self.memory.array("sample", 1, SAMPLE)[0],
-            self.clock["step"],
-            self.done >= self.plan.budget,
-        )
-        affordable = _SAMPLING_SHARE * (step if at_end else step - last["step"]) / (last["length"] or math.inf)
-        count = int(np.clip(affordable, _FEWEST_AT_THE_END if at_end else _FEWEST, _MOST))
-        twin = self.fork()
-        returns, lengths = np.mean([twin._greedy_episode(episode) for episode in range(count)], axis=0)
-        if not self._stop.is_set():
-            last["step"], last["length"] = step, lengths
-        return float(returns)
+        """The mean return of some episodes. The first few show how many more it can afford."""
+        checkpoint, step, twin = self.marks["checkpoints"], self.clock["step"], self.fork()
+        if self.done >= self.plan.budget:
+            fewest, steps = _FEWEST_AT_THE_END, max(_SAMPLING_SHARE * step, _STEPS_AT_THE_END)
+        else:
+            fewest, steps = _FEWEST, _SAMPLING_SHARE * (step - self.curve["step"][:checkpoint].max(initial=0))
+        played = [twin._greedy_episode(episode) for episode in range(fewest)]
+        count = min(int(steps / np.mean([length for _, length in played])), _MOST)
+        returns = [gain for gain, _ in played + [twin._greedy_episode(episode) for episode in range(fewest, count)]]
+        self._error = np.std(returns, ddof=1) / math.sqrt(len(returns)) if len(returns) > 1 else math.nan
+        return float(np.mean(returns))
 
     def _greedy_episode(self, episode: int) -> tuple[float, int]:
         env, row, limit = self._reset(self._seeds[EVALUATION] + episode)

@@ -52,6 +52,11 @@ class Result:
         return self.points["value"][:, -1].copy()
 
     @property
+    def standard_errors(self) -> Array:
+        """Of `values`: 0 where they are exact."""
+        return self.points["error"][:, -1].copy()
+
+    @property
     def steps(self) -> int:
         """The primitive actions taken, by all seeds together."""
         return int(self.points["step"][:, -1].sum())
@@ -93,7 +98,8 @@ class Result:
         """A row for each seed and checkpoint.
 
         `value` is the greedy policy's. `mean_return` and `mean_return_per_step` average the training
-        episodes that ended since the checkpoint before, and are NaN if none did.
+        episodes that ended since the checkpoint before, and are NaN if none did. A sampled value also has
+        its `standard_error`.
         """
         import pandas as pd
 
@@ -103,7 +109,7 @@ class Result:
         for name, total in (("mean_return", "returns"), ("mean_return_per_step", "returns_per_step")):
             figures[name] = (np.diff(points[total], prepend=0) / np.where(episodes, episodes, np.nan)).ravel()
         if not self.exact:
-            figures["sampled"] = np.ones(points.size, bool)
+            figures["standard_error"] = points["error"].ravel()
         return pd.DataFrame({"learner": self.learner, "seed": np.repeat(self.seeds, points.shape[1]), **figures})
 
     @cached_property

@@ -97,6 +97,8 @@ class Reuse:
             view, old_view = list(outline.readers.variables), legacy.about["variables"]
         if set(view) != set(old_view) and (found < size or not found):
             return f"it sees {view}, and saw {old_view}"
+        if not trial.layout.indexes and not found:
+            return "it took no actions itself, or their states hold values that are not Python literals"
         old_children = [legacy.about["edges"][edge][0] for edge in old_edges]
         new_children = [call.name for call in outline.nodes[node].task.calls if call.name not in old_children]
         return f"new children {new_children}" if new_children else "values that it had not seen" * (found < size)

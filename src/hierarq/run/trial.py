@@ -17,7 +17,7 @@ from hierarq.run.loop import SUBSIDY, WORLD, quote_subsidies
 from hierarq.run.plan import NO_LIMIT, Plan
 from hierarq.tables.layout import Layout
 
-POINT = record(step="i8", episode="i8", value="f8", returns="f8", returns_per_step="f8")
+POINT = record(step="i8", episode="i8", value="f8", error="f8", returns="f8", returns_per_step="f8")
 LEDGER = record(**ACCOUNT)
 MARKS = record(checkpoints="i8", subsidies="i8")  # how many of each have been recorded
 
@@ -27,6 +27,7 @@ _SLICE_SECONDS = 0.05
 
 
 class Trial(ABC):
+    _error = 0.0  # the standard error of the last greedy value
     shares_layout = True  # with the other seeds
 
     def __init__(self, method: Method, plan: Plan, layout: Layout, seed: int) -> None:
@@ -125,6 +126,7 @@ class Trial(ABC):
             self.clock["step"],
             self.clock["episode"],
             value,
+            self._error,
             world["returns"],
             world["returns_per_step"],
         )

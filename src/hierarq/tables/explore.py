@@ -22,7 +22,9 @@ _models: weakref.WeakKeyDictionary[Domain, Model] = weakref.WeakKeyDictionary()
 def model_of(domain: Domain) -> Model:
     """The domain's tables, built on first use."""
     if not isinstance(domain, Domain):
-        hint = " For a Gymnasium environment, use hq.from_gymnasium." * hasattr(domain, "observation_space")
+        hint = " This needs a table; if the environment has one, use hq.from_gymnasium." * hasattr(
+            domain, "observation_space"
+        )
         raise ProblemError(getattr(domain, "why_no_table", f"expected a Domain, not {domain!r}.{hint}"))
     if domain not in _models:
         _models[domain] = _Search(domain).run()

@@ -13,9 +13,11 @@ _PATIENCE = 0.85  # what a target keeps of its worth for each step on the way
 _NOISE, _NOISE_POWER = 0.3, 0.7  # the doubt that chance leaves after n tries is NOISE / n ** POWER
 # A choice that the plan thinks poor is worth less as a target, and a little less as a way to one.
 _TARGET_GAP, _LEAST_TARGET, _WAY_GAP, _LEAST_WAY = 3.0, 0.05, 0.2, 0.3
+_FAR = 200  # however it is reached, a target d steps away keeps at least 1 / (FAR d) of its worth
 _AS_GOOD_AS_SURE = 2 / 3
 _LOST = 100  # blind actions' cost. Below that the plan knows no way to end, so its gaps and odds say little
 _WHIM = 0.01  # breaks ties, so that seeds differ
+_SURE_AFTER = 100  # repeats with the same outcome
 _ENOUGH_TRIES = 4  # after which it stops counting on an outcome that has only been seen elsewhere
 
 # A point is state * nodes + node. `reach` is the discounted chance of getting there.
@@ -60,7 +62,12 @@ def doubt(agent: Curious, state: int, action: int, is_lost: bool) -> float:
     unchecked = (habit.surprises + 0.5) / (habit.first_tries + 1) / (1 + tries) ** 2
     if habit.noisy or habit.noisy_reward:
         return min(1.0, unchecked + _NOISE * (0.1 if is_lost else 1.0) / max(evidence, tries, 1) ** _NOISE_POWER)
-    return max(unchecked, agent.ground.hunt[0].least_doubt) if tries == 0 else unchecked / (10 + habit.repeats)
+    least = agent.ground.hunt[0].least_doubt
+    if tries == 0:
+        return max(unchecked, least)
+    # Where other actions are random, this one may only have been lucky so far.
+    unproven = (least > 0) * _NOISE / (1 + min(habit.repeats / _SURE_AFTER, 30)) / tries**_NOISE_POWER
+    return max(unchecked / (10 + habit.repeats), unproven)
 
 
 @inline
@@ -81,7 +88,8 @@ def search(agent: Curious, node: int, state: int, ceiling: float) -> float:
             if not ground.tree.allowed[state, edge]:
                 continue
             gap = top - ground.plan.q[state, edge] if ground.plan.q[state, edge] > LOWEST and not is_lost else 0.0
-            onward = visit.reach * max(_LEAST_WAY, 1 / (1 + _WAY_GAP * gap / hunt.usual_gap))
+            least = visit.reach / (1 + _FAR * visit.reach)
+            onward = max(visit.reach * max(_LEAST_WAY, 1 / (1 + _WAY_GAP * gap / hunt.usual_gap)), least)
             if ground.tree.edges[edge].child != NONE:
                 tail = _offer(ground, tail, state * nodes + ground.tree.edges[edge].child, onward, point, edge)
                 continue
@@ -89,8 +97,8 @@ def search(agent: Curious, node: int, state: int, ceiling: float) -> float:
             worth = doubt(agent, state, action, is_lost)
             if worth < 1:
                 worth *= _LEAST_TARGET + 1 / (1 + _TARGET_GAP * gap / hunt.usual_gap)
-            most_doubt, goes_on = max(most_doubt, worth), visit.reach * _PATIENCE * ceiling > highest
-            tail, ending = _follow(agent, tail, point, edge, action, onward * _PATIENCE if goes_on else 0.0)
+            most_doubt, goes_on = max(most_doubt, worth), max(visit.reach * _PATIENCE, least) * ceiling > highest
+            tail, ending = _follow(agent, tail, point, edge, action, max(onward * _PATIENCE, least) if goes_on else 0.0)
             is_complete &= goes_on
             worth = visit.reach * (worth + ending * _PATIENCE * hunt.restart) * (1 - _WHIM * uniform(hunt))
             if worth > highest:
