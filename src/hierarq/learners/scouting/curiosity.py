@@ -18,6 +18,7 @@ _AS_GOOD_AS_SURE = 2 / 3
 _LOST = 100  # blind actions' cost. Below that the plan knows no way to end, so its gaps and odds say little
 _WHIM = 0.01  # breaks ties, so that seeds differ
 _SURE_AFTER = 100  # repeats with the same outcome
+_FIRM = 0.003  # a doubt
 _ENOUGH_TRIES = 4  # after which it stops counting on an outcome that has only been seen elsewhere
 
 # A point is state * nodes + node. `reach` is the discounted chance of getting there.
@@ -96,7 +97,9 @@ def search(agent: Curious, node: int, state: int, ceiling: float) -> float:
             action = int64(ground.tree.edges[edge].action)
             worth = doubt(agent, state, action, is_lost)
             if worth < 1:
-                worth *= _LEAST_TARGET + 1 / (1 + _TARGET_GAP * gap / hunt.usual_gap)
+                # Under chance, a gap counts by how well it is measured.
+                firmness = min(_FIRM / worth, 2.0) if agent.habits[action].noisy else 1.0
+                worth *= _LEAST_TARGET + 1 / (1 + _TARGET_GAP * firmness * gap / hunt.usual_gap)
             most_doubt, goes_on = max(most_doubt, worth), max(visit.reach * _PATIENCE, least) * ceiling > highest
             tail, ending = _follow(agent, tail, point, edge, action, max(onward * _PATIENCE, least) if goes_on else 0.0)
             is_complete &= goes_on

@@ -55,6 +55,8 @@ def choose_parents(marks: Array, columns: Array, effect: Array, weight: Array, n
         concentration = _RANDOM if noisy else _CERTAIN
         for thinning in range(1 + (len(columns) <= _MOST_TO_THIN)):
             highest = _climb(samples, marks, columns, thinning == 1, concentration, best, highest)
+        if noisy and len(columns) <= _MOST_TO_THIN:
+            highest = _add_a_pair(samples, marks, columns, best, highest)
     return _in_order(samples, marks, columns, best), highest
 
 
@@ -87,6 +89,28 @@ def _climb(
                 best[place] = chosen[place]
         if setbacks >= (1 if thinning else _LOOK_AHEAD - 1):
             break
+    return highest
+
+
+@routine
+def _add_a_pair(samples: _Samples, marks: Array, columns: Array, best: Array, highest: float) -> float:
+    """Two columns can tell together what neither does alone. Improves `best`."""
+    chosen, context, size = np.zeros(len(columns), np.bool_), np.zeros(marks.shape[1], np.int64), 2
+    for place in range(len(columns)):
+        if best[place]:
+            _flip(chosen, context, place, marks[columns[place]], 1)
+            size += 1
+    free, one, other = np.ones(len(columns), np.bool_), -1, -1
+    for place in range(len(columns)):
+        free[place] = False
+        if not chosen[place]:
+            _flip(chosen, context, place, marks[columns[place]], 1)
+            second, score = _best_change(samples, marks, columns, chosen, free, context, 1, _RANDOM)
+            _flip(chosen, context, place, marks[columns[place]], -1)
+            if score - _PRICE * size > highest:
+                highest, one, other = score - _PRICE * size, place, second
+    if one >= 0:
+        best[one] = best[other] = True
     return highest
 
 
