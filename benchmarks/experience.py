@@ -4,7 +4,7 @@
 
 Each rival is tuned by `hq.tune`, initial values included, and judged on other seeds. A flat learner aims
 at the flat optimum. Its budget is twice the best figure so far, since only
-the best rival matters. The generated problems use a seed that `scout` was not developed on.
+the best rival matters. The generated problems use another seed than `scout`'s constants were chosen on.
 """
 
 import sys

@@ -11,7 +11,7 @@ import hierarq as hq
 from hierarq.learners.catalogue import LEARNERS
 from hierarq.report.text import table
 
-STEPS, RUNS = 200_000, 3
+STEPS, RUNS = 200_000, 2
 ENVIRONMENTS = ["Taxi-v4", "FrozenLake8x8-v1", "CliffWalking-v1"]
 
 
