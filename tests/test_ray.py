@@ -1,5 +1,6 @@
 """On a real Ray instance, which `connected` keeps on the loopback interface."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -46,15 +47,20 @@ def ray():
 
 
 def descendants():
-    return psutil.Process().children(recursive=True)
+    """Each process with its command and sockets. Some end while we look."""
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found.append((process, " ".join(process.cmdline()), process.net_connections()))
+    return found
 
 
 def test_it_listens_on_loopback_alone_and_runs_no_api_server(ray):
     ray.get(ray.remote(lambda: os.getpid()).remote())
-    sockets = [each for process in descendants() for each in process.net_connections()]
+    sockets = [each for *_, own in descendants() for each in own]
     hosts = {address.ip for each in sockets for address in (each.laddr, each.raddr) if address}
     assert hosts and hosts <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-    assert not any("dashboard.py" in " ".join(process.cmdline()) for process in descendants())
+    assert not any("dashboard.py" in command for _, command, _ in descendants())
 
 
 @pytest.mark.parametrize("learner", ["ehq", "scout"])
@@ -80,7 +86,7 @@ def test_killing_a_worker_changes_nothing(ray, monkeypatch):
     killed = []
 
     def kill_one(share):
-        busy = [process for process in descendants() if "_work" in " ".join(process.cmdline())[:12]]
+        busy = [process for process, command, _ in descendants() if command.startswith("ray::_work")]
         if share > 0.1 and busy and not killed:
             killed.append(busy[0].kill())
 

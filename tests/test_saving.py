@@ -20,9 +20,10 @@ def contents(folder):
 
 
 def assert_same(one, other):
+    """Bit for bit. As text, so that a NaN equals a NaN."""
     for first, second in zip(one.trials, other.trials, strict=True):
         for name, array in first.memory.arrays.items():
-            assert name == "clock" or array.tolist() == second.memory.arrays[name].tolist(), name
+            assert name == "clock" or repr(array.tolist()) == repr(second.memory.arrays[name].tolist()), name
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
