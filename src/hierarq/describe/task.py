@@ -1,7 +1,7 @@
 """The parts of a hierarchy: tasks, the calls between them, and primitive actions."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 from hierarq.describe.domain import ordered
@@ -141,6 +141,11 @@ class Contractor(Task):
 
     contract: int = 0
     bidder: Bidder | None = None
+
+
+def fields_of(task: Task) -> dict[str, Any]:
+    """The keywords that make a plain `Task` like this one, whatever its class."""
+    return {each.name: getattr(task, each.name) for each in fields(Task)}
 
 
 def _check_function(function: Any, place: str) -> None:

@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hierarq.auditing.audit import Audit, audit
 from hierarq.describe.domain import Domain
-from hierarq.describe.task import Task
+from hierarq.describe.task import Task, fields_of
 from hierarq.discovery.draft import Draft
 from hierarq.discovery.errands import errands
 from hierarq.discovery.regions import regions
@@ -62,7 +62,7 @@ def discover(domain: Any, *, steps: int = 1_000_000, seed: int = 0, gamma: float
     root = _built(chosen)
     checked = audit(domain, root) if isinstance(domain, Domain) else None
     return Discovered(
-        **{field.name: getattr(root, field.name) for field in fields(Task)},
+        **fields_of(root),
         steps=used,
         summary=chosen.summary,
         source=chosen.source(),

@@ -10,12 +10,11 @@ A subsidy steers a child rightly only if the child can tell apart all that its p
   of the two to call in each state, so subsidies cannot leave it worse off than none.
 """
 
-from dataclasses import fields
 from typing import Any
 
 from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import View, covers
-from hierarq.describe.task import Bidder, Call, Contractor, Market, Task
+from hierarq.describe.task import Bidder, Call, Contractor, Market, Task, fields_of
 
 PLAIN, SUBSIDISED, ON_TRIAL = range(3)
 
@@ -53,7 +52,7 @@ def under_contract(outline: Outline, to_the_letter: bool, node: int = 0, **terms
 
 
 def _with_terms(task: Task, **terms: Any) -> Contractor:
-    return Contractor(**{**{field.name: getattr(task, field.name) for field in fields(Task)}, **terms})
+    return Contractor(**{**fields_of(task), **terms})
 
 
 def _sees_its_price(outline: Outline, child: int, completion_view: View, parent: int) -> bool:

@@ -3,12 +3,11 @@
 import functools
 import inspect
 from collections import Counter, defaultdict
-from dataclasses import fields
 from typing import Any
 
 from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import Reader
-from hierarq.describe.task import Call, Market, Task
+from hierarq.describe.task import Call, Market, Task, fields_of
 from hierarq.errors import SettingError
 from hierarq.run.legacy import Legacy, names_of, text_of
 
@@ -44,7 +43,7 @@ def freeze(outline: Outline, frozen: Frozen) -> Task:
             )
         if isinstance(task, Market):
             return Market(name, [rebuilt(each.name) for each in task.subtasks], task.rule)
-        return Task(**{**{field.name: getattr(task, field.name) for field in fields(Task)}, "children": calls})
+        return Task(**{**fields_of(task), "children": calls})
 
     return rebuilt(outline.root.name)
 
