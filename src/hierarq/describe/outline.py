@@ -8,6 +8,7 @@ subtree is a range, and each node's edges are a range too.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from hierarq.describe.reading import ChanceOf, Meaning, Reader, Readers, View, as_chance
 from hierarq.describe.task import Action, Call, Contractor, Market, Predicate, Task
@@ -143,6 +144,11 @@ class Outline:
 
 def flat_root(actions: Sequence[str]) -> Task:
     return Task("root", actions)
+
+
+def outline_of(problem: Any, root: Task | None) -> Outline:
+    """The user's root, checked, over the variables and actions of a `Domain` or a `Live`."""
+    return Outline(checked_root(root, problem.actions), problem.variables, problem.actions)
 
 
 def checked_root(root: Task | None, actions: Sequence[str]) -> Task:

@@ -9,7 +9,7 @@ from typing import Any
 from hierarq.cluster.connection import LOCAL, connected
 from hierarq.cluster.seeds import run_on_cluster
 from hierarq.describe.domain import Domain, with_gamma
-from hierarq.describe.outline import Outline, checked_root
+from hierarq.describe.outline import outline_of
 from hierarq.describe.task import Task
 from hierarq.errors import SavedRunError, SettingError, whole_number
 from hierarq.experiments.inheriting import Names, earlier_run, inherit
@@ -75,7 +75,9 @@ def train(
         raise SettingError("reuse_tasks and freeze need a run to reuse; pass it as reuse.")
     method = make_method(learner, settings, KEYWORDS)
     inherited, frozen = (
-        inherit(earlier, learner, _outline(problem, root).task_names, reuse_tasks, freeze) if earlier else (None, None)
+        inherit(earlier, learner, outline_of(problem, root).task_names, reuse_tasks, freeze)
+        if earlier
+        else (None, None)
     )
     setup = setup_for(problem, root, method, decentralised, frozen)
     setup.reuse = inherited
@@ -117,10 +119,6 @@ def load(folder: str | Path, domain: Any, root: Task | None = None, gamma: float
         if not trial.finished:
             raise store.unfinished(trial.seed)
     return Result(saved["learner"], setup, plan, trials, 0.0)
-
-
-def _outline(problem: Any, root: Task | None) -> Outline:
-    return Outline(checked_root(root, problem.actions), problem.variables, problem.actions)
 
 
 def as_problem(domain: Any, gamma: float | None) -> Any:

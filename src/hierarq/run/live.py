@@ -13,7 +13,7 @@ import numpy as np
 
 from hierarq.describe.domain import State
 from hierarq.describe.live import Key, Live, Mask
-from hierarq.describe.outline import NONE, Outline, checked_root
+from hierarq.describe.outline import NONE, Outline, outline_of
 from hierarq.describe.task import Task
 from hierarq.errors import LimitError, ProblemError
 from hierarq.exact.compiled import nothing_to_call
@@ -41,7 +41,7 @@ class LiveSetup(Setup):
 
     def __init__(self, live: Live, root: Task | None, method: Method, frozen: Frozen | None = None) -> None:
         self.live, self.method, self.frozen = live, method, frozen
-        given = Outline(checked_root(root, live.actions), live.variables, live.actions)
+        given = outline_of(live, root)
         self.outline = Outline(arrange(given, method, frozen), live.variables, live.actions)
         method.check(self.outline if method.flat else given)
         if live.make is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarq.describe.domain import Domain
-from hierarq.describe.outline import NONE, Outline, checked_root
+from hierarq.describe.outline import NONE, outline_of
 from hierarq.describe.task import Task
 from hierarq.exact.compiled import Compiled
 from hierarq.learners.catalogue import make_method
@@ -26,7 +26,7 @@ class TableSize(NamedTuple):
 def table_sizes(domain: Domain, root: Task | None, learner: str = "maxq") -> list[TableSize]:
     """Features are counted where the choice is open. MAXQ needs no completion after a task that never returns."""
     method, model = make_method(learner, {}), model_of(domain)
-    given = Outline(checked_root(root, domain.actions), domain.variables, domain.actions)
+    given = outline_of(domain, root)
     layout = lay_out(Compiled(model, method.arrange(given)), method)
     outline, states, sizes = layout.outline, model.states, []
     for name, index in layout.indexes.items():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hierarq.describe.domain import Domain, State
-from hierarq.describe.outline import Outline, checked_root
+from hierarq.describe.outline import outline_of
 from hierarq.describe.task import Task
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.solve import hierarchical_optimum
@@ -38,10 +38,9 @@ class TableSetup(Setup):
     def __init__(self, domain: Domain, root: Task | None, method: Method, frozen: Frozen | None = None) -> None:
         self.method, self.model, self.frozen = method, model_of(domain), frozen
         self.states = len(self.model.states)
-        root = checked_root(root, domain.actions)
-        outline = Outline(root, domain.variables, domain.actions)
+        outline = outline_of(domain, root)
         arranged = arrange(outline, method, frozen)
-        self.given = Compiled(self.model, arranged if method.flat else root)
+        self.given = Compiled(self.model, arranged if method.flat else outline.root)
         method.check(self.given.outline)
         self.given.check(polling=method.polls)
         self.given.refuse_unbounded()

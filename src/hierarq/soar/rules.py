@@ -15,7 +15,7 @@ import math
 from collections.abc import Hashable, Iterator
 
 from hierarq.describe.domain import Domain
-from hierarq.describe.outline import NONE, Outline, checked_root
+from hierarq.describe.outline import NONE, outline_of
 from hierarq.describe.task import Task
 from hierarq.errors import LimitError, ProblemError, SettingError, is_number
 from hierarq.soar.symbols import Symbols
@@ -77,7 +77,7 @@ class Rules:
             raise SettingError(
                 f"Soar needs an alpha from 0 to 1 and a temperature above 0, not {alpha!r} and {temperature!r}."
             )
-        self.outline = outline = Outline(checked_root(root, domain.actions), domain.variables, domain.actions)
+        self.outline = outline = outline_of(domain, root)
         states = model_of(domain).states
         for node in outline.nodes:
             if node.task.policy or (node.until and not {0, 1}.issuperset(node.until(states))):
