@@ -127,12 +127,12 @@ class Safety:
             recursive = self._holds(own, tables, place.completions, classes) and all(
                 self._reward_holds(edges[slot].action, place.view, any_sharing) for slot in place.rewards
             )
+            if not place.completions:
+                return recursive, recursive
             nodes = self.outline.nodes_of(task)
             shortfalls = {
                 node: self.by_node[node].q - np.fmax.reduce(self.by_node[node].q, 1)[:, None] for node in nodes
             }
-        if not place.completions:
-            return recursive, recursive
         return recursive, all(
             (recursive and self.agrees[node])
             or (not self.flat and self._holds(self.by_node[node], [shortfalls[node]], place.completions, classes))

@@ -65,7 +65,7 @@ class _Post:
 
 class _Agent:
     def __init__(self, learner: EhqLearner, task: int) -> None:
-        self.post = _Post(_mapped(learner, np.array), task)
+        self.post = _Post(_copied(learner), task)
         self._serve = specialise(relay.serve, self.post.learner, 0, 0, 0, 0.0, 0.0)
 
     def meet(self, actors: list[Any]) -> None:
@@ -83,10 +83,10 @@ class _Agent:
         return self.post.learner
 
 
-def _mapped(value: Any, change: Any) -> Any:
+def _copied(value: Any) -> Any:
     if isinstance(value, tuple):
-        return type(value)(*(_mapped(each, change) for each in value))
-    return change(value) if isinstance(value, np.ndarray) else value
+        return type(value)(*(_copied(each) for each in value))
+    return np.array(value) if isinstance(value, np.ndarray) else value
 
 
 class _Share:

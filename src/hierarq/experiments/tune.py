@@ -10,7 +10,7 @@ from hierarq.cluster.connection import one_connection
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, extra, whole_number
 from hierarq.experiments.train import as_problem, train
-from hierarq.learners.catalogue import method_class, setting_names
+from hierarq.learners.catalogue import setting_names
 from hierarq.learners.schedules import Harmonic
 from hierarq.run.result import Result
 from hierarq.run.threads import Progress
@@ -49,7 +49,6 @@ def tune(
     seeds: how many to tune on, from 0 up. As many more give the report.
     options: keywords for `train`. A setting given here is held fixed.
     """
-    method_class(learner)
     free = [name for name in setting_names(learner) if name in _SPACES and name not in options]
     if "temperature" in options and "epsilon" in free:
         free.remove("epsilon")
