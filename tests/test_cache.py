@@ -13,7 +13,7 @@ RACE = """
 import sys, time, pathlib
 import numpy as np
 from numba.core import caching
-from hierarq import jit
+from hierarq.jit import kernels as jit
 
 def slowly(self, overloads, save=caching.IndexDataCacheFile._save_index):
     time.sleep(0.3)
@@ -49,11 +49,11 @@ def test_an_edit_to_any_source_file_moves_the_cache(tmp_path):
 
     def folder():
         return subprocess.check_output(
-            [sys.executable, "-c", "import hierarq.jit as j; print(j._cache_folder())"], env=env
+            [sys.executable, "-c", "import hierarq.jit.kernels as j; print(j._cache_folder())"], env=env
         )
 
     before = folder()
     assert folder() == before
-    with (package / "learners" / "contracts.py").open("a") as file:
+    with (package / "learners" / "ehq" / "contracts.py").open("a") as file:
         file.write("\nEDITED = 1\n")
     assert folder() != before

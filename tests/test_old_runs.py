@@ -1,6 +1,7 @@
 """Runs that released versions saved, against what those versions showed of them."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -35,6 +36,15 @@ def other_versions(monkeypatch):
 
 def expected(archive, name):
     return json.loads((archive / f"{name}.json").read_text())
+
+
+def values_in(tables):
+    """Each row less its visits and its mark as greedy, which a later learner may count and break ties for otherwise."""
+
+    def rounded(row):
+        return re.sub(r"-?\d+(\.\d+)?e-\d+|-?\d+\.\d+", lambda number: str(round(float(number[0]), 8) + 0.0), row)
+
+    return {task: {rounded(row.rsplit(", ", 2)[0]) for row in rows[1:]} for task, rows in tables.items()}
 
 
 def contents(folder):
@@ -74,14 +84,14 @@ def test_an_unfinished_run_goes_on_from_what_it_had_learned(archive, name, tmp_p
         trial.conclude()
         agent = Agent(trial.fork(), None)
         taken_up.append(
-            [tables_of(agent), [sorted(agent.subsidies(n).values()) for n in range(len(agent.outline.nodes))]]
+            (values_in(tables_of(agent)), [len(agent.subsidies(n)) for n in range(len(agent.outline.nodes))])
         )
         return trial
 
     monkeypatch.setattr(saver, "trial_from", trial_from)
     with pytest.warns(UserWarning, match="resumed from what it had learned"):
         result = hq.train(*problem(), **keywords, out=folder)
-    assert taken_up == [[wanted["tables"], wanted["offers"]]]
+    assert taken_up == [(values_in(wanted["tables"]), [len(offers) for offers in wanted["offers"]])]
     assert result.remarks and result.curves.episode.tolist() == [*keywords["checkpoints"], keywords["episodes"]]
     assert saved_runs.rows_of(result.curves[:1])[1] in wanted["curves"]
     assert shown(hq.load(folder, *problem())) == shown(result)

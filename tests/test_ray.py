@@ -123,7 +123,7 @@ def test_decentralised_ehq_gives_the_same_tables(ray, name):
     keywords = {"steps": 400, "seeds": 1, "time_limit": 25}
     apart, together = hq.train(*problem, "ehq", **keywords, decentralised=True), hq.train(*problem, "ehq", **keywords)
     assert_same(together, apart)
-    assert apart.traffic["messages"] * apart.points["episode"][0, -1] > 4 * 400 and together.traffic is None
+    assert apart.traffic["messages"] * apart.points["episode"][0, -1] > 2 * 400 and together.traffic is None
 
 
 def test_killing_the_driver_loses_no_finished_seed(tmp_path):

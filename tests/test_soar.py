@@ -18,22 +18,23 @@ def largest_difference(domain, root, steps):
     with hq.SoarAgent(domain, root) as soar:
         for step in range(1, 100 * steps):
             episode = int(trial.clock["episode"])
-            before = float(trial.world["gain"][0]), float(trial.world["returns"][0]), float(trial.world["discount"][0])
+            before = float(trial.world["gain"]), float(trial.world["returns"]), float(trial.world["discount"])
             node = int(trial.clock["node"])
-            advance(trial.learner, model.transitions, trial.world, step, 10**9, 10**9)
+            trial.clock["pause_at"] = step
+            advance(trial.learner.struct, trial.worlds, model.transitions, 10**9, 10**9)
             state, path = model.states[frames["state"][node]], [int(frames["edge"][node])]
             while (node := soar.outline.edges[path[-1]].child) >= 0:
                 path.append(int(frames["edge"][node]))
             ended = trial.clock["episode"] > episode
-            reward = (trial.world["gain"][0] + trial.world["returns"][0] - before[0] - before[1]) / before[2]
+            reward = (trial.world["gain"] + trial.world["returns"] - before[0] - before[1]) / before[2]
             soar.choose(state, only=path)
-            soar.observe(round(reward, 9), None if ended else model.states[trial.world["state"][0]], ended)
+            soar.observe(round(reward, 9), None if ended else model.states[trial.world["state"]], ended)
             seen |= {(edge, state) for edge in path}
             if ended and step >= steps:
                 break
     assert len(seen) > 3
     q = trial.learner.q
-    return max(abs(soar.value(edge, state) - q.values[q.cell[model.number(state), edge]]) for edge, state in seen)
+    return max(abs(soar.value(edge, state) - q.values[q.cells[model.number(state), edge]]) for edge, state in seen)
 
 
 @pytest.mark.parametrize("agent", ["flat", "hierarchical"])

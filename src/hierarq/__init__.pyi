@@ -23,8 +23,8 @@ from .interop.arrays import from_arrays as from_arrays
 from .interop.gym_env import to_gymnasium as to_gymnasium
 from .interop.gym_table import from_gymnasium as from_gymnasium
 from .learners.catalogue import register_learner as register_learner
-from .learners.schedules import Exponential as Exponential
-from .learners.schedules import Harmonic as Harmonic
+from .learners.core.schedules import Exponential as Exponential
+from .learners.core.schedules import Harmonic as Harmonic
 from .papers.reproduce import reproduce as reproduce
 from .report.curves import plot as plot
 from .report.episode import watch as watch

@@ -1,35 +1,27 @@
 """What a learner is built from, for one written outside the package. See docs/extending.md."""
 
-from hierarq.describe.outline import NONE, Outline
+from hierarq.describe.outline import NONE
 from hierarq.jit import inline
-from hierarq.learners.choice import best, explore
-from hierarq.learners.memory import Memory
-from hierarq.learners.method import Method, shared_keys, stack_keys
-from hierarq.learners.protocol import Control
-from hierarq.learners.stack import descend, hope, is_over, unwind
-from hierarq.learners.table import Table, learn, read
-from hierarq.learners.temporal import Temporal
-from hierarq.tables.tree import ROOT, Tree
+from hierarq.learners.core.declarations import compiled_field, table
+from hierarq.learners.core.keys import by_action, by_stack_and_state, by_task
+from hierarq.learners.core.learner import Learner
+from hierarq.learners.core.step import Call, Step
+from hierarq.learners.core.table import Table
+from hierarq.learners.core.temporal import TDLearner
+from hierarq.tables.tree import ROOT
 
 __all__ = [
     "NONE",
     "ROOT",
-    "Control",
-    "Memory",
-    "Method",
-    "Outline",
+    "Call",
+    "Learner",
+    "Step",
+    "TDLearner",
     "Table",
-    "Temporal",
-    "Tree",
-    "best",
-    "descend",
-    "explore",
-    "hope",
+    "by_action",
+    "by_stack_and_state",
+    "by_task",
+    "compiled_field",
     "inline",
-    "is_over",
-    "learn",
-    "read",
-    "shared_keys",
-    "stack_keys",
-    "unwind",
+    "table",
 ]

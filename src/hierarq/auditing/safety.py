@@ -119,13 +119,13 @@ class Safety:
                     places[0].rewards.append(slot)
         return places
 
-    def _proofs(self, task: str, place: _Place, any_sharing: bool = False) -> tuple[bool, bool]:
+    def _proofs(self, task: str, place: _Place, as_tasks_own: bool = False) -> tuple[bool, bool]:
         """Whether the sufficient conditions hold: the recursive one, and the hierarchical one."""
         own, classes, edges = self.by_task[task], self.classes(place.view), self._edges(task)
         with np.errstate(invalid="ignore"):
             tables = [own.q] if self.flat else [own.q - own.earned, own.outer - own.earned]
             recursive = self._holds(own, tables, place.completions, classes) and all(
-                self._reward_holds(edges[slot].action, place.view, any_sharing) for slot in place.rewards
+                self._reward_holds(task, edges[slot], place.view, as_tasks_own) for slot in place.rewards
             )
             if not place.completions:
                 return recursive, recursive
@@ -146,13 +146,14 @@ class Safety:
             return False
         return all(is_constant(table[:, slot], classes, choices.margin) for table in tables for slot in slots)
 
-    def _reward_holds(self, action: int, view: View, any_sharing: bool) -> bool:
-        """Tasks that see an action's reward alike share one table for it."""
+    def _reward_holds(self, task: str, call: Edge, view: View, as_tasks_own: bool) -> bool:
+        """An `Action` with its own `sees` has one table for all the tasks that give it the same."""
+        is_shared = call.has_own_reward_view and not as_tasks_own
         uses = [
-            (self.by_task[task], slot)
-            for task in self.outline.task_names
-            for slot, edge in enumerate(self._edges(task))
-            if edge.action == action and (any_sharing or edge.reward_view == view)
+            (self.by_task[user], slot)
+            for user in (self.outline.task_names if is_shared else [task])
+            for slot, edge in enumerate(self._edges(user))
+            if edge.action == call.action and (user == task or (edge.has_own_reward_view and edge.reward_view == view))
         ]
         rewards = np.concatenate([own.earned[:, slot] for own, slot in uses])
         classes = self.classes(view)[np.concatenate([own.states for own, _ in uses])]

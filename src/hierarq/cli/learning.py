@@ -60,8 +60,11 @@ def train(
                 root,
                 **{**chosen, **keywords(setting), "out": out, "overwrite": overwrite, "progress": progress},
             )
-        result.document = {"values": run.values, "steps": run.steps, "seconds": run.seconds, **run.summary()}
+        result.document = {"shortfall": run.shortfall, "values": run.values, "steps": run.steps, "seconds": run.seconds}
+        result.document |= run.summary()
         result.shown = [f"{problem}: {run.steps:,} steps in {run.seconds:.2f} s", summary_table([run.summary()])]
+        if run.shortfall:
+            result.shown.insert(0, run.shortfall)
         if run.remarks:
             result.document["remarks"] = run.remarks
         if not run.exact:
@@ -121,9 +124,11 @@ def compare(
                 **{**chosen, **keywords(setting), "out": out, "overwrite": overwrite, "progress": progress},
             )
         summaries, solution = runs.summaries(), runs.optima
+        result.document = {"shortfalls": runs.shortfalls}
+        result.shown = [f"{label}: {text}" for label, text in runs.shortfalls.items()]
         if solution:
-            result.document = {"states": solution.states, **solution.values}
-            result.shown = [f"{problem}: {solution.states:,} states", solution_table(solution)]
+            result.document |= {"states": solution.states, **solution.values}
+            result.shown += [f"{problem}: {solution.states:,} states", solution_table(solution)]
         result.document["learners"] = summaries
         result.shown.append(summary_table(summaries))
         _write(runs, problem, plot or (None if json else unused_path(problem, ".png")), csv, result)

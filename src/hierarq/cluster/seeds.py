@@ -74,7 +74,7 @@ def run_on_cluster(
                 waiting.extendleft(trial for trial in given if not trial.finished)
                 batch = max(1, int(len(done) * SECONDS_PER_PIECE / 8 / max(seconds, 1e-3)))
             if progress:
-                progress(sum(trial.done for trial in trials) / (len(trials) * plan.budget))
+                progress(sum(trial.share_done for trial in trials) / len(trials))
     finally:
         for piece in running:
             ray.cancel(piece, force=True)

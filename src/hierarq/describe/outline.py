@@ -44,6 +44,7 @@ class Edge:
     reward_view: View  # of a primitive
     whole_view: View  # for learners that keep one Q for the choice
     chance: Reader | None  # under its task's fixed policy
+    has_own_reward_view: bool  # from its `Action`, rather than its task
     child: int = NONE
 
 
@@ -144,7 +145,8 @@ class Outline:
         if names.count(call.name) > 1:
             raise ProblemError(f"task {node.task.name!r} has a fixed policy and two children named {call.name!r}.")
         chance = self._reader(node.task.policy, f"task {node.task.name!r}: policy", ChanceOf(call.name, names))
-        return Edge(number, call.shares or slot, call.name, action, when, completion, reward, whole, chance)
+        views = completion, reward, whole
+        return Edge(number, call.shares or slot, call.name, action, when, *views, chance, own_sees is not None)
 
     def _reader(self, function: Predicate | None, place: str, meaning: Meaning | None = None) -> Reader | None:
         return None if function is None else self.readers.reader(function, place, meaning)

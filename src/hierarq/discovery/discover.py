@@ -18,7 +18,7 @@ from hierarq.exact.compiled import Compiled
 from hierarq.exact.solve import hierarchical_optimum
 from hierarq.experiments.setups import as_problem, setup_for
 from hierarq.interop.gym_env import as_live
-from hierarq.learners.scout_method import Scout
+from hierarq.learners.scout.learner import Scout
 from hierarq.run.plan import NO_LIMIT, Plan
 
 _FIRST_STEPS, _GROWTH = 1000, 1.6
@@ -78,10 +78,10 @@ def _settled_drafts(trial: Any, most: int) -> Iterator[tuple[Draft | None, Surve
         trial.run(threading.Event(), until=min(target, most))
         survey, steps = Survey(trial), trial.done
         draft = (errand := errands(survey)) or regions(survey)
-        pairs, learner = trial.learner.history.totals["states"][0] * len(survey.actions), trial.learner
-        is_thorough = steps >= pairs * (_TRIES_UNDER_CHANCE if learner.mind["noisy"][0] else _TRIES)
+        pairs, learner = trial.learner.history.totals["states"] * len(survey.actions), trial.learner
+        is_thorough = steps >= pairs * (_TRIES_UNDER_CHANCE if learner.status["noisy"][0] else _TRIES)
         # Where episodes end, an unseen start may yet show more.
-        is_thorough &= learner.ground.hunt["old_starts"][0] > 0.5 or (not survey.ends.any() and steps > _LONG)
+        is_thorough &= learner.graph.search_state["old_starts"][0] > 0.5 or (not survey.ends.any() and steps > _LONG)
         is_same = before == (before := draft.source() if draft else "")
         if steps >= most or (is_same and (is_thorough or (errand and not survey.is_baffled))):
             if draft and not is_thorough and steps < most:

@@ -9,8 +9,8 @@ from hierarq.describe.domain import Domain, Outcome, State
 from hierarq.describe.text import text_of
 from hierarq.errors import ProblemError
 from hierarq.exact.solve import solve
-from hierarq.learners.scouting.effects import learn_effects
-from hierarq.learners.scouting.planning import make_plan
+from hierarq.learners.scout.effects import learn_effects
+from hierarq.learners.scout.planning import plan_in_model
 from hierarq.run.trial import Trial
 from hierarq.tables.answers import repeatable
 from hierarq.tables.explore import model_of
@@ -35,11 +35,11 @@ class Survey:
         layout, history = trial.layout, learner.history
         self.variables, self.actions = layout.outline.readers.variables, layout.outline.actions
         _refuse_lookalikes(
-            self.variables, [layout.states[row] for row in history.seen["row"][: history.totals["states"][0]]]
+            self.variables, [layout.states[row] for row in history.seen["row"][: history.totals["states"]]]
         )
-        self.gamma = float(history.totals["gamma"][0])
-        self._effects = learn_effects(history, layout.codes, len(self.variables), learner.habits)
-        self.domain = self._learned_domain(trial, make_plan(trial.memory, history).atlas)
+        self.gamma = float(history.totals["gamma"])
+        self._effects = learn_effects(history, layout.codes, len(self.variables), learner.action_stats)
+        self.domain = self._learned_domain(trial, plan_in_model(trial.memory, history).predicted)
         self.model, self.optimum = model_of(self.domain), solve(self.domain).optimal
         transitions, size = self.model.transitions, len(self.model.states)
         # One entry for each outcome of each action in each state; the target of an ending is the state itself.
@@ -57,21 +57,24 @@ class Survey:
         can_end = compiled.episode_can_end
         self.is_baffled = bool(not can_end[self.model.starts].all() and (self.gamma == 1 or can_end.any()))
 
-    def _learned_domain(self, trial: Trial, atlas: Any) -> Domain:
+    def _learned_domain(self, trial: Trial, predicted: Any) -> Domain:
         kind: Any = namedtuple("Learned", self.variables)  # type: ignore[misc]
-        codes = atlas.codes[: atlas.sizes["states"][0], : len(self.variables)].tolist()
+        codes = predicted.codes[: predicted.sizes["states"][0], : len(self.variables)].tolist()
         states = [kind._make(map(trial.layout.coding.value, row)) for row in codes]
         numbers = {state: number for number, state in reversed(list(enumerate(states)))}
-        first, blind = atlas.first.tolist(), atlas.forecasts["blind"].tolist()
+        first, blind = predicted.first.tolist(), predicted.forecasts["blind"].tolist()
         outcomes, chances = (
-            atlas.outcomes[: first[len(states) * len(self.actions)]].tolist(),
-            atlas.probability.tolist(),
+            predicted.outcomes[: first[len(states) * len(self.actions)]].tolist(),
+            predicted.probability.tolist(),
         )
-        columns, unknown = {name: column for column, name in enumerate(self.actions)}, atlas.sizes["unknown_reward"][0]
+        columns, unknown = (
+            {name: column for column, name in enumerate(self.actions)},
+            predicted.sizes["unknown_reward"][0],
+        )
         # An action that is seldom available in the states seen is not assumed to be so in others.
         learner: Any = trial.learner
-        seen = learner.history.totals["states"][0]
-        shares = atlas.available[:seen].mean(axis=0)
+        seen = learner.history.totals["states"]
+        shares = predicted.available[:seen].mean(axis=0)
         scarce = shares < shares.max() / 3
 
         @repeatable

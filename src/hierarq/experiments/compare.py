@@ -13,7 +13,7 @@ from hierarq.errors import ProblemError, SettingError, check_progress, checked_p
 from hierarq.exact.solve import Solution, solve
 from hierarq.experiments.setups import as_problem
 from hierarq.experiments.train import KEYWORDS, train
-from hierarq.learners.catalogue import make_method, setting_names
+from hierarq.learners.catalogue import make_learner, setting_names
 from hierarq.results.result import Result
 from hierarq.run.threads import Progress
 from hierarq.sheets import html, write_csv
@@ -38,6 +38,11 @@ class Comparison:
     def summaries(self) -> list[dict[str, Any]]:
         return [{**result.summary(), "learner": label} for label, result in self.results.items()]
 
+    @property
+    def shortfalls(self) -> dict[str, str]:
+        """The `shortfall` of each result that has one."""
+        return {label: result.shortfall for label, result in self.results.items() if result.shortfall}
+
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
@@ -55,7 +60,9 @@ class Comparison:
         write_csv(self.curves, path)
 
     def _repr_html_(self) -> str:
-        return (self.optima._repr_html_() if self.optima else "") + html({"Medians over seeds:": self.summaries()})
+        first = html({f"{label}: {text}": [] for label, text in self.shortfalls.items()})
+        optima = self.optima._repr_html_() if self.optima else ""
+        return first + optima + html({"Medians over seeds:": self.summaries()})
 
 
 @one_connection
@@ -107,7 +114,7 @@ def _runs(learners: Any, options: dict[str, Any]) -> dict[str, dict[str, Any]]:
         names = [*KEYWORDS, *setting_names(learner)]
         known.update(dict.fromkeys(names))
         runs[label] = {"learner": learner, **{key: options[key] for key in options if key in names}, **own}
-        make_method(learner, {key: value for key, value in runs[label].items() if key not in KEYWORDS}, KEYWORDS)
+        make_learner(learner, {key: value for key, value in runs[label].items() if key not in KEYWORDS}, KEYWORDS)
     for key in options.keys() - known.keys():
         raise SettingError(unknown("setting", key, known))
     return runs

@@ -11,7 +11,7 @@ import numpy as np
 
 from hierarq.describe.task import Task
 from hierarq.errors import SavedRunError, SettingError, unknown
-from hierarq.learners.method import Method
+from hierarq.learners.core.learner import Learner
 from hierarq.results.result import Result
 from hierarq.run.freezing import Frozen
 from hierarq.run.subject import Subject
@@ -40,7 +40,7 @@ def earlier_run(reuse: Any, problem: Any, root: Task | None) -> Earlier:
 
 
 def inherit(
-    earlier: Earlier, learner: str, method: Method, tasks: list[str], wanted: Names, freeze: Names | bool
+    earlier: Earlier, name: str, learner: Learner, tasks: list[str], wanted: Names, freeze: Names | bool
 ) -> tuple[list[str], Frozen]:
     """The tasks that start from the old tables, and the choices of the best seed for the tasks to freeze."""
     best = max(earlier.seeds.values(), key=lambda saved: (saved.finished, *saved.curve["value"][-1:]))
@@ -48,11 +48,11 @@ def inherit(
         raise SettingError(f"reuse: the old run has no task named like any of {tasks[:20]}.")
     reused = shared if wanted is None else _picked("reuse_tasks", wanted, shared)
     held = [task for task in reused if task != tasks[0]] if freeze is True else _picked("freeze", freeze or (), shared)
-    if learner != earlier.learner or not method.reuses:
+    if name != earlier.learner or not learner.reuses:
         if not held:
             raise SettingError(
-                f"reuse: {learner!r} cannot start from the tables of {earlier.learner!r}. Freeze the tasks to reuse, "
-                "which works between any two learners, or use one learner other than rmax for both runs."
+                f"reuse: {name!r} cannot start from the tables of {earlier.learner!r}. Freeze the tasks to reuse, "
+                "which works between any two learners, or use the same learner for both runs, if it can reuse tables."
             )
         reused = []
     return reused, {task: _frozen(best, task) for task in held}

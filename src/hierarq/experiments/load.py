@@ -7,7 +7,7 @@ from typing import Any
 from hierarq.describe.task import Task
 from hierarq.errors import SavedRunError, SettingError, checked_path
 from hierarq.experiments.setups import as_problem, setup_for
-from hierarq.learners.catalogue import make_method
+from hierarq.learners.catalogue import make_learner
 from hierarq.results.live_agent import LiveAgent
 from hierarq.results.result import Result
 from hierarq.run.live import episode_limit, first_seed
@@ -45,10 +45,10 @@ def load(folder: str | Path, domain: Any, root: Task | None = None, gamma: float
 def loader_for(subject: Subject, call: Call) -> Loader:
     def revive(saved: SavedSeed) -> tuple[Setup, Trial] | None:
         try:
-            method = make_method(call["learner"], settings_of(call))
+            learner = make_learner(call["learner"], settings_of(call))
         except SettingError:
             return None
-        setup = setup_for(subject.problem, subject.given.root, method, frozen=subject.frozen)
+        setup = setup_for(subject.problem, subject.given.root, learner, frozen=subject.frozen)
         trial = trial_from(saved, setup, plan_of(call))
         if [task.choices for task in sketch_of(setup, trial).tasks] != [task.choices for task in saved.tasks]:
             return None

@@ -6,7 +6,7 @@ from hierarq.describe.domain import Domain, with_gamma
 from hierarq.describe.live import Live
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError
-from hierarq.learners.method import Method
+from hierarq.learners.core.learner import Learner
 from hierarq.run.freezing import Frozen
 from hierarq.run.live import LiveSetup
 from hierarq.run.setup import Setup
@@ -19,12 +19,12 @@ def as_problem(domain: Any, gamma: float | None) -> Any:
 
 
 def setup_for(
-    problem: Any, root: Task | None, method: Method, decentralised: bool = False, frozen: Frozen | None = None
+    problem: Any, root: Task | None, learner: Learner, decentralised: bool = False, frozen: Frozen | None = None
 ) -> Setup:
     if decentralised:
         from hierarq.cluster.agents import DecentralisedSetup
 
-        if not method.bids or not isinstance(problem, Domain):
+        if not learner.bids or not isinstance(problem, Domain):
             raise SettingError("decentralised needs learner='ehq' and a Domain; the other learners share their tables.")
-        return DecentralisedSetup(problem, root, method, frozen)
-    return (TableSetup if isinstance(problem, Domain) else LiveSetup)(problem, root, method, frozen)
+        return DecentralisedSetup(problem, root, learner, frozen)
+    return (TableSetup if isinstance(problem, Domain) else LiveSetup)(problem, root, learner, frozen)

@@ -15,7 +15,7 @@ from hierarq.errors import SettingError, check_flag, check_progress, checked_pat
 from hierarq.experiments.inheriting import Names, earlier_run, inherit
 from hierarq.experiments.load import loader_for, replay_differs
 from hierarq.experiments.setups import as_problem, setup_for
-from hierarq.learners.catalogue import DEFAULT_LEARNER, make_method
+from hierarq.learners.catalogue import DEFAULT_LEARNER, make_learner
 from hierarq.results.result import Result
 from hierarq.run.learned import Learned
 from hierarq.run.plan import Plan, make_plan
@@ -57,7 +57,7 @@ def train(
 
     domain: a `Domain`; or, to be stepped live, a Gymnasium environment, a function that makes one, or a `Live`.
     learner: the default is "scout", or with `reuse` the old run's.
-    steps: primitive actions per seed. The default suits the learner and the size of the problem.
+    steps: primitive actions per seed. By default each goes on until its policy has settled.
     episodes: the alternative to `steps`.
     seeds: how many, from 0 up, or a list of them.
     threads: the default is one per core, or one for a live environment.
@@ -86,14 +86,14 @@ def train(
         learner = earlier.learner if earlier else DEFAULT_LEARNER
     if not earlier and (reuse_tasks or freeze):
         raise SettingError("reuse_tasks and freeze need a run to reuse; pass it as reuse.")
-    method, reused, frozen = make_method(learner, settings, KEYWORDS), list[str](), None
+    chosen, reused, frozen = make_learner(learner, settings, KEYWORDS), list[str](), None
     if earlier:
-        reused, frozen = inherit(earlier, learner, method, outline_of(problem, root).task_names, reuse_tasks, freeze)
-    setup = setup_for(problem, root, method, decentralised, frozen)
+        reused, frozen = inherit(earlier, learner, chosen, outline_of(problem, root).task_names, reuse_tasks, freeze)
+    setup = setup_for(problem, root, chosen, decentralised, frozen)
     setup.reuse = head_start = Reuse(earlier.seeds, reused, setup) if earlier and reused else None
     threads = whole_number("threads", (usable_cores() if setup.exact or ray else 1) if threads is None else threads)
     plan = make_plan(
-        setup.states, setup.usual_steps, steps, episodes, seeds, time_limit, checkpoints, evaluation_episodes
+        setup.states, setup.fixed_steps, steps, episodes, seeds, time_limit, checkpoints, evaluation_episodes
     )
     lengths = {"steps": steps, "episodes": episodes, "checkpoints": checkpoints}
     given = [*settings, *(name for name, value in lengths.items() if value is not None)]

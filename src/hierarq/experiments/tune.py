@@ -12,7 +12,7 @@ from hierarq.errors import SettingError, check_progress, extra, whole_number
 from hierarq.experiments.setups import as_problem
 from hierarq.experiments.train import train
 from hierarq.learners.catalogue import setting_names
-from hierarq.learners.schedules import Harmonic
+from hierarq.learners.core.schedules import Harmonic
 from hierarq.results.result import Result
 from hierarq.run.threads import Progress
 from hierarq.sheets import html

@@ -1,201 +1,133 @@
-"""HOCQ (Marthi, Russell and Andre), which stores no Qe but learns where each task will end.
+"""HOCQ (Marthi, Russell and Andre, 2006), which learns where each task will end in place of Qe. See `three_parts`.
 
     Qe(i, s, a) = Σ P(e | i, s, a) V(e)
     P(· | i, s, a) ← γᴺ P(· | i, s′, a*),  or if i ends, γᴺ at the exit s′
 
-V(e) is the caller's value of the exit, as it was when the caller last looked there. P carries the
-discount, so it sums to less than 1. What has not been learned of it yet is valued at the hope.
+V(e) is the caller's value of the exit, as it was when that was last taken. P carries the discount, so it sums to
+less than 1. The table `qe` holds only what is left of the initial value, which fades as P is learned.
 """
-
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.outline import NONE, Outline
-from hierarq.jit import Array, Record, inline, int64, record
-from hierarq.learners.choice import best
-from hierarq.learners.lists import LIST, append, pooled, reserve
-from hierarq.learners.memory import Memory
-from hierarq.learners.method import overall_hopes
-from hierarq.learners.notes import Notes, by_cell, put_by_cell
-from hierarq.learners.protocol import Control
-from hierarq.learners.sampling import cut_short
-from hierarq.learners.stack import descend, hope_overall
-from hierarq.learners.table import TALLY, Table, read, step_size
-from hierarq.learners.temporal import Temporal
-from hierarq.learners.three_parts import (
-    begin_choice,
-    complete_choice,
-    observe_action,
-    part_keys,
-    resume_call,
-    within,
-)
-from hierarq.tables.cells import Keys
-from hierarq.tables.tree import Tree
+from hierarq.jit import Array, Record, inline, int64, record, uint64
+from hierarq.learners.core.cache import release
+from hierarq.learners.core.declarations import compiled_field
+from hierarq.learners.core.lists import LIST, POOL, append, reserve
+from hierarq.learners.core.notes import Notes, by_cell
+from hierarq.learners.core.step import Step
+from hierarq.learners.core.table import step_size
+from hierarq.learners.three_parts import ThreeParts
 
-FORECAST = record(**LIST, learned="f8")
-EXIT = record(point="i8", weight="f8")  # point = state * nodes + the node that chooses next
-POINT = record(worth="f8", place="u4")  # V less the hope; `place` is scratch space for merging lists
-_NEGLIGIBLE = 1e-9
+DISTRIBUTION = record(**LIST)
+CHANCE = record(exit="u8", weight="f8")  # exit = state * nodes + the node that chooses next
+EXIT_VALUE = record(worth="f8", place="u4")  # V(e); `place` is scratch space for merging distributions
+_NEGLIGIBLE = 1e-9  # of a distribution's weight
 
 
-class HocLearner(NamedTuple):
-    tree: Tree
-    control: Control
-    qr: Table
-    qc: Table
-    cell: Array
-    forecasts: Array  # by cell, as are the tallies
-    tallies: Array
-    exits: Array
-    pool: Array
-    points: Array
+class Hocq(ThreeParts):
+    summary = "HOCQ; reaches the hierarchical optimum by learning each task's exits"
+    learns_only_tables = False
 
-    def act(self, state: int) -> int:
-        return descend(self, state)
-
-    def begin(self, node: int, state: int, best_value: float) -> None:
-        self.points[state * len(self.tree.nodes) + node].worth = best_value - hope_overall(self, node)
-        begin_choice(self, node, state)
-
-    def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
-        observe_action(self, reward, discount, state, terminated)
-
-    def complete(self, node: int, earned: float, discount: float, state: int, terminated: bool) -> None:
-        complete_choice(self, node, discount, state, terminated)
-
-    def interrupt(self, state: int) -> None:
-        cut_short(self, state)
-
-    def resume(self, node: int, discount: float, state: int) -> None:
-        resume_call(self, node, discount, state)
-
-    def qe(self, edge: int, state: int) -> float:
-        forecast, hope = self.forecasts[self.cell[state, edge]], hope_overall(self, self.tree.edges[edge].node)
-        total = (1 - forecast.learned) * hope
-        for place in range(forecast.first, forecast.first + forecast.size):
-            total += self.exits[place].weight * (self.points[self.exits[place].point].worth + hope)
+    def external(self, state: int, edge: int) -> float:
+        cell = self.qe.cell(state, edge)
+        total, distribution = self.qe.values[cell], self.distributions[cell]
+        for place in range(distribution.first, distribution.first + distribution.size):
+            chance = self.chances[uint64(place)]
+            total += chance.weight * self.exits[chance.exit].worth
         return total
 
-    def learn_qe(
-        self, node: int, discount: float, chooser: int, edge: int, state: int, surprise: float, fair: bool
-    ) -> None:
-        frame = self.control.frames[node]
-        cell = self.cell[frame.state, frame.edge]
-        if not fair and self.tallies[cell].visits:
+    def learn_external(self, step: Step, target: float, error: float, next_edge: int) -> None:
+        cell = self.qe.cell(step.state, step.edge)
+        alpha = step_size(self.control, step, self.qe.tallies[cell], error)
+        if alpha == 0:
             return
-        alpha = step_size(self.tallies[cell], surprise, self.control, node) if fair else 1.0
-        forecast, unknown = self.forecasts[cell], 0.0
-        if chooser == node:
-            onward = self.forecasts[self.cell[state, edge]]
-            unknown = discount * (1 - onward.learned)
-            if self.cell[state, edge] == cell:
-                _scale(self, forecast, 1 - alpha + alpha * discount)
-            else:
-                _scale(self, forecast, 1 - alpha)
-                for place in range(onward.first, onward.first + onward.size):
-                    _add(self, forecast, self.exits[place].point, alpha * discount * self.exits[place].weight)
+        distribution, share = self.distributions[cell], alpha * step.discount
+        onward = 0 if step.ended or share == 0 else self.qe.cell(step.next_state, next_edge)
+        self.qe.values[cell] = (1 - alpha) * self.qe.values[cell] + (share * self.qe.values[onward] if onward else 0.0)
+        if onward == cell:
+            self.scale(distribution, 1 - alpha + share)
+            release(self.control.cache)
+        elif onward:
+            self.scale(distribution, 1 - alpha)
+            self.add_all(distribution, self.distributions[onward], share)
         else:
-            _scale(self, forecast, 1 - alpha)
-            if chooser != NONE:
-                _add(self, forecast, state * len(self.tree.nodes) + chooser, alpha * discount)
-        forecast.learned += alpha * (1 - unknown - forecast.learned)
-        pool = self.pool[0]
-        reserve(self.exits, pool, _room_for_a_step(len(self.tree.nodes), pool.longest), self.control)
+            self.scale(distribution, 1 - alpha)
+            if step.ended and share > 0:
+                exit = step.next_state * len(self.tree.nodes) + step.next_node
+                self.exits[exit].worth = target / step.discount
+                self.add(distribution, exit, share)
+        reserve(self.chances, self.pool, _room_for_a_step(len(self.tree.nodes), self.pool.longest), self.control)
 
-    def greedy(self, node: int, state: int) -> tuple[int, float]:
-        return best(self, node, state)
+    def scale(self, distribution: Record, factor: float) -> None:
+        """Also drop the weights too small to matter, and note where each exit now stands."""
+        first, size = int64(distribution.first), int64(distribution.size) if factor > 0 else 0
+        total = 0.0
+        for place in range(first, first + size):
+            total += self.chances[place].weight
+        kept = 0
+        for place in range(first, first + size):
+            exit, weight = self.chances[place].exit, self.chances[place].weight
+            if weight > _NEGLIGIBLE * total:
+                self.chances[first + kept].exit, self.chances[first + kept].weight = exit, weight * factor
+                self.exits[exit].place = kept
+                kept += 1
+        distribution.size = kept
 
-    def value(self, edge: int, state: int) -> float:
-        return within(self, edge, state) + self.qe(edge, state)
+    def add_all(self, distribution: Record, other: Record, factor: float) -> None:
+        for place in range(other.first, other.first + other.size):
+            self.add(distribution, self.chances[place].exit, factor * self.chances[place].weight)
 
-    def tally(self, edge: int, state: int) -> Record:
-        return self.tallies[self.cell[state, edge]]
+    def add(self, distribution: Record, exit: int, weight: float) -> None:
+        place = self.exits[exit].place
+        if place < distribution.size and self.chances[distribution.first + place].exit == exit:
+            self.chances[distribution.first + place].weight += weight
+        else:
+            added = append(distribution, self.chances, self.pool)
+            added.exit, added.weight = exit, weight
 
-    def parts(self, edge: int, state: int) -> tuple[float, float, float]:
-        return read(self.qr, edge, state), read(self.qc, edge, state), self.qe(edge, state)
+    @compiled_field
+    def distributions(self) -> Array:
+        return self.memory.by_cell("distributions", "qe", DISTRIBUTION)
+
+    @compiled_field
+    def pool(self) -> Record:
+        return self.memory.record("chances_pool", POOL, wanted=4 * _room_for_a_step(len(self.tree.nodes), 0))
+
+    @compiled_field
+    def chances(self) -> Array:
+        return self.memory.array("chances", int(self.pool["wanted"]), CHANCE)
+
+    @compiled_field
+    def exits(self) -> Array:
+        return self.memory.array("exits", self.tree.ends.size, EXIT_VALUE)
+
+    def notes(self) -> Notes:
+        nodes = len(self.tree.nodes)
+        known = by_cell(self.qe.cells, self.distributions, ["first", "size"], self.distributions["size"] > 0)
+        firsts, sizes = known["first"].astype(int), known["size"].astype(int)
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        listed = self.chances[np.arange(len(owners)) + (firsts + sizes - np.cumsum(sizes))[owners]]
+        chances = {"choice": known["choice"][owners], "state": known["state"][owners], "chance": listed["weight"]}
+        chances["exit_state"], chances["next_task"] = np.divmod(listed["exit"].astype(int), nodes)
+        exits = np.flatnonzero(self.exits["worth"])
+        values = {"state": exits // nodes, "task": exits % nodes, "value": self.exits["worth"][exits]}
+        return {"exit_chances": chances, "exit_values": values}
+
+    def take_up(self, notes: Notes) -> None:
+        nodes, chances, values = len(self.tree.nodes), notes["exit_chances"], notes["exit_values"]
+        self.exits["worth"][values["state"] * nodes + values["task"]] = values["value"]
+        cells = self.qe.cells[chances["state"], chances["choice"]]
+        order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells, minlength=len(self.distributions))
+        self.distributions["first"] = np.cumsum(sizes) - sizes
+        self.distributions["size"] = self.distributions["room"] = sizes
+        self.pool["used"], self.pool["longest"] = len(cells), sizes.max()
+        self.pool["wanted"] = len(cells) + _room_for_a_step(nodes, sizes.max())
+        listed = self.memory.array("chances", len(cells), CHANCE)[: len(cells)]
+        listed["exit"] = (chances["exit_state"] * nodes + chances["next_task"])[order]
+        listed["weight"] = chances["chance"][order]
 
 
 @inline
 def _room_for_a_step(nodes: int, longest: int) -> int:
     """In one step each node's list can take in one other list, and move as it does."""
     return 16 * nodes * (longest + 1)
-
-
-@inline
-def _scale(agent: HocLearner, forecast: Record, factor: float) -> None:
-    """Scale the weights, drop those too small to matter, and note where each exit now stands."""
-    kept = 0
-    for place in range(forecast.first, forecast.first + forecast.size):
-        point, weight = agent.exits[place].point, agent.exits[place].weight * factor
-        if weight > _NEGLIGIBLE:
-            agent.exits[forecast.first + kept].point, agent.exits[forecast.first + kept].weight = point, weight
-            agent.points[point].place = kept
-            kept += 1
-    forecast.size = kept
-
-
-@inline
-def _add(agent: HocLearner, forecast: Record, point: int, weight: float) -> None:
-    place = int64(agent.points[point].place)
-    if place < forecast.size and agent.exits[forecast.first + place].point == point:
-        agent.exits[forecast.first + place].weight += weight
-    else:
-        added = append(forecast, agent.exits, agent.pool[0])
-        added.point, added.weight = point, weight
-
-
-@dataclass(frozen=True)
-class Hocq(Temporal):
-    summary = "HOCQ; reaches the hierarchical optimum by learning each task's exits"
-    part_names = part_tables = ("qr", "qc", "qe")
-
-    def tables(self, outline: Outline) -> dict[str, Keys]:
-        return part_keys(outline)
-
-    def build(self, memory: Memory, control: Control) -> HocLearner:
-        tree = memory.layout.tree
-        return HocLearner(
-            tree,
-            control,
-            memory.table("qr"),
-            memory.table("qc"),
-            memory.layout.indexes["qe"].cell,
-            memory.cells("forecasts", "qe", FORECAST),
-            memory.cells("forecast_tallies", "qe", TALLY),
-            *pooled(memory, "exits", EXIT, 64 * len(tree.nodes)),
-            memory.array("points", tree.ends.size, POINT),
-        )
-
-    def initial_values(self, memory: Memory) -> dict[str, Array]:
-        return {"qe": overall_hopes(memory)}
-
-    def notes(self, memory: Memory) -> Notes:
-        arrays, cell, nodes = memory.arrays, memory.layout.indexes["qe"].cell, len(memory.layout.tree.nodes)
-        used = (arrays["forecasts"]["learned"] != 0) | (arrays["forecast_tallies"]["visits"] > 0)
-        known = by_cell(cell, arrays["forecasts"], ["learned", "first", "size"], used)
-        known |= by_cell(cell, arrays["forecast_tallies"], ["visits", "reversals"], used)
-        firsts, sizes = known.pop("first").astype(int), known.pop("size").astype(int)
-        owners = np.repeat(np.arange(len(sizes)), sizes)
-        exits = arrays["exits"][np.arange(len(owners)) + (firsts + sizes - np.cumsum(sizes))[owners]]
-        chances = {"choice": known["choice"][owners], "state": known["state"][owners], "chance": exits["weight"]}
-        chances["exit_state"], chances["next_task"] = np.divmod(exits["point"], nodes)
-        points = np.flatnonzero(arrays["points"]["worth"])
-        values = {"state": points // nodes, "task": points % nodes, "value": arrays["points"]["worth"][points]}
-        return {"forecasts": known, "exit_chances": chances, "exit_values": values}
-
-    def take_up(self, memory: Memory, notes: Notes) -> None:
-        arrays, cell, nodes = memory.arrays, memory.layout.indexes["qe"].cell, len(memory.layout.tree.nodes)
-        chances, values, forecasts = notes["exit_chances"], notes["exit_values"], arrays["forecasts"]
-        put_by_cell(cell, forecasts, notes["forecasts"])
-        put_by_cell(cell, arrays["forecast_tallies"], notes["forecasts"])
-        arrays["points"]["worth"][values["state"] * nodes + values["task"]] = values["value"]
-        cells = cell[chances["state"], chances["choice"]]
-        order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells, minlength=len(forecasts))
-        forecasts["first"], forecasts["size"], forecasts["room"] = np.cumsum(sizes) - sizes, sizes, sizes
-        arrays["exits_pool"][0] = len(cells), len(cells) + _room_for_a_step(nodes, sizes.max()), sizes.max()
-        exits = memory.array("exits", len(cells), EXIT)[: len(cells)]
-        exits["point"] = (chances["exit_state"] * nodes + chances["next_task"])[order]
-        exits["weight"] = chances["chance"][order]

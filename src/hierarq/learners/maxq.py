@@ -1,4 +1,4 @@
-"""MAXQ-Q (Dietterich), which reaches the recursive optimum.
+"""MAXQ-Q (Dietterich, 2000), which reaches the recursive optimum.
 
     Q(i, s, a) = V(a, s) + C(i, s, a)
 
@@ -10,207 +10,31 @@ When a ends in s′ and a* is greedy there, for each state s that a passed N ste
     C(i, s, a) ← γᴺ [ V(a*, s′) + C(i, s′, a*) ]      or 0
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
-
 import numpy as np
 
 from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import View
 from hierarq.errors import whole_number
-from hierarq.jit import Array, Record, inline, int64, record
-from hierarq.learners.choice import best, foresee
-from hierarq.learners.memory import Memory
-from hierarq.learners.method import reward_keys, shared_keys, task_hopes
-from hierarq.learners.protocol import Control
-from hierarq.learners.sampling import cut_short, hush_sometimes, is_fair, is_fair_from
-from hierarq.learners.stack import descend, hope, is_over, unwind
-from hierarq.learners.table import Table, guess, learn, read
-from hierarq.learners.temporal import Temporal
-from hierarq.lowering import rarely
+from hierarq.jit import Array, Record, inline, int64, out_of_line, rarely, record, uint64
+from hierarq.jit.intrinsics import keep_out_of_line
+from hierarq.learners.core.choice import Greedy, argmax
+from hierarq.learners.core.declarations import compiled_field, table
+from hierarq.learners.core.keys import by_action, shared_keys
+from hierarq.learners.core.stack import is_fair_from
+from hierarq.learners.core.step import Choice, Chosen, Step
+from hierarq.learners.core.temporal import TDLearner
 from hierarq.tables.cells import Keys
-from hierarq.tables.streams import uniform
-from hierarq.tables.tree import ROOT, Tree, pseudo_reward
+from hierarq.tables.tree import ROOT, pseudo_reward
 
 TRAIL_LENGTH = 2**10  # all-states updating reaches back this many steps, and to the call itself
 PASSED = record(state="u4", chooser="u4", discount="f8")  # `chooser`: the highest node that chose there
-APPRAISAL = record(value="f8", greedy="i4", highest="f8", listed="u4")
 
 
-class MaxqLearner(NamedTuple):
-    tree: Tree
-    control: Control
-    reward: Table
-    outer: Table
-    inner: Table  # the outer table itself, if no task has a pseudo-reward
-    trail: Array
-    appraisals: Array  # by node: V in the state last given to `greedy`
-    steered: bool
-    all_states: bool
-    off_policy: bool
-    phase_in: int  # episodes; 0 for no polling
-
-    def act(self, state: int) -> int:
-        clock = self.control.clock[0]
-        if rarely(self.phase_in > 0) and uniform(self.control.frames[ROOT]) * self.phase_in < clock.episode:
-            _poll(self, state)
-        passed = self.trail[clock.step & (TRAIL_LENGTH - 1)]
-        passed.state, passed.chooser = state, clock.node
-        return descend(self, state)
-
-    def begin(self, node: int, state: int, best_value: float) -> None:
-        edge = self.control.frames[node].edge
-        child = self.tree.edges[edge].child
-        if child != NONE:
-            if self.off_policy:
-                hush_sometimes(self, node, child)
-            foresee(self, self.appraisals[child].greedy, self.appraisals[child].highest)
-
-    def observe(self, reward: float, discount: float, state: int, terminated: bool) -> None:
-        clock = self.control.clock[0]
-        frame = self.control.frames[clock.node]
-        learn(self.reward, self.reward.cell[frame.state, frame.edge], reward, self.control, clock.node)
-        self.trail[(clock.step - 1) & (TRAIL_LENGTH - 1)].discount = discount
-        unwind(self, reward, discount, state, terminated)
-
-    def complete(self, node: int, earned: float, discount: float, state: int, terminated: bool) -> None:
-        frame, greedy, highest, before = self.control.frames[node], NONE, 0.0, 0.0
-        if is_over(self, node, state, terminated):
-            inner, outer = pseudo_reward(self.tree, node, state), 0.0
-        else:
-            greedy, highest = self.greedy(node, state)
-            if greedy == NONE:
-                return
-            inner, outer = highest + hope(self, node), _outer_value(self, node, greedy, state)
-            before = read(self.inner, frame.edge, state)
-        child = self.tree.edges[frame.edge].child
-        if child != NONE and self.all_states:
-            _update_passed_states(self, node, child, inner, outer)
-        _update(
-            self,
-            node,
-            self.outer.cell[frame.state, frame.edge],
-            discount * inner,
-            discount * outer,
-            _is_sound(self, frame),
-        )
-        if greedy != NONE and read(self.inner, frame.edge, state) == before:
-            foresee(self, greedy, highest)
-
-    def interrupt(self, state: int) -> None:
-        cut_short(self, state)
-
-    def resume(self, node: int, discount: float, state: int) -> None:
-        frame, inner, outer = self.control.frames[node], 0.0, 0.0
-        if discount > 0:
-            inner = discount * (read(self.inner, frame.edge, state) + hope(self, node))
-            outer = discount * (read(self.outer, frame.edge, state) + hope(self, node))
-        if outer > -np.inf:
-            _update(self, node, self.outer.cell[frame.state, frame.edge], inner, outer, _is_sound(self, frame))
-
-    def greedy(self, node: int, state: int) -> tuple[int, float]:
-        if self.tree.nodes[node].subtree_end > node + 1:
-            _appraise_below(self, node, state)
-        return best(self, node, state)
-
-    def value(self, edge: int, state: int) -> float:
-        return _child_value(self, edge, state) + read(self.inner, edge, state)
-
-    def tally(self, edge: int, state: int) -> Record:
-        return self.outer.tallies[self.outer.cell[state, edge]]
-
-    def parts(self, edge: int, state: int) -> tuple[float, float, float]:
-        completion = read(self.outer, edge, state) + hope(self, self.tree.edges[edge].node)
-        steering = read(self.inner, edge, state) - read(self.outer, edge, state)
-        return _child_value(self, edge, state), completion, steering
+def _completion_keys(outline: Outline) -> Keys:
+    return shared_keys(outline, [edge.completion_view for edge in outline.edges])
 
 
-@inline
-def _child_value(agent: MaxqLearner, edge: int, state: int) -> float:
-    child = agent.tree.edges[edge].child
-    return read(agent.reward, edge, state) if child == NONE else agent.appraisals[child].value
-
-
-@inline
-def _outer_value(agent: MaxqLearner, node: int, edge: int, state: int) -> float:
-    return _child_value(agent, edge, state) + read(agent.outer, edge, state) + hope(agent, node)
-
-
-@inline
-def _appraise_below(agent: MaxqLearner, top: int, state: int) -> None:
-    """V(task, state) for each task that can be called, directly or not, from `top`; children first."""
-    nodes, appraisals = agent.tree.nodes, agent.appraisals
-    node, count = top + 1, 0
-    while node < nodes[top].subtree_end:
-        if agent.tree.allowed[state, nodes[node].via]:
-            appraisals[count].listed = node
-            node, count = node + 1, count + 1
-        else:
-            node = nodes[node].subtree_end
-    for place in range(count - 1, -1, -1):
-        node = int64(appraisals[place].listed)
-        greedy, highest = best(agent, node, state)
-        appraisals[node].greedy, appraisals[node].highest = greedy, highest
-        if rarely(greedy == NONE or nodes[node].fixed):
-            appraisals[node].value = highest + hope(agent, node)
-        else:
-            appraisals[node].value = _outer_value(agent, node, greedy, state)
-
-
-@inline
-def _is_sound(agent: MaxqLearner, frame: Record) -> bool:
-    child = agent.tree.edges[frame.edge].child
-    return not agent.off_policy or is_fair(agent, child, agent.tally(frame.edge, frame.state))
-
-
-@inline
-def _update_passed_states(agent: MaxqLearner, node: int, child: int, inner: float, outer: float) -> None:
-    """A passed state is a sound sample if calling the child afresh there would have done the same."""
-    now, run, discount = agent.control.clock[0].step, agent.control.frames[child], 1.0
-    edge = agent.tree.nodes[child].via
-    for step in range(now - 1, max(run.began, now - 1 - TRAIL_LENGTH), -1):
-        passed = agent.trail[step & (TRAIL_LENGTH - 1)]
-        discount *= passed.discount
-        cell = agent.outer.cell[passed.state, edge]
-        tally = agent.outer.tallies[cell]
-        sound = not agent.off_policy or (passed.chooser == child and is_fair_from(agent, child, step, tally))
-        _update(agent, node, cell, discount * inner, discount * outer, sound)
-
-
-@inline
-def _update(agent: MaxqLearner, node: int, cell: int, inner: float, outer: float, sound: bool) -> None:
-    offset = hope(agent, node)
-    if cell and sound:
-        learn(agent.outer, cell, outer - offset, agent.control, node)
-        if rarely(agent.steered):
-            learn(agent.inner, cell, inner - offset, agent.control, node)
-    elif cell:
-        guess(agent.outer, cell, outer - offset)
-        if rarely(agent.steered):
-            guess(agent.inner, cell, inner - offset)
-
-
-@inline
-def _poll(agent: MaxqLearner, state: int) -> None:
-    """Hand control to the highest task that now prefers another choice to the one that it is running."""
-    clock, node = agent.control.clock[0], int64(ROOT)
-    clock.foreseen = 0
-    while node != clock.node:
-        frame = agent.control.frames[node]
-        child = int64(agent.tree.edges[frame.edge].child)
-        explored = frame.greedy_from > agent.control.frames[child].began  # let it run, or it is never measured
-        if (
-            not explored
-            and not agent.tree.nodes[node].fixed
-            and agent.greedy(node, state)[1] > agent.value(frame.edge, state)
-        ):
-            clock.node, frame.greedy_from = node, clock.step
-            return
-        node = child
-
-
-@dataclass(frozen=True)
-class Maxq(Temporal):
+class Maxq(TDLearner):
     """all_states: update every state that a child passed, not only the one where it was called.
     off_policy: prefer samples in which the child did not explore. False gives Dietterich's rule.
     polling: the greedy policy chooses from the root at every step.
@@ -223,45 +47,147 @@ class Maxq(Temporal):
     phase_in: int = 1000
 
     summary = "MAXQ-Q; reaches the recursive optimum"
+    aim = "recursive"
     part_names = ("v", "c", "pseudo")
     part_tables = ("reward", "completion", "completion")
     summed_parts = 2
 
-    @property
-    def aim(self) -> str:
-        return "recursive"
+    completion = table(_completion_keys)  # C
+    inner = table(_completion_keys)  # C̃. It is C itself if no task has a pseudo-reward
+    reward = table(by_action, takes_initial=False)  # V of a primitive
+
+    def update(self, step: Step) -> None:
+        if step.child == NONE:
+            self.reward.learn(step, step.reward)
+            self.passed(self.control.clock.step - 1).discount = step.exit_discount
+        if step.ended:
+            inner, outer = pseudo_reward(self.tree, step.node, step.exit_state), 0.0
+        else:
+            greedy = self.best(step.next_state, step.node)
+            inner, outer = greedy.value, self.outer_value(step.next_state, step.node, greedy)
+        self.learn_completion(step, step.exit_discount * inner, step.exit_discount * outer)
+        if step.child != NONE and self.all_states:
+            _update_passed_states(self, step, inner, outer)
+
+    def update_unfinished(self, step: Step) -> None:
+        self.learn_completion(step, self.inner.resumed(step), self.completion.resumed(step))
+
+    def learn_completion(self, choice: Chosen, inner: float, outer: float) -> None:
+        self.completion.learn(choice, outer)
+        if rarely(self.is_steered):
+            self.inner.learn(choice, inner)
+
+    def value(self, state: int, edge: int) -> float:
+        return self.child_value(state, edge) + self.inner[state, edge]
+
+    def child_value(self, state: int, edge: int) -> float:
+        """V(a, s)"""
+        child = self.tree.edges[uint64(edge)].child
+        return self.reward[state, edge] if child == NONE else self.task_values[uint64(child)]
+
+    def outer_value(self, state: int, node: int, greedy: Greedy) -> float:
+        """V(i, s), given the task's greedy choice."""
+        if not rarely(self.is_steered) or greedy.edge == NONE or self.tree.nodes[node].fixed:
+            return greedy.value
+        return self.child_value(state, greedy.edge) + self.completion[state, greedy.edge]
+
+    def greedy(self, state: int, node: int) -> Greedy:
+        if self.tree.nodes[uint64(node)].subtree_end > node + 1:
+            _evaluate_subtasks(self, state, node)
+        return argmax(self, state, node)
+
+    def parts(self, state: int, edge: int) -> tuple[float, float, float]:
+        outer = self.completion[state, edge]
+        return self.child_value(state, edge), outer, self.inner[state, edge] - outer
+
+    def needs_greedy_calls(self, child: int) -> bool:
+        return self.off_policy
+
+    def begin_step(self, state: int) -> None:
+        clock = self.control.clock
+        if rarely(self.polling) and self.random() * self.phase_in < clock.episode:
+            _poll(self, state)
+        passed = self.passed(clock.step)
+        passed.state, passed.chooser = state, clock.node
+
+    def passed(self, step: int) -> Record:
+        return self.trail[step & (TRAIL_LENGTH - 1)]
+
+    @compiled_field
+    def is_steered(self) -> bool:
+        return self.tree.pseudo_reward.shape[1] > 0
+
+    def prepare(self) -> None:
+        if not self.is_steered:
+            self.inner = self.completion
+            self.index_names = {name: index for name, index in self.index_names.items() if name != "inner"}
+
+    @compiled_field
+    def trail(self) -> Array:
+        return self.memory.array("trail", TRAIL_LENGTH, PASSED)
+
+    @compiled_field
+    def task_values(self) -> Array:
+        """By node: V in the state last given to `greedy`."""
+        return np.zeros(len(self.tree.nodes))
+
+    @compiled_field
+    def open_tasks(self) -> Array:
+        return np.zeros(len(self.tree.nodes), np.uint32)
 
     @property
     def polls(self) -> bool:
         return self.polling
 
     def check(self, outline: Outline) -> None:
-        super().check(outline)
         whole_number("phase_in", self.phase_in)
-
-    def tables(self, outline: Outline) -> dict[str, Keys]:
-        completion = shared_keys(outline, [edge.completion_view for edge in outline.edges])
-        return {"reward": reward_keys(outline), "completion": completion}
+        super().check(outline)
 
     def view(self, outline: Outline, node: int) -> View:
         return outline.subtree_view(node)
 
-    def initial_values(self, memory: Memory) -> dict[str, Array]:
-        return dict.fromkeys(["completion", "inner"], task_hopes(memory))
 
-    def build(self, memory: Memory, control: Control) -> MaxqLearner:
-        tree, outer = memory.layout.tree, memory.table("completion")
-        steered = tree.pseudo_reward.shape[1] > 0
-        return MaxqLearner(
-            tree,
-            control,
-            memory.table("reward"),
-            outer,
-            memory.table("inner", "completion") if steered else outer,
-            memory.array("trail", TRAIL_LENGTH, PASSED),
-            np.zeros(len(tree.nodes), APPRAISAL),
-            steered,
-            self.all_states,
-            self.off_policy,
-            int(self.phase_in) if self.polling else 0,
-        )
+@inline
+def _evaluate_subtasks(learner: Maxq, state: int, top: int) -> None:
+    """V(i, s) for each task that can be called, directly or not, from `top`; children first."""
+    nodes, node, count = learner.tree.nodes, top + 1, 0
+    while node < nodes[uint64(top)].subtree_end:
+        if learner.tree.allowed[uint64(state), uint64(nodes[uint64(node)].via)]:
+            learner.open_tasks[uint64(count)] = node
+            node, count = node + 1, count + 1
+        else:
+            node = int64(nodes[uint64(node)].subtree_end)
+    while count:
+        count -= 1
+        node = int64(learner.open_tasks[uint64(count)])
+        learner.task_values[node] = learner.outer_value(state, node, argmax(learner, state, node))
+
+
+@inline
+def _update_passed_states(learner: Maxq, call: Step, inner: float, outer: float) -> None:
+    """A passed state is a fair sample if calling the child afresh there would have done the same."""
+    now, began, discount = learner.control.clock.step, learner.control.frames[uint64(call.child)].began, 1.0
+    for step in range(now - 1, max(began, now - 1 - TRAIL_LENGTH), -1):
+        passed = learner.passed(step)
+        state = int64(passed.state)
+        discount *= passed.discount
+        if learner.completion.cell(state, call.edge):
+            is_fair = passed.chooser == call.child and is_fair_from(learner, call.child, step, state)
+            choice = Choice(call.node, state, call.edge, is_fair or not learner.off_policy)
+            learner.learn_completion(choice, discount * inner, discount * outer)
+
+
+@out_of_line
+def _poll(learner: Maxq, state: int) -> None:
+    """Hand control to the highest task that now prefers another choice to the one that it is running."""
+    keep_out_of_line()
+    clock, frames, node = learner.control.clock, learner.control.frames, int64(ROOT)
+    while node != clock.node:
+        frame = frames[node]
+        child = int64(learner.tree.edges[frame.edge].child)
+        explored = frame.greedy_from > frames[child].began  # let it run, or it is never measured
+        may_change = not explored and not learner.tree.nodes[node].fixed
+        if may_change and learner.greedy(state, node).value > learner.value(state, frame.edge):
+            clock.node, frame.greedy_from = node, clock.step
+            return
+        node = child

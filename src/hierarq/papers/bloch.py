@@ -15,7 +15,7 @@ from hierarq.domains.taxi_tasks import hierarchy
 from hierarq.exact.solve import solve
 from hierarq.experiments.compare import Comparison
 from hierarq.jit import Array
-from hierarq.learners.schedules import Exponential
+from hierarq.learners.core.schedules import Exponential
 from hierarq.papers.findings import Finding, count_text, is_less, mean_interval, median_text, tabulate
 from hierarq.papers.taxi_plans import Profile, fixed_round, nearest_first, profile
 from hierarq.report.figures import Picture, colour, styled

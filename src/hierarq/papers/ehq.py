@@ -9,8 +9,8 @@ import pandas as pd
 from hierarq.domains.catalogue import problem
 from hierarq.exact.exits import exit_values
 from hierarq.experiments.compare import Comparison
-from hierarq.learners.catalogue import method_class
-from hierarq.learners.ehq import REFERENCES
+from hierarq.learners.catalogue import learner_class
+from hierarq.learners.ehq.tables import REFERENCES
 from hierarq.papers.ehq_settings import BUDGETS, LEARNERS, STATED, TUNED, as_published
 from hierarq.papers.findings import Finding, is_less, median_text, outcome_text, steps_text, tabulate
 from hierarq.report.curves import plot
@@ -216,7 +216,7 @@ def table_1(compare: Compare) -> Iterator[Section]:
     for learner, claim in claims.items():
         found = _ends_at(runs, learner, claim.split()[0], claim)
         before, after = (sum(size.used for size in table_sizes(*each, learner)) for each in (plain, abstract))
-        parts = " + ".join(name for name in method_class(learner).part_names if name != "pseudo") or "one Q"
+        parts = " + ".join(name for name in learner_class(learner).part_names if name != "pseudo") or "one Q"
         findings.append(found._replace(ours=f"{found.ours}. Q is {parts}; {before:,} cells, {after:,} abstracted"))
     text = (
         "Convergence on HOFuel at default settings, and the values stored for the taxi without and with Dietterich's "

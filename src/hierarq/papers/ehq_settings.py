@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hierarq.learners.schedules import Harmonic
+from hierarq.learners.core.schedules import Harmonic
 
 LEARNERS = ("q", "maxq", "ehq")
 BUDGETS = {"hofuel": (100_000, 100), "taxi": (1_000_000, 30), "taxi-fuel": (30_000_000, 12)}  # steps and seeds

@@ -36,7 +36,7 @@ def plot(runs: Result | Comparison, title: str = "") -> Picture:
     lines = []
     for place, (label, result) in enumerate(results.items()):
         median, below, above = (np.maximum(values, low) for values in curves[label])
-        time = result.plan.checkpoints
+        time = result.checkpoints
         axes.fill_between(time, below, above, color=colour(place), alpha=0.18, linewidth=0)
         lines += axes.plot(time, median, color=colour(place), linewidth=2.2, linestyle=_DASHES[place % len(_DASHES)])
     _mark_optima(axes, optima)

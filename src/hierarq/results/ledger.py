@@ -4,13 +4,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hierarq.jit import Array
+from hierarq.jit import Array, record
 from hierarq.results.agent import stack_label
-from hierarq.run.histories import LEDGER
 from hierarq.run.learned import Learned
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+_ENTRY = record(calls="f8", earnings="f8", bids="f8", subsidies="f8")
 
 
 def ledger_of(trial: Learned) -> "pd.DataFrame":
@@ -18,9 +20,9 @@ def ledger_of(trial: Learned) -> "pd.DataFrame":
 
     outline, nodes = trial.outline, len(trial.outline.nodes)
     entries = trial.note("ledger")
-    accounts = np.zeros((len(trial.curve) if entries else 0, nodes), LEDGER)
+    accounts = np.zeros((entries["checkpoint"].max() + 1 if entries else 0, nodes), _ENTRY)
     if entries:
-        for name in LEDGER.names or ():
+        for name in _ENTRY.names or ():
             accounts[name][entries["checkpoint"], entries["task"]] = entries[name]
     curve = trial.curve[: len(accounts)]
     accounts["earnings"][:, 0], accounts["calls"][:, 0] = curve["returns"], curve["episode"]

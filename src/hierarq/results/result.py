@@ -14,6 +14,7 @@ from hierarq.jit import Array
 from hierarq.results.agent import Agent, stack_label
 from hierarq.results.ledger import ledger_of
 from hierarq.results.live_agent import LiveAgent
+from hierarq.results.shortfall import shortfall_of
 from hierarq.run.learned import Learned
 from hierarq.run.plan import Plan
 from hierarq.run.statistics import margin_of, median_interval, steps_to_reach, steps_to_stay
@@ -68,8 +69,14 @@ class Result:
 
     @cached_property
     def points(self) -> Array:
-        """[seed, checkpoint]: records of step, episode and value."""
-        return np.stack([trial.curve for trial in self.trials])
+        """[seed, checkpoint]: records of step, episode and value. A seed that settled early repeats its last."""
+        points = np.stack([trial.curve for trial in self.trials])
+        return points[:, : 1 + points["step"].argmax(axis=1).max()] if self.plan.until_settled else points
+
+    @property
+    def checkpoints(self) -> list[int]:
+        """The step or episode of each column of `points`."""
+        return np.minimum(self.plan.checkpoints[: self.points.shape[1]], self.points[self.plan.unit].max()).tolist()
 
     @property
     def values(self) -> Array:
@@ -110,6 +117,11 @@ class Result:
         least = _number("target", target) - margin_of(target, best.absolute_return if best else 0.0)
         return steps_to_stay(self.points["value"] >= least, self.points["step"])
 
+    @cached_property
+    def shortfall(self) -> str | None:
+        """How many seeds ended short of the learner's own optimum, or never end, and what to try. None if none did."""
+        return shortfall_of(self.call, self.plan, self.setup, list(self.trials), self.points[:, -1])
+
     def summary(self, optimum: float | None = None) -> dict[str, Any]:
         values, steps = self.values, self.steps_to_reach(optimum)
         finite, own = values[np.isfinite(values)], self.setup.own_best
@@ -148,7 +160,8 @@ class Result:
             figures[name] = (np.diff(points[total], prepend=0) / np.where(episodes, episodes, np.nan)).ravel()
         if not self.exact:
             figures["standard_error"] = points["error"].ravel()
-        return pd.DataFrame({"learner": self.learner, "seed": np.repeat(self.seeds, points.shape[1]), **figures})
+        rows = pd.DataFrame({"learner": self.learner, "seed": np.repeat(self.seeds, points.shape[1]), **figures})
+        return rows.drop_duplicates(["seed", "step"], ignore_index=True) if self.plan.until_settled else rows
 
     @cached_property
     def subsidies(self) -> "pd.DataFrame":
@@ -225,9 +238,15 @@ class Result:
                 write_csv(self.curves, file)
 
     def _repr_html_(self) -> str:
-        return html({repr(self): [self.summary()], **dict.fromkeys(self.remarks, [])})
+        first = {self.shortfall: list[dict[str, Any]]()} if self.shortfall else {}
+        return html({**first, self._title: [self.summary()], **dict.fromkeys(self.remarks, [])})
 
     def __repr__(self) -> str:
-        kind = "exact" if self.exact else "sampled"
-        size = f"{len(self.seeds)} seeds of {self.plan.budget:,} {self.plan.unit}s"
+        return f"{self.shortfall}\n{self._title}" if self.shortfall else self._title
+
+    @property
+    def _title(self) -> str:
+        kind, spent = "exact" if self.exact else "sampled", self.points[self.plan.unit][:, -1]
+        length = f"{spent.max():,}" if spent.min() == spent.max() else f"{spent.min():,} to {spent.max():,}"
+        size = f"{len(self.seeds)} seeds of {length} {self.plan.unit}s"
         return f"Result({self.learner!r}, {size}, median {kind} value {median_interval(self.values)[0]:.6g})"

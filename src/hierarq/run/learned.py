@@ -7,10 +7,10 @@ from hierarq.describe.domain import State
 from hierarq.describe.outline import Outline
 from hierarq.describe.reading import View
 from hierarq.jit import Array, record
-from hierarq.learners.notes import Columns
+from hierarq.learners.core.notes import Columns
 from hierarq.tables.tree import Tree
 
-POINT = record(step="i8", episode="i8", value="f8", error="f8", returns="f8", returns_per_step="f8")
+CURVE_POINT = record(step="i8", episode="i8", value="f8", error="f8", returns="f8", returns_per_step="f8")
 
 
 class Appraisal(NamedTuple):
@@ -31,7 +31,7 @@ class Traits(NamedTuple):
 
 class Learned(ABC):
     seed: int
-    curve: Array  # a POINT for each checkpoint
+    curve: Array  # a CURVE_POINT for each checkpoint
     traits: Traits
     outline: Outline  # as the learner arranged it
 

@@ -15,10 +15,12 @@ from hierarq.describe.outline import NONE
 from hierarq.describe.task import Task
 from hierarq.errors import ProblemError
 from hierarq.exact.compiled import nothing_to_call
-from hierarq.jit import Array, kernel_for, specialise
-from hierarq.learners.method import Method
+from hierarq.jit import Array
+from hierarq.jit.kernels import kernel_for, specialise
+from hierarq.learners.core.learner import Learner
+from hierarq.learners.core.notes import Notes
 from hierarq.run.freezing import Frozen
-from hierarq.run.loop import ACT, LEARN, REBUILD, greedy_step, live_step
+from hierarq.run.loop import ACT, LEARN, REBUILD, TERMINATED, TRUNCATED, greedy_step, live_step
 from hierarq.run.observations import Observations, empty_layout, listed
 from hierarq.run.plan import NO_LIMIT, Plan, default_time_limit
 from hierarq.run.sampled_value import FEWEST_AT_THE_END, final_value, rough_value
@@ -30,9 +32,10 @@ _BLOCK = 128  # steps; seeding costs as much as several of them
 
 
 class LiveSetup(Setup):
-    def __init__(self, live: Live, root: Task | None, method: Method, frozen: Frozen | None = None) -> None:
-        super().__init__(live, root, method, frozen)
-        self.outline = self.outline_for(method.arrange(self.guarded))
+    def __init__(self, live: Live, root: Task | None, learner: Learner, frozen: Frozen | None = None) -> None:
+        super().__init__(live, root, learner, frozen)
+        self.outline = self.outline_for(learner.arrange(self.guarded))
+        self.learner = learner.specialised(self.outline)
         if live.make is None:
             self.most_threads = 1
 
@@ -50,13 +53,18 @@ def episode_limit(plan: Plan, live: Live, states: int) -> int:
 
 
 class LiveTrial(Trial):
+    _episodes_ended = 0  # of the greedy ones that it has played, before the time limit
+
     def __init__(self, setup: LiveSetup, plan: Plan, seed: int) -> None:
         self.live, self.seen, self._resumable = setup.live, Observations(setup.live), True
         self._env: Any = None
         self._closing = ExitStack()
-        method, outline = setup.method, setup.outline
-        super().__init__(method, plan, empty_layout(outline, method.tables(outline), method.features(outline)), seed)
-        self.world["discount"], self._reuse = 1.0, setup.reuse
+        learner, outline = setup.learner, setup.outline
+        layout = empty_layout(outline, learner.indexes(outline), learner.features(outline))
+        super().__init__(learner, plan, layout, seed, self.live.gamma)
+        self._reuse = setup.reuse
+        if limit := plan.time_limit or self.live.time_limit:
+            self.learner.control.free_loops["within_limit"] = 1 - 1 / limit  # a step uses up that share of the time
         if setup.reuse:
             setup.reuse.begin(self)
         self._seeds = {purpose: first_seed(seed, purpose) for purpose in (WORLD, EVALUATION)}
@@ -80,15 +88,17 @@ class LiveTrial(Trial):
     def observations(self) -> dict[str, Array]:
         return self.seen.arrays()
 
+    def notes(self) -> Notes:
+        ended = self.memory.arrays.get("evaluation")
+        return super().notes() | ({} if ended is None else {"evaluation": {"ended": ended}})
+
     def meet(self, observations: dict[str, Array]) -> None:
         for key, mask in listed(observations):
             self._row(key, mask)
 
-    def compile(self) -> None:
-        self._learn = specialise(
-            kernel_for(self.learner, live_step), self.learner, self.world, 1.0, 0.0, 0, False, False, 0
-        )
-        self._choose = specialise(kernel_for(self.learner, greedy_step), self.learner, 0, 0, False)
+    def _compile_loop(self) -> None:
+        self._learn = specialise(kernel_for(self.learner, live_step), self.learner.struct, self.worlds, 1.0, 0.0, 0, 0)
+        self._choose = specialise(kernel_for(self.learner, greedy_step), self.learner.struct, 0, 0, False)
 
     def close(self) -> None:
         self._closing.close()
@@ -103,6 +113,7 @@ class LiveTrial(Trial):
             row = len(self.seen.rows)
             if self.seen.add(self.layout, key, mask):
                 self.bind()
+            self.learner.fill_new_cells(row)
             if self._reuse:
                 self._reuse.fill(self, range(row, row + 1))
         return row
@@ -115,7 +126,7 @@ class LiveTrial(Trial):
 
     def _advance(self, last_step: int, last_episode: int) -> None:
         if self._env is None:
-            self.compile()
+            self._compile_loop()
             self._env = self._closing.enter_context(self.live.opened())
         budget, block = (self.plan.budget, _BLOCK) if self.plan.unit == "step" else (NO_LIMIT, 1)
         seed: int | None
@@ -126,7 +137,7 @@ class LiveTrial(Trial):
                     return
                 self._resumable = False
                 step, seed = step + self._train_episode(seed, budget - step), None
-            self._resumable = self.world["length"][0] == 0
+            self._resumable = bool(self.world["length"] == 0)
 
     def _train_episode(self, seed: int | None, steps_left: int) -> int:
         """Returns its length."""
@@ -134,7 +145,7 @@ class LiveTrial(Trial):
         learn, env, live, rows, stopped = self._learn, self._env, self.live, self.seen.rows, self._stop.is_set
         gamma, step, key_of, mask_of = live.gamma, live.step, live.key, live.mask
         steered, length = self.layout.tree.pseudo_reward.shape[1] > 0, 0
-        action = learn(self.learner, self.world, gamma, 0.0, row, False, False, ACT)
+        action = learn(self.learner.struct, self.worlds, gamma, 0.0, row, ACT)
         while action != NONE:
             observation, reward, terminated, truncated, info = step(env, action)
             length += 1
@@ -149,18 +160,21 @@ class LiveTrial(Trial):
             elif steered:
                 row = self._row(key_of(observation), bytes(len(live.actions)))
             flags = LEARN if terminated or truncated or length >= steps_left or stopped() else LEARN | ACT
-            action = learn(self.learner, self.world, gamma, reward, row, terminated, truncated, flags)
+            ending = TERMINATED if terminated else TRUNCATED if truncated else 0
+            action = learn(self.learner.struct, self.worlds, gamma, reward, row, flags | ending)
             if action == REBUILD:
                 self.bind()
-                action = learn(self.learner, self.world, gamma, 0.0, row, False, False, flags & ACT)
+                action = learn(self.learner.struct, self.worlds, gamma, 0.0, row, flags & ACT)
             if flags == LEARN:
                 return length
         raise nothing_to_call(self.layout.outline, int(self.clock["node"]), self.layout.states[row])
 
     def _greedy_value(self) -> float:
-        step, play = int(self.clock["step"]), self.fork()._greedy_episode
-        if self.done >= self.plan.budget:
+        step, player = int(self.clock["step"]), self.fork()
+        play, player._episodes_ended = player._greedy_episode, 0
+        if self.is_trained:
             value, self._error = final_value(play, step, self.plan.evaluation_episodes)
+            self.memory.array("evaluation", 1, int)[0] = player._episodes_ended
         else:
             last_step = self.curve["step"][: self.marks["checkpoints"]].max(initial=0)
             value, self._error = rough_value(play, step - last_step)
@@ -174,11 +188,12 @@ class LiveTrial(Trial):
             self.conclude()
         edges, live, node, total = self.layout.outline.edges, self.live, NONE, 0.0
         for step in range(limit):
-            if (edge := self._choose(self.learner, node, row, self.traits.polls)) == NONE:
+            if (edge := self._choose(self.learner.struct, node, row, self.traits.polls)) == NONE:
                 raise ProblemError(f"a task has nothing to call in {self.layout.states[row]!r}; give it a child there.")
             node = edges[edge].node
             observation, reward, terminated, truncated, info = live.step(self._env, edges[edge].action)
             total += live.gamma**step * reward
+            self._episodes_ended += bool(terminated)
             if terminated or truncated or self._stop.is_set():
                 break
             row = self._row(live.key(observation), live.mask(observation, info))

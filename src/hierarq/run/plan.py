@@ -12,6 +12,9 @@ NO_LIMIT = 2**62
 _MANY_STATES = 10_000
 MAX_SEEDS = 100_000
 CHECKPOINTS_PER_DOUBLING = 4
+# By default a seed trains until it has settled, within these bounds.
+FEWEST_STEPS, MOST_STEPS, MOST_LIVE_STEPS = 100_000, 102_400_000, 400_000
+_SHARE_UNDER_CHANCE = 1 / 32  # of the most steps. Before that, a policy may have been steady by luck
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,27 @@ class Plan:
     seeds: tuple[int, ...]
     time_limit: int | None
     evaluation_episodes: int | None = None  # for a final value that is sampled
+    until_settled: bool = False  # whether a seed may stop before the budget is spent
 
     @property
     def budget(self) -> int:
         return self.checkpoints[-1]
+
+    def review_after(self, step: int) -> int:
+        """When to ask next whether a seed has settled. The third review is the first that can say so."""
+        review = FEWEST_STEPS // 4 if self.until_settled else NO_LIMIT
+        while review <= step:
+            review *= 2
+        return review
+
+    def fewest_steps(self, is_noisy: bool) -> float:
+        return _SHARE_UNDER_CHANCE * self.budget if is_noisy else 0
+
+    def share_done(self, done: int) -> float:
+        """Where the end is not known, by the doublings that have passed."""
+        if self.until_settled:
+            return math.log2(1 + done / FEWEST_STEPS) / math.log2(1 + self.budget / FEWEST_STEPS)
+        return done / self.budget
 
     def episode_limit(self, states: int) -> int:
         return self.time_limit or default_time_limit(states)
@@ -37,7 +57,7 @@ def default_time_limit(states: int) -> int:
 
 def make_plan(
     states: int,
-    usual_steps: int,
+    fixed_steps: int | None,
     steps: int | None,
     episodes: int | None,
     seeds: int | Iterable[int],
@@ -47,10 +67,13 @@ def make_plan(
 ) -> Plan:
     if steps is not None and episodes is not None:
         raise SettingError("give steps or episodes, not both.")
+    until_settled = steps is None and episodes is None and fixed_steps is None
     if episodes is not None:
         unit, first, budget = "episode", 1, whole_number("episodes", episodes)
+    elif steps is not None:
+        unit, first, budget = "step", 100, whole_number("steps", steps)
     else:
-        unit, first, budget = "step", 100, whole_number("steps", usual_steps if steps is None else steps)
+        unit, first, budget = "step", 100, min(fixed_steps or NO_LIMIT, MOST_STEPS if states else MOST_LIVE_STEPS)
     limit = None if time_limit is None else whole_number("time_limit", time_limit)
     if evaluation_episodes is not None:
         evaluation_episodes = whole_number("evaluation_episodes", evaluation_episodes)
@@ -59,12 +82,18 @@ def make_plan(
     density = CHECKPOINTS_PER_DOUBLING if states else 1  # a live environment's values cost steps
     if states > _MANY_STATES:  # and an exact value costs more than learning could change before this
         density, first = 2, states if unit == "step" else first
+    if until_settled and not isinstance(checkpoints, Iterable):
+        checkpoints = _open_ended_checkpoints(checkpoints, first, budget, density)
     times = _checkpoints(checkpoints, min(first, budget), budget, density)
-    return Plan(unit, times, _seeds(seeds), limit, evaluation_episodes)
+    return Plan(unit, times, _seeds(seeds), limit, evaluation_episodes, until_settled)
 
 
-def default_steps(wanted: float) -> int:
-    return min(max(100_000, int(float(f"{wanted:.1g}"))), 100_000_000)
+def _open_ended_checkpoints(count: int | None, first: int, most: int, density: int) -> list[int]:
+    """A count is spread over the steps that every seed takes. The default ones fall on each review."""
+    if count is not None:
+        return list(_checkpoints(count, min(first, FEWEST_STEPS), FEWEST_STEPS, density)[:-1])
+    lowest, highest = (round(density * math.log2(steps / FEWEST_STEPS)) for steps in (first, most))
+    return [round(FEWEST_STEPS * 2 ** (place / density)) for place in range(lowest, highest)]
 
 
 def _checkpoints(wanted: int | Iterable[int] | None, first: int, budget: int, density: int) -> tuple[int, ...]:

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 from hierarq.describe.outline import Outline
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError
-from hierarq.learners.method import Method
+from hierarq.learners.core.learner import Learner
 from hierarq.run.freezing import Frozen
-from hierarq.run.plan import Plan, default_steps
+from hierarq.run.plan import Plan
 from hierarq.run.subject import Subject
 from hierarq.run.trial import Trial
 
@@ -27,16 +27,16 @@ class Setup(Subject, ABC):
     most_threads = 2**62
     reuse: HeadStart | None = None
 
-    def __init__(self, problem: Any, root: Task | None, method: Method, frozen: Frozen | None) -> None:
-        super().__init__(problem, root, method.flat, method.aim, frozen)
+    def __init__(self, problem: Any, root: Task | None, learner: Learner, frozen: Frozen | None) -> None:
+        super().__init__(problem, root, learner.flat, learner.aim, frozen)
         if frozen and not self.frozen:
             raise SettingError("freeze needs a learner that follows the hierarchy; a flat one ignores it.")
-        self.method = method
-        method.check(self.given)
+        self.learner = learner
+        learner.check(self.given)
 
     @abstractmethod
     def trial(self, plan: Plan, seed: int) -> Trial: ...
 
     @property
-    def usual_steps(self) -> int:
-        return default_steps(0)
+    def fixed_steps(self) -> int | None:
+        return self.learner.fixed_steps(0, False)

@@ -9,7 +9,7 @@ from hierarq.describe.domain import Domain
 from hierarq.describe.outline import NONE
 from hierarq.describe.task import Task
 from hierarq.exact.compiled import Compiled
-from hierarq.learners.catalogue import make_method
+from hierarq.learners.catalogue import make_learner
 from hierarq.run.subject import Subject
 from hierarq.run.tabled import lay_out
 from hierarq.tables.explore import model_of
@@ -26,9 +26,9 @@ class TableSize(NamedTuple):
 
 def table_sizes(domain: Domain, root: Task | None, learner: str = "maxq") -> list[TableSize]:
     """Features are counted where the choice is open. MAXQ needs no completion after a task that never returns."""
-    method, model = make_method(learner, {}), model_of(domain)
-    given = Subject(domain, root, method.flat, method.aim, None).given
-    layout = lay_out(Compiled(model, method.arrange(given)), method)
+    kind, model = make_learner(learner, {}), model_of(domain)
+    given = Subject(domain, root, kind.flat, kind.aim, None).given
+    layout = lay_out(Compiled(model, kind.arrange(given)), kind)
     outline, states, sizes = layout.outline, model.states, []
     for name, index in layout.indexes.items():
         groups: dict[object, list[int]] = {}

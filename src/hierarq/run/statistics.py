@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy import special
 
 from hierarq.jit import Array
 
@@ -10,11 +11,10 @@ from hierarq.jit import Array
 def median_interval(values: Array) -> tuple[Array, Array, Array]:
     """Along the first axis: the median and its distribution-free 95% interval. Under 6 values there is none: NaN."""
     ordered, count = np.sort(values, axis=0), len(values)
-    outside, ways, tail = 0, 1, 1  # tail / 2**count: the chance that at most `outside` values lie below the median
-    while 40 * (tail := tail + (ways := ways * (count - outside) // (outside + 1))) <= 2**count:
-        outside += 1
     median = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
-    if 2**count < 40:  # even their range would miss the median too often
+    # The chance that the median lies below each value in turn.
+    outside = np.count_nonzero(special.bdtr(np.arange(count), count, 0.5) <= 0.025) - 1
+    if outside < 0:  # even their range would miss it too often
         return median, np.full_like(median, np.nan), np.full_like(median, np.nan)
     return median, ordered[outside], ordered[count - 1 - outside]
 

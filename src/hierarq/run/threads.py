@@ -34,6 +34,6 @@ def run_trials(
                 for future in finished:
                     future.result()
                 if progress:
-                    progress(sum(trial.done for trial in trials) / (len(trials) * trials[0].plan.budget))
+                    progress(sum(trial.share_done for trial in trials) / len(trials))
         finally:
             stop.set()

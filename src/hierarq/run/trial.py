@@ -9,51 +9,45 @@ import numpy as np
 
 from hierarq.describe.domain import State
 from hierarq.describe.reading import View
-from hierarq.jit import Array, kernel_for, record
-from hierarq.learners.ehq import ACCOUNT, EhqLearner
-from hierarq.learners.memory import Memory
-from hierarq.learners.method import Method
-from hierarq.learners.notes import Columns, Notes
-from hierarq.learners.protocol import CROWDED
-from hierarq.run.histories import HISTORIES, LEDGER, history_notes, restore_histories
-from hierarq.run.learned import POINT, Appraisal, Learned, Traits
-from hierarq.run.loop import SUBSIDY, WORLD, appraise, quote_subsidies
+from hierarq.jit import Array, record
+from hierarq.jit.kernels import kernel_for
+from hierarq.learners.core.control import NEEDS_REBUILD
+from hierarq.learners.core.learner import Learner
+from hierarq.learners.core.memory import Memory
+from hierarq.learners.core.notes import Columns, Notes
+from hierarq.learners.core.settling import forget_reviews, review
+from hierarq.run.learned import CURVE_POINT, Appraisal, Learned, Traits
+from hierarq.run.loop import WORLD, appraise
 from hierarq.run.plan import NO_LIMIT, Plan
 from hierarq.tables.layout import Layout
 from hierarq.tables.streams import scrambled
-from hierarq.tables.tree import ROOT, Tree
+from hierarq.tables.tree import Tree
 
-MARKS = record(checkpoints="i8", subsidies="i8")  # how many of each have been recorded
-
-# The subsidies' history covers this many exits: for the first seed, and for the rest.
-MOST_EXITS, FEW_EXITS = 10_000, 200
-_SLICE_SECONDS = 0.05
+MARKS = record(checkpoints="i8", reviewed_at="i8", has_settled="?")  # `checkpoints`: how many have been recorded
+_SLICE_SECONDS = 0.05  # between looks at the clock and at Ctrl-C
 
 
 class Trial(Learned):
     _error = 0.0  # the standard error of the last greedy value
 
-    def __init__(self, method: Method, plan: Plan, layout: Layout, seed: int) -> None:
-        self.method, self.plan, self.seed = method, plan, seed
-        self.outline, self.traits = (
-            layout.outline,
-            Traits(method.part_names, method.summed_parts, method.polls, method.bids),
-        )
+    def __init__(self, learner: Learner, plan: Plan, layout: Layout, seed: int, gamma: float) -> None:
+        self._unbound, self.plan, self.seed, self.gamma, self.outline = learner, plan, seed, gamma, layout.outline
+        self.traits = Traits(learner.part_names, learner.summed_parts, learner.polls, learner.bids)
         self.memory, self._stop = Memory(layout, seed), threading.Event()
         self.bind()
 
     def bind(self) -> None:
-        """Build the learner on the memory's arrays, after they have been made, grown or replaced."""
-        memory = self.memory
-        self.learner = self.method.build(memory, self.method.control(memory))
-        self.clock = self.learner.control.clock[0]
-        self.clock["last_step"] = 0
-        self.world = memory.array("world", 1, WORLD)
-        self.curve = memory.array("curve", len(self.plan.checkpoints), POINT)
-        self.marks = memory.array("marks", 1, MARKS)[0]
+        """Bind the learner to the memory's arrays, after they have been made, grown or replaced."""
+        self.learner = self._unbound.bound(self.memory)
+        self.clock = self.learner.control.clock
+        self.clock["pause_at"] = 0
+        self.world = self.memory.record("world", WORLD, discount=1.0)
+        self.curve = self.memory.array("curve", len(self.plan.checkpoints), CURVE_POINT)
+        self.marks = self.memory.record("marks", MARKS)
+        self.worlds = self.memory.arrays["world"]  # as kernels take it
 
     def conclude(self) -> None:
-        if self.method.conclude(self.memory, self.done >= self.plan.budget):
+        if self.learner.conclude(self.is_trained):
             self.bind()
 
     @property
@@ -74,54 +68,58 @@ class Trial(Learned):
         return int(self.clock[self.plan.unit])
 
     @property
+    def is_trained(self) -> bool:
+        return bool(self.done >= self.plan.budget or self.marks["has_settled"])
+
+    @property
     def finished(self) -> bool:
+        """Whether it is trained, and its curve is whole."""
         return bool(self.marks["checkpoints"] == len(self.plan.checkpoints))
+
+    @property
+    def share_done(self) -> float:
+        return 1.0 if self.finished else self.plan.share_done(self.done)
 
     def appraise(self, node: int, states: Array) -> Appraisal:
         shape = len(states), len(self.outline.nodes[node].edges)
         found = Appraisal(np.empty(len(states), np.int64), np.full((*shape, 3), np.nan), np.zeros(shape, np.int64))
-        kernel_for(self.learner, appraise)(self.learner, node, np.array(states, np.uint32), *found)
+        kernel_for(self.learner, appraise)(self.learner.struct, node, np.array(states, np.uint32), *found)
         return found
 
     def greedy(self, node: int, state: int) -> int:
         return int(self.appraise(node, np.array([state])).greedy[0])
 
     def view(self, node: int) -> View:
-        return self.method.view(self.outline, node)
+        return self.learner.view(self.outline, node)
 
     def alike(self, edge: int, part: int, state: int, others: Array) -> Array:
-        cell = self.layout.indexes[self.method.part_tables[part]].cell
-        return cell[others, edge] == cell[state, edge]
+        cells = self.learner.tables[self.learner.part_tables[part]].cells
+        return cells[others, edge] == cells[state, edge]
 
     def note(self, name: str) -> Columns | None:
-        if name in HISTORIES:
-            return history_notes(self.memory, len(self.outline.nodes)).get(name)
-        if name == "subsidies":
-            quotes = self.quotes()
-            return {"task": quotes["child"], "state": quotes["state"], "subsidy": quotes["subsidy"]}
-        return self.method.notes(self.memory).get(name)
+        return self.notes().get(name)
 
     def notes(self) -> Notes:
-        offers = {"subsidies": self.note("subsidies") or {}} if self.traits.bids else {}
-        return {**self.method.notes(self.memory), **history_notes(self.memory, len(self.outline.nodes)), **offers}
+        return self.learner.notes()
 
     def go_on_from(self, progress: Columns, curve: Columns, notes: Notes) -> None:
         """Take up, at the start of an episode, a seed that other code began. Its tables have been filled."""
-        frames, step = self.learner.control.frames, int(progress["step"][0])
+        step = int(progress["step"][0])
         self.clock["step"], self.clock["episode"] = step, progress["episode"][0]
-        self.world["returns"], self.world["returns_per_step"] = progress["returns"], progress["returns_per_step"]
-        frames["began"][ROOT], frames["hushed"][ROOT] = step, self.clock["episode"] >= self.clock["explores_until"]
-        for streams in (frames["stream"], self.world["stream"]):  # so as not to meet the same chances again
-            streams[:] = scrambled(streams + np.uint64(step))
-        self.marks["checkpoints"] = count = len(curve["step"])
-        for name in POINT.names or ():
-            self.curve[name][:count] = curve[name]
-        restore_histories(self.memory, len(frames), notes)
-        self.method.take_up(self.memory, notes)
+        for name in ("returns", "returns_per_step"):
+            self.world[name] = progress[name][0]
+        for name in ("clock", "world"):  # so as not to meet the same chances again
+            self.memory.arrays[name]["stream"] = scrambled(self.memory.arrays[name]["stream"] + np.uint64(step))
+        self.learner.search.begin_at(step)
+        self.marks["checkpoints"], self.marks["reviewed_at"] = len(curve["step"]), step
+        for name in CURVE_POINT.names or ():
+            self.curve[name][: len(curve["step"])] = curve[name]
+        self.learner.take_up(notes)
         self.bind()
 
     @abstractmethod
-    def _advance(self, last_step: int, last_episode: int) -> None: ...
+    def _advance(self, last_step: int, last_episode: int) -> None:
+        """Train until either count, or until the learner asks for a pause."""
 
     @abstractmethod
     def _greedy_value(self) -> float: ...
@@ -157,59 +155,62 @@ class Trial(Learned):
         """Let go of any environment that it made."""
 
     def compile(self) -> None:
-        """Compile the kernels in this thread, which hears Ctrl-C, rather than in a worker."""
+        """Compile the kernels in this thread, which hears Ctrl-C, rather than in a worker. It spoils the trial."""
+        self._compile_loop()
+        self.learner.at_checkpoint(0, True)
+        if self.plan.until_settled:
+            review(self.learner, self.gamma)
+
+    def _compile_loop(self) -> None:
         self._advance(0, 0)
         self._greedy_value()
-        self.quotes()
 
     def run(self, stop: threading.Event, seconds: float = np.inf, until: int = NO_LIMIT) -> None:
         """Train until the plan is done, `stop` is set, about this long has passed, or about this step has come."""
         self._stop = stop
         deadline, stride = time.monotonic() + seconds, 1024
         while not self.finished and not stop.is_set() and (began := time.monotonic()) < deadline and self.done < until:
-            target, step = self.plan.checkpoints[self.marks["checkpoints"]], int(self.clock["step"])
-            by_step = self.plan.unit == "step"
-            self._advance(
-                min(target, step + stride, until) if by_step else step + stride, NO_LIMIT if by_step else target
-            )
-            if self.clock["last_step"] == CROWDED:
-                self.bind()
+            step = int(self.clock["step"])
+            if not self.is_trained:
+                self._advance(*self._next_pause(step + stride, until))
             if self.clock["step"] >= step + stride and time.monotonic() - began < _SLICE_SECONDS:
                 stride *= 2
-            if self.done >= target:
-                value = self._greedy_value()
-                while not stop.is_set() and bisect(self.plan.checkpoints, self.done) > self.marks["checkpoints"]:
-                    self._record(value)
+            self._take_stock()
         self._rest()
-        if self.finished and self.method.retire(self.memory):
+        if self.finished:
+            forget_reviews(self.learner)
+            if self.learner.retire():
+                self.bind()
+
+    def _next_pause(self, latest_step: int, until: int) -> tuple[int, int]:
+        """A step and an episode."""
+        checkpoint = self.plan.checkpoints[self.marks["checkpoints"]]
+        if self.plan.unit == "episode":
+            return latest_step, checkpoint
+        return min(latest_step, checkpoint, until, self._next_review), NO_LIMIT
+
+    @property
+    def _next_review(self) -> int:
+        return self.plan.review_after(int(self.marks["reviewed_at"]))
+
+    def _take_stock(self) -> None:
+        if self.clock["pause_at"] == NEEDS_REBUILD:
             self.bind()
+        if self.done >= self._next_review and self.resumable:
+            self.conclude()
+            is_steady, is_noisy = review(self.learner, self.gamma)
+            self.marks["reviewed_at"] = self.done
+            self.marks["has_settled"] = is_steady and self.done >= self.plan.fewest_steps(is_noisy)
+        due = len(self.plan.checkpoints) if self.is_trained else bisect(self.plan.checkpoints, self.done)
+        if due > self.marks["checkpoints"]:
+            value = self._greedy_value()
+            if not self._stop.is_set():
+                self._record(value, due)
 
-    def _record(self, value: float) -> None:
-        world, checkpoint = self.world[0], int(self.marks["checkpoints"])
-        self.curve[checkpoint] = (
-            self.clock["step"],
-            self.clock["episode"],
-            value,
-            self._error,
-            world["returns"],
-            world["returns_per_step"],
-        )
-        if self.seed == self.plan.seeds[0] or len(getattr(self.learner, "exits", ())) <= FEW_EXITS:
-            quotes, used = self.quotes(MOST_EXITS), self.marks["subsidies"]
-            quotes["checkpoint"] = checkpoint
-            self.memory.array("subsidies", used + len(quotes), SUBSIDY)[used : used + len(quotes)] = quotes
-            self.marks["subsidies"] += len(quotes)
-        if isinstance(self.learner, EhqLearner):
-            nodes = len(self.learner.deals)
-            ledger = self.memory.array("ledger", len(self.curve) * nodes, LEDGER)
-            for name in ACCOUNT:
-                ledger[name][checkpoint * nodes : (checkpoint + 1) * nodes] = self.learner.deals[name]
-        self.marks["checkpoints"] += 1
-
-    def quotes(self, most: int = NO_LIMIT) -> Array:
-        """The subsidies now on offer."""
-        if not isinstance(self.learner, EhqLearner):
-            return np.zeros(0, SUBSIDY)
-        quotes = np.zeros(min(len(self.learner.exits), most), SUBSIDY)
-        references = np.full(len(self.outline.nodes), np.nan)
-        return quotes[: kernel_for(self.learner, quote_subsidies)(self.learner, quotes, references)]
+    def _record(self, value: float, due: int) -> None:
+        """Once a seed has settled, its last point stands for all the later checkpoints too."""
+        first, clock, world = int(self.marks["checkpoints"]), self.clock, self.world
+        point = clock["step"], clock["episode"], value, self._error, world["returns"], world["returns_per_step"]
+        self.curve[first:due], self.marks["checkpoints"] = point, due
+        for number in range(first, first + 1 if self.marks["has_settled"] else due):
+            self.learner.at_checkpoint(number, self.seed == self.plan.seeds[0])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hierarq.describe.text import text_of
-from hierarq.learners import schedules
+from hierarq.learners.core import schedules
 from hierarq.run.plan import Plan
 from hierarq.run.setup import Setup
 
@@ -16,17 +16,17 @@ Call = dict[str, Any]
 _SCHEDULES = {kind.__name__: kind for kind in (schedules.Schedule, schedules.Harmonic, schedules.Exponential)}
 
 
-def call_of(learner: str, setup: Setup, plan: Plan, given: Iterable[str], reuse: str | None) -> Call:
+def call_of(name: str, setup: Setup, plan: Plan, given: Iterable[str], reuse: str | None) -> Call:
     """given: the settings and keywords that the user named. reuse: a digest of what was reused."""
-    settings = {field.name: getattr(setup.method, field.name) for field in dataclasses.fields(setup.method)}
-    call = {"learner": learner, "flat": setup.flat, "aim": setup.aim, "settings": settings, "given": sorted(given)}
+    settings = {field.name: getattr(setup.learner, field.name) for field in dataclasses.fields(setup.learner)}
+    call = {"learner": name, "flat": setup.flat, "aim": setup.aim, "settings": settings, "given": sorted(given)}
     call |= {"reuse": reuse, "frozen": setup.frozen, **dataclasses.asdict(plan)}
     return json.loads(json.dumps(call, default=_encode))
 
 
 def plan_of(call: Call) -> Plan:
     lists = tuple(call["checkpoints"]), tuple(call["seeds"])
-    return Plan(call["unit"], *lists, call["time_limit"], call["evaluation_episodes"])
+    return Plan(call["unit"], *lists, call["time_limit"], call["evaluation_episodes"], call.get("until_settled", False))
 
 
 def settings_of(call: Call) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def changed_argument(saved: Call, now: Call) -> str | None:
     for name in sorted(named & {*saved["settings"], *now["settings"]}):
         if saved["settings"].get(name) != now["settings"].get(name):
             return f"settings ({name})"
-    budgets = [(call["unit"], call["checkpoints"][-1]) for call in (saved, now)]
+    budgets = [(call["unit"], call["checkpoints"][-1], call.get("until_settled", False)) for call in (saved, now)]
     if named & {"steps", "episodes"} and budgets[0] != budgets[1]:
         return "steps or episodes"
     for key in ("checkpoints", "seeds", "time_limit", "evaluation_episodes", "frozen"):

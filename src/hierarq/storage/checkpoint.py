@@ -37,7 +37,7 @@ class Checkpoints:
 def _outside_code(setup: Setup) -> dict[str, str]:
     """That of a learner which the user wrote."""
     inventory = Inventory()
-    inventory.add("the learner", type(setup.method))
+    inventory.add("the learner", type(setup.learner))
     return inventory.entries
 
 

@@ -11,8 +11,8 @@ from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import View
 from hierarq.errors import SavedRunError
 from hierarq.jit import Array
-from hierarq.learners.notes import Columns
-from hierarq.run.learned import POINT, Appraisal, Learned
+from hierarq.learners.core.notes import Columns
+from hierarq.run.learned import CURVE_POINT, Appraisal, Learned
 from hierarq.run.observations import Observations, empty_layout, listed
 from hierarq.run.setup import Setup
 from hierarq.run.subject import Subject
@@ -60,8 +60,8 @@ class Loaded(Learned):
     def __init__(self, saved: SavedSeed, loader: Loader) -> None:
         self.saved, self._loader, self.seed, self.traits = saved, loader, saved.seed, saved.traits
         self.outline = loader.outline(saved.tasks)
-        self.curve = np.zeros(len(saved.curve["step"]), POINT)
-        for name in POINT.names or ():
+        self.curve = np.zeros(len(saved.curve["step"]), CURVE_POINT)
+        for name in CURVE_POINT.names or ():
             self.curve[name] = saved.curve[name]
 
     def _saved_rows(self, states: Array) -> Array:

@@ -42,17 +42,20 @@ def choice_pairs(tasks: tuple[SavedTask, ...], saved: SavedSeed, names: Collecti
     return pairs
 
 
-def matches(sketch: Sketch, tables: dict[str, str], saved: SavedSeed, pairs: list[Pair]) -> Iterator[Match]:
+def matches(
+    sketch: Sketch, tables: dict[str, str], saved: SavedSeed, pairs: list[Pair], may_see_more: bool = False
+) -> Iterator[Match]:
     """`tables` gives each table's index. One that the saved seed lacks starts from the table of its index's name."""
     for pair in pairs:
         old_tables = saved.terms[pair.old_choice].tables
         for table, index in tables.items():
             old, sees = old_tables.get(table) or old_tables.get(index), sketch.indexes[index].sees[pair.choice]
-            if (
-                old
-                and sees is not None
-                and sorted(sketch.states.names_of(sees)) == sorted(saved.states.names_of(old.sees))
-            ):
+            if not old or sees is None:
+                continue
+            old_names = saved.states.names_of(old.sees)
+            if may_see_more:
+                sees = tuple(feature for feature in sees if sketch.states.names[feature] in old_names)
+            if sorted(sketch.states.names_of(sees)) == sorted(old_names):
                 cells, states = sketch.indexes[index].distinct(pair.choice)
                 keys = sketch.states.keys(sees)[states]
                 yield Match(table, pair, old, cells, keys, saved.finder(old)(keys))

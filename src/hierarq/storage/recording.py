@@ -39,10 +39,10 @@ def record(setup: Setup, trial: Trial) -> SavedSeed:
         trial = trial.fork()  # live, only a copy brings its policy up to date
     sketch, outline, everywhere = sketch_of(setup, trial), trial.outline, np.arange(len(trial.states))
     terms, decisions = sketch.terms(
-        _stored(trial), trial.method.part_tables, lambda node: trial.appraise(node, everywhere)
+        _stored(trial), trial.learner.part_tables, lambda node: trial.appraise(node, everywhere)
     )
-    counts = {name: trial.learner.control.clock[name].copy() for name in ("step", "episode")}
-    returns = {name: trial.world[name].copy() for name in ("returns", "returns_per_step")}
+    counts = {name: np.array([trial.clock[name]]) for name in ("step", "episode")}
+    returns = {name: np.array([trial.world[name]]) for name in ("returns", "returns_per_step")}
     curve = trial.curve[: trial.marks["checkpoints"]]
     return SavedSeed(
         seed=trial.seed,
@@ -53,7 +53,6 @@ def record(setup: Setup, trial: Trial) -> SavedSeed:
         states=sketch.states,
         tasks=sketch.tasks,
         terms=terms,
-        initial=dict(zip(outline.task_names, trial.memory.arrays["hope"].tolist(), strict=False)),
         decisions=decisions,
         progress={**counts, **returns},
         curve={name: curve[name] for name in curve.dtype.names or ()},
@@ -64,11 +63,9 @@ def record(setup: Setup, trial: Trial) -> SavedSeed:
 
 
 def _stored(trial: Trial) -> dict[str, Stored]:
-    memory, initial, zeros = trial.memory, trial.method.initial_values(trial.memory), np.zeros(len(trial.outline.nodes))
-    stored = {}
-    for name, index in memory.tables.items():
-        table = memory.table(name, index)
-        stored[name] = Stored(
-            index, table.values, table.tallies["visits"], table.tallies["reversals"], initial.get(name, zeros)
-        )
+    learner, stored = trial.learner, {}
+    for name, table in learner.tables.items():
+        counts = table.tallies["visits"], table.tallies["reversals"]
+        start = learner.initial_values(name)
+        stored[name] = Stored(learner.index_names[name], table.values, *counts, start + learner.offsets(name), start)
     return stored

@@ -4,7 +4,7 @@ import numpy as np
 
 from hierarq.describe.outline import NONE
 from hierarq.jit import Array
-from hierarq.learners.notes import Columns
+from hierarq.learners.core.notes import Columns
 from hierarq.run.plan import Plan
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
@@ -17,15 +17,15 @@ from hierarq.storage.state_table import Finder
 def trial_from(saved: SavedSeed, setup: Setup, plan: Plan) -> Trial:
     trial = setup.trial(plan, saved.seed)
     trial.meet(saved.observations)
-    sketch, memory, names = sketch_of(setup, trial), trial.memory, setup.outline.task_names
+    sketch, learner, names = sketch_of(setup, trial), trial.learner, setup.outline.task_names
     pairs = list({pair.choice: pair for pair in reversed(choice_pairs(sketch.tasks, saved, names))}.values())
-    for match in matches(sketch, memory.tables, saved, pairs):
-        table, (cells, rows) = memory.table(match.table, memory.tables[match.table]), found(match)
-        table.values[cells] = match.old.values[rows]
+    for match in matches(sketch, learner.index_names, saved, pairs, may_see_more=True):
+        table, (cells, rows) = learner.tables[match.table], found(match)
+        untried = match.cells[table.tallies["visits"][match.cells] == 0]  # another choice may have filled a shared cell
+        table.values[untried] = match.old.initial
+        table.values[cells] = match.old.initial + match.old.values[rows]
         table.tallies["visits"][cells] = match.old.visits[rows]
         table.tallies["reversals"][cells] = match.old.reversals[rows]
-    for place, name in enumerate(names):
-        memory.arrays["hope"][place] = saved.initial.get(name, memory.arrays["hope"][place])
 
     numbers = {"task": np.full(len(saved.tasks), NONE), "choice": np.full(len(saved.terms), NONE)}
     for pair in pairs:

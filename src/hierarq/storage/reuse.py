@@ -30,31 +30,25 @@ class Reuse:
         return digest(self.tasks, list(self.old), progress)
 
     def begin(self, trial: Trial) -> None:
-        saved, outline, memory = self._source(trial), trial.outline, trial.memory
-        if trial.method.reuses == "samples":
-            trial.method.take_samples(memory, *samples_for(saved, self.tasks, outline, trial.states))
+        if trial.learner.reuses == "samples":
+            trial.learner.take_samples(*samples_for(self._source(trial), self.tasks, trial.outline, trial.states))
             trial.bind()
-            return
-        for number, node in enumerate(outline.nodes):
-            if node.task.name in self.tasks and memory.arrays["frames"]["optimistic"][number]:
-                memory.arrays["hope"][outline.task_names.index(node.task.name)] = saved.initial[node.task.name]
-        self.fill(trial, range(len(trial.states)))
+        else:
+            self.fill(trial, range(len(trial.states)))
 
     def fill(self, trial: Trial, rows: range) -> None:
         """Copy into the cells of these rows that have not been used yet."""
-        saved, memory = self._source(trial), trial.memory
-        for match in self._matches(trial, rows) if memory.tables else ():
-            table, (cells, old_rows) = memory.table(match.table, memory.tables[match.table]), found(match)
+        for match in self._matches(trial, rows) if trial.learner.tables else ():
+            table, (cells, old_rows) = trial.learner.tables[match.table], found(match)
             copied = (table.tallies["visits"][cells] == 0) & (match.old.visits[old_rows] > 0)
-            head_start = trial.method.head_start(saved.notes, match.pair.old_task, match.table)
-            table.values[cells[copied]] = match.old.values[old_rows[copied]] + head_start
+            table.values[cells[copied]] = match.old.initial + match.old.values[old_rows[copied]]
             # As if visited once: step sizes and exploration start again, in case the skill is now wrong.
             table.tallies["visits"][cells[copied]] = 1
 
     def report(self, trial: Trial) -> list[dict[str, Any]]:
-        """For each task: how many of its values, or for `scout` of its old samples, were carried over."""
+        """For each task: how many of its values, or of its old samples, were carried over."""
         saved, outline, rows = self._source(trial), trial.outline, []
-        counts = self._sample_counts if trial.method.reuses == "samples" else self._cell_counts
+        counts = self._sample_counts if trial.learner.reuses == "samples" else self._cell_counts
         for task, (matched, size) in zip(outline.task_names, counts(trial), strict=True):
             why = self._why(trial, task, matched, size)
             rows.append({"task": task, "matched": matched, "unmatched": max(size - matched, 0), "why": why})
@@ -68,13 +62,13 @@ class Reuse:
         saved, sketch = self._source(trial), sketch_of(self.setup, trial, rows)
         if saved.seed not in self._pairs:
             self._pairs[saved.seed] = choice_pairs(sketch.tasks, saved, self.tasks)
-        return matches(sketch, trial.memory.tables, saved, self._pairs[saved.seed])
+        return matches(sketch, trial.learner.index_names, saved, self._pairs[saved.seed])
 
     def _edges(self, trial: Trial, task: str) -> list[int]:
         return [edge for node in trial.outline.nodes_of(task) for edge in trial.outline.nodes[node].edges]
 
     def _cell_counts(self, trial: Trial) -> Iterator[tuple[int, int]]:
-        saved, tables, matched = self._source(trial), trial.memory.tables, set()
+        saved, tables, matched = self._source(trial), trial.learner.index_names, set()
         for match in self._matches(trial, range(len(trial.states))):
             was_open = np.flatnonzero(saved.decisions.is_open[:, match.pair.old_choice])
             had_cell = (Finder(saved.states.keys(match.old.sees)[was_open])(match.keys) != NONE) | (match.rows != NONE)
@@ -91,7 +85,7 @@ class Reuse:
             yield int(np.isin(samples["action"], actions).sum()) * (task in self.tasks), 0
 
     def _why(self, trial: Trial, task: str, matched: int, size: int) -> str:
-        saved, outline, by_samples = self._source(trial), trial.outline, trial.method.reuses == "samples"
+        saved, outline, by_samples = self._source(trial), trial.outline, trial.learner.reuses == "samples"
         if task not in self.tasks:
             return "not asked for" if saved.tasks_named(task) else "the old run has no task of this name"
         node, old = outline.nodes_of(task)[0], saved.tasks[saved.tasks_named(task)[0]]

@@ -10,7 +10,7 @@ import numpy as np
 from hierarq.describe.domain import State
 from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.text import text_of
-from hierarq.learners.notes import Columns
+from hierarq.learners.core.notes import Columns
 from hierarq.storage.saved_seed import SavedSeed
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hierarq.describe.outline import NONE
 from hierarq.jit import Array
-from hierarq.learners.notes import Columns, Notes
+from hierarq.learners.core.notes import Columns, Notes
 from hierarq.run.learned import Traits
 from hierarq.storage.state_table import Finder, Sees, StateTable
 
@@ -74,7 +74,6 @@ class SavedSeed:
     states: StateTable
     tasks: tuple[SavedTask, ...]
     terms: list[Terms]  # for each choice of each task in turn
-    initial: dict[str, float]  # by task's name: what an untried choice is worth
     decisions: Decisions
     progress: Columns  # one row
     curve: Columns

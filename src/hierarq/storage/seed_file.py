@@ -34,7 +34,7 @@ def to_arrays(saved: SavedSeed) -> dict[str, Array]:
     features = [
         {"name": name, "values": texts} for name, texts in zip(saved.states.names, saved.states.texts, strict=True)
     ]
-    about = {name: getattr(saved, name) for name in ("seed", "finished", "variables", "actions", "initial", "answers")}
+    about = {name: getattr(saved, name) for name in ("seed", "finished", "variables", "actions", "answers")}
     about |= {"learner": saved.traits._asdict(), "features": features, "tasks": tasks}
     rows = {
         name: np.concatenate([getattr(each, name) for each in listed] or [[]]).astype(kind)
@@ -78,7 +78,6 @@ def from_arrays(arrays: Mapping[str, Array]) -> SavedSeed:
         states=StateTable([each["name"] for each in features], [each["values"] for each in features], arrays["states"]),
         tasks=tuple(map(_task, about["tasks"])),
         terms=[terms(choice) for task in about["tasks"] for choice in task["choices"]],
-        initial=about["initial"],
         decisions=Decisions(decisions["greedy"].astype(np.int32), decisions["informed"], decisions["is_open"]),
         progress=groups["progress"],
         curve=groups["curve"],

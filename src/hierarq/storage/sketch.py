@@ -32,7 +32,11 @@ class Stored(NamedTuple):
     values: Array  # by cell, as are the next two
     visits: Array
     reversals: Array
-    initial: Array  # by task
+    initial: Array  # by task: what an untried choice is worth
+    untried: Array | None = None  # by task: what `values` holds for one, if not 0
+
+    def less_initial(self, cells: Array, task: int) -> Array:
+        return self.values[cells] - (0.0 if self.untried is None else self.untried[task])
 
 
 class Sketch:
@@ -81,8 +85,9 @@ class Sketch:
 
     def _rows(self, table: Stored, task: int, choice: int) -> Rows:
         cells, states = self.indexes[table.index_name].distinct(choice)
-        used = (table.values[cells] != 0) | (table.visits[cells] > 0)
-        columns = (column[cells[used]] for column in (table.values, table.visits, table.reversals))
+        values = table.less_initial(cells, task)
+        used = (values != 0) | (table.visits[cells] > 0)
+        columns = values[used], table.visits[cells[used]], table.reversals[cells[used]]
         return Rows(self._sees(table.index_name, choice) or (), float(table.initial[task]), states[used], *columns)
 
     def _cells(self, table: Stored, shown: "_Shown") -> Array:
@@ -96,7 +101,12 @@ class Sketch:
         if lacks_table and child != NONE and not self.tasks[child].fixed:
             return None  # such a call is worth what its child's greedy choice is
         table = stored.get(name) if sees is not None else None
-        if table and np.array_equal(values, table.values[self._cells(table, shown)] + table.initial[shown.task]):
+        is_exact = table and (table.untried is None or table.untried[shown.task] == 0)  # else its rows are rounded
+        if (
+            table
+            and is_exact
+            and np.array_equal(values, table.values[self._cells(table, shown)] + table.initial[shown.task])
+        ):
             return name
         return self._written_out(shown, sees, values, np.zeros(len(values), int))
 

@@ -23,7 +23,7 @@ class Keys(NamedTuple):
     """A table's key for each edge (None for no cells), and the states in which it needs them."""
 
     per_edge: Sequence[Key | None]
-    where: Literal["choice", "exit", "always"] = "choice"
+    where: Literal["choice", "exit"] = "choice"
 
 
 def grown(array: Array, rows: int) -> Array:

@@ -21,6 +21,7 @@ class Layout:
         self.outline, self.tree = outline, tree
         self.coding, self.codes = Codes(features), np.zeros((0, len(features)), np.int64)
         self.rows = StateRows(outline)
+        self.is_live = len(tree.ends) == 0  # there one state can have several rows, for its different masks
         self.states: list[State] = []
         views = list(dict.fromkeys(key.view for keys in tables.values() for key in keys.per_edge if key))
         self._view_numbers = [ViewNumbers(view) for view in views]
@@ -49,7 +50,7 @@ class Layout:
         for array, row in zip(self.tree[2:], rows, strict=True):
             array[number] = row[0]
         if rows[2].any():
-            self.tree.nodes["wavers"] |= rows[2][0] > 0
+            self.tree.nodes["stochastic_end"] |= rows[2][0] > 0
         self.place([state])
         return moved
 
@@ -62,6 +63,4 @@ class Layout:
         allowed = self.tree.allowed[rows]
         if where == "choice":
             return allowed if running is None else allowed & running.take(self._owners, axis=1)
-        if where == "exit":
-            return self.tree.ends[rows].take(self._children, axis=1)
-        return np.ones_like(allowed)
+        return self.tree.ends[rows].take(self._children, axis=1)

@@ -10,7 +10,7 @@ import numpy as np
 from hierarq.describe.domain import State
 from hierarq.describe.source_table import SourceTable
 from hierarq.errors import ProblemError
-from hierarq.jit import Array, Record, hot_kernel, inline, int64, record
+from hierarq.jit import Array, Record, hot_kernel, inline, int64, record, uint64
 from hierarq.tables.streams import uniform
 
 OUTCOME = record(reward="f8", next="u4", terminated="?", certain="?")
@@ -108,7 +108,7 @@ def draw(transitions: Transitions, row: int, world: Record) -> Record:
     if transitions.leading[row].certain:
         return transitions.leading[row]
     first, chance = int64(transitions.first[row]), uniform(world)
-    outcome = int64(transitions.guide[first + int64(chance * (transitions.first[row + 1] - first))])
+    outcome = int64(transitions.guide[first + int64(chance * (transitions.first[int64(row) + 1] - first))])
     while transitions.cumulative[outcome] <= chance:
         outcome += 1
     return transitions.outcomes[outcome]
@@ -116,4 +116,4 @@ def draw(transitions: Transitions, row: int, world: Record) -> Record:
 
 @inline
 def draw_start(transitions: Transitions, world: Record) -> int:
-    return draw(transitions, len(transitions.first) - 2, world).next
+    return draw(transitions, uint64(len(transitions.first) - 2), world).next

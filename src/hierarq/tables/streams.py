@@ -7,7 +7,8 @@ import numpy as np
 from hierarq.jit import Array, Record, inline, int64
 
 _GOLDEN, _MIX_1, _MIX_2 = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
-_11, _27, _30, _31 = map(np.uint64, (11, 27, 30, 31))
+_KNUTH = np.uint64(6364136223846793005)
+_1, _11, _27, _30, _31 = map(np.uint64, (1, 11, 27, 30, 31))
 
 WORLD, LEARNER, EVALUATION, HIERARCHY = range(4)
 
@@ -22,6 +23,18 @@ def uniform(owner: Record) -> float:
     """The next number in [0, 1) from `owner.stream`."""
     owner.stream += _GOLDEN
     return unit(scrambled(owner.stream))
+
+
+@inline
+def quick_uniform(owner: Record) -> float:
+    """The same in half the time, from the high bits of Knuth's linear congruential generator."""
+    return unit(quick_bits(owner))
+
+
+@inline
+def quick_bits(owner: Record) -> Any:
+    owner.stream = owner.stream * _KNUTH + _1
+    return owner.stream
 
 
 @inline

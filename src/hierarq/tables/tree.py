@@ -9,7 +9,7 @@ from hierarq.describe.domain import State
 from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import Reader
 from hierarq.errors import LimitError, ProblemError
-from hierarq.jit import Array, hot_kernel, inline, record
+from hierarq.jit import Array, hot_kernel, inline, int64, record, uint64
 
 ROOT = 0
 MAX_ENTRIES = 500_000_000  # states times choices, over all call stacks
@@ -22,23 +22,28 @@ NODE = record(
     subtree_end="u4",
     task="u4",
     pseudo="i4",
-    open_ended="?",
     fixed="?",
-    wavers="?",
+    stochastic_end="?",
 )
 EDGE = record(action="i4", child="i4", node="u4")
 
 
 class Tree(NamedTuple):
-    """A node is `fixed` if it has a policy, and `wavers` if there is a state where its end is left to chance."""
+    """A node is `fixed` if it has a policy, and has a `stochastic_end` if in some state its end is left to chance."""
 
-    nodes: Array  # edges first..last-1; `pseudo` is its column below; `open_ended` if it has no `until`
+    nodes: Array  # edges first..last-1; `pseudo` is its column below
     edges: Array  # either the action or the child is NONE
     allowed: Array  # [state, edge]
     ends: Array  # [state, node]: whether it may end on arriving there
     stays: Array  # [state, node]: where it may, the chance that it does not
     mix: Array  # [state, edge]: its chance under a fixed policy. No columns if no task has one
     pseudo_reward: Array  # [state or ending, column]
+
+
+@inline
+def edges_of(tree: Tree, node: int) -> range:
+    task = tree.nodes[uint64(node)]
+    return range(int64(task["first"]), int64(task["last"]))
 
 
 @inline
@@ -76,7 +81,6 @@ def build_tree(outline: Outline, states: Sequence[State], available: Array, endi
             *(node.edges.start, node.edges.stop, node.parent, node.via, node.subtree_end, tasks[node.task.name]),
             *(
                 steered.index(number) if node.pseudo_reward else NONE,
-                node.until is None,
                 node.task.policy is not None,
                 False,
             ),
@@ -85,7 +89,7 @@ def build_tree(outline: Outline, states: Sequence[State], available: Array, endi
     ]
     edges = [(edge.action, edge.child, edge.node) for edge in outline.edges]
     tree = Tree(np.array(nodes, NODE), np.array(edges, EDGE), *StateRows(outline)(states, available, endings))
-    tree.nodes["wavers"] = tree.stays.any(axis=0)
+    tree.nodes["stochastic_end"] = tree.stays.any(axis=0)
     return tree
 
 

@@ -14,7 +14,7 @@ ANY = -1  # in place of an edge: every choice that is open
 
 @compiled_methods
 class Chooser(Protocol):
-    def greedy(self, node: int, state: int) -> tuple[int, float]:
+    def greedy(self, state: int, node: int) -> tuple[int, float]:
         """The edge that the policy takes, and its value if it has one."""
 
 
@@ -23,7 +23,7 @@ class Picks(NamedTuple):
 
     edges: Array
 
-    def greedy(self, node: int, state: int) -> tuple[int, float]:
+    def greedy(self, state: int, node: int) -> tuple[int, float]:
         return self.edges[state, node], 0.0
 
 
@@ -42,7 +42,7 @@ class Walk(NamedTuple):
 
 def new_walk(tree: Tree, top: int = ROOT, polling: bool = False) -> Walk:
     states, nodes, edges = (np.empty(tree.ends.size, np.int32) for _ in range(3))
-    branching = 1 + int(np.count_nonzero(tree.nodes["wavers"]))
+    branching = 1 + int(np.count_nonzero(tree.nodes["stochastic_end"]))
     return Walk(
         np.zeros(tree.ends.shape, np.int32), states, nodes, edges, np.zeros(1, np.int64), top, polling, branching
     )
@@ -88,7 +88,7 @@ def follow(chooser: Chooser, transitions: Transitions, tree: Tree, starts: Array
     place = 0
     while place < walk.size[0]:
         state, node = int64(walk.states[place]), int64(walk.nodes[place])
-        walk.edges[place] = ANY if tree.nodes[node].fixed else chooser.greedy(node, state)[0]
+        walk.edges[place] = ANY if tree.nodes[node].fixed else chooser.greedy(state, node)[0]
         first, last = edge_range(tree, node, walk.edges[place])
         for edge in range(first, last):
             if not tree.allowed[state, edge]:

@@ -5,20 +5,24 @@ from collections.abc import Mapping
 import numpy as np
 
 from hierarq.describe.outline import NONE
+from hierarq.describe.task import PLAIN
 from hierarq.jit import Array
+from hierarq.storage.sketch import Sketch
 
 Notes = dict[str, dict[str, Array]]
 _MONEY = ("calls", "earnings", "bids", "subsidies")
 _SETTLED = 2  # the stage at which a flattening `scout` could leave its hierarchy
 
 
-def notes_of(learner: str, arrays: Mapping[str, Array], cells: Mapping[str, Array], actions: int) -> Notes:
-    """Less the subsidies on offer. Without the problem, `cells` lacks EHQ's books."""
+def notes_of(
+    learner: str, arrays: Mapping[str, Array], sketch: Sketch, initial: Mapping[str, Array], actions: int
+) -> Notes:
+    """Less the subsidies on offer. `initial` is by table and node."""
     if learner in ("scout", "rmax"):
         return _model(arrays, actions)
     if learner == "hocq":
-        return _exit_distributions(arrays, cells["qe"])
-    return _economy(arrays, cells) if learner == "ehq" else {}
+        return _exit_distributions(arrays, sketch.indexes["qe"].cell, initial["qe"])
+    return _economy(arrays, sketch, initial["qc"]) if learner == "ehq" else {}
 
 
 def _picked(records: Array, *names: str) -> dict[str, Array]:
@@ -40,7 +44,7 @@ def _model(arrays: Mapping[str, Array], actions: int) -> Notes:
     counts |= {"next_state": rows[outcomes["next"]], **_picked(outcomes, "count", "reward")}
     notes = {"seen": {"state": seen["row"], "is_start": seen["is_start"]}, "counts": counts}
     if "sweep" in arrays:
-        return {**notes, "discount": {"gamma": arrays["sweep"]["discount"]}}
+        return {**notes, "discount": {"gamma": arrays["sweep"]["discount"]}, "optimism": {"vmax": arrays["hope"][:1]}}
     habits = arrays["habits"]
     notes["left_to_chance"] = {
         "action": np.arange(actions),
@@ -51,7 +55,7 @@ def _model(arrays: Mapping[str, Array], actions: int) -> Notes:
     return {**notes, "discount": {"gamma": arrays["totals"]["gamma"]}}
 
 
-def _exit_distributions(arrays: Mapping[str, Array], cell: Array) -> Notes:
+def _exit_distributions(arrays: Mapping[str, Array], cell: Array, initial: Array) -> Notes:
     nodes, tallies = len(arrays["frames"]), arrays["forecast_tallies"]
     where, cells = _places(cell, (arrays["forecasts"]["learned"] != 0) | (tallies["visits"] > 0))
     forecasts = arrays["forecasts"][cells]
@@ -59,25 +63,27 @@ def _exit_distributions(arrays: Mapping[str, Array], cell: Array) -> Notes:
     exits = arrays["exits"][forecasts["first"][owners] + np.arange(len(owners)) - np.searchsorted(owners, owners)]
     chances = {name: column[owners] for name, column in where.items()}
     chances |= {"chance": exits["weight"], "exit_state": exits["point"] // nodes, "next_task": exits["point"] % nodes}
-    points = np.flatnonzero(arrays["points"]["worth"])
-    return {
-        "forecasts": {**where, "learned": forecasts["learned"], **_picked(tallies[cells], "visits", "reversals")},
-        "exit_chances": chances,
-        "exit_values": {"state": points // nodes, "task": points % nodes, "value": arrays["points"]["worth"][points]},
-    }
+    points = np.union1d(np.flatnonzero(arrays["points"]["worth"]), exits["point"])
+    states, tasks = np.divmod(points, nodes)
+    values = {"state": states, "task": tasks, "value": arrays["points"]["worth"][points] + initial[tasks]}
+    return {"exit_chances": chances, "exit_values": values}
 
 
-def _economy(arrays: Mapping[str, Array], cells: Mapping[str, Array]) -> Notes:
+def _economy(arrays: Mapping[str, Array], sketch: Sketch, initial: Array) -> Notes:
+    """Each b was kept less the parent's initial value, and less the b of each task above."""
     deals, marks, found = arrays["deals"], arrays["marks"][0], arrays["exits"][arrays["exits"]["uses"] > 0]
-    notes = {"calls": {"task": np.arange(len(deals)), **_picked(deals, "reference", "lowest", *_MONEY)}}
-    notes["calls"]["has_rival_exits"] = deals["had_choice"]
+    references = np.zeros(len(deals))
+    for parent, task in enumerate(sketch.tasks):
+        for child in (choice.child for choice in task.choices if choice.child != NONE):
+            if deals["contract"][child] != PLAIN:
+                references[child] = deals["reference"][child] + initial[parent] + references[parent]
+    notes = {"calls": {"task": np.arange(len(deals)), "reference": references, **_picked(deals, *_MONEY)}}
     notes["exits"] = {"task": found["child"], **_picked(found, "state", "uses")}
-    if "books" in cells:
-        where, own = _places(cells["books"], arrays["books"]["size"] > 0)
-        notes["references"] = {**where, **_picked(arrays["books"][own], "reference", "episode_ends")}
     if len(arrays["ratings"]):
-        where, own = _places(cells["qc"], arrays["ratings"]["calls"] > 0)
-        notes["ratings"] = {**where, **_picked(arrays["ratings"][own], "calls", "surplus", "bid")}
+        where, own = _places(sketch.indexes["qc"].cell, arrays["ratings"]["calls"] > 0)
+        parents = np.repeat(np.arange(len(deals)), [len(each) for each in sketch.choices])[where["choice"]]
+        offers = arrays["ratings"]["bid"][own] + (initial + references)[parents]
+        notes["ratings"] = {**where, **_picked(arrays["ratings"][own], "calls", "surplus"), "offer": offers}
     if marks["subsidies"]:
         quotes = arrays["subsidies"][: marks["subsidies"]]
         notes["subsidy_history"] = {"task": quotes["child"], **_picked(quotes, "checkpoint", "state", "subsidy")}

@@ -22,7 +22,7 @@ Arrays = Mapping[str, Array]
 def for_reuse(manifest: dict[str, Any], arrays: Arrays, sketch: Sketch, actions: list[str]) -> SavedSeed:
     """Without the problem: the tables and notes, and the choices if the seed had finished."""
     cells = {name: index.cell for name, index in sketch.indexes.items()}
-    saved = _tables_and_notes(manifest, arrays, sketch, cells, actions)
+    saved = _tables_and_notes(manifest, arrays, sketch, actions)
     if "choices" not in arrays:
         return saved
     is_open = np.any([np.zeros((len(sketch.states), len(saved.terms)), bool), *cells.values()], axis=0)
@@ -31,7 +31,7 @@ def for_reuse(manifest: dict[str, Any], arrays: Arrays, sketch: Sketch, actions:
 
 def whole(manifest: dict[str, Any], arrays: Arrays, layout: Layout) -> SavedSeed:
     learner, sketch = manifest["learner"], layout.sketch
-    saved = _tables_and_notes(manifest, arrays, sketch, layout.cells, list(layout.outline.actions))
+    saved = _tables_and_notes(manifest, arrays, sketch, list(layout.outline.actions))
     stored = _stored(learner, arrays, sketch)
     if learner == "scout" and len(arrays["q"]) < len(sketch.states):
         return saved  # live, it saved no plan
@@ -54,13 +54,10 @@ def fits(arrays: Arrays, sketch: Sketch, learner: str) -> bool:
     return True
 
 
-def _tables_and_notes(
-    manifest: dict[str, Any], arrays: Arrays, sketch: Sketch, cells: Arrays, actions: list[str]
-) -> SavedSeed:
+def _tables_and_notes(manifest: dict[str, Any], arrays: Arrays, sketch: Sketch, actions: list[str]) -> SavedSeed:
     learner, count = manifest["learner"], arrays["marks"]["checkpoints"][0]
     kind, polls = KINDS.get(learner, Kind()), learner == "maxq" and manifest["settings"]["polling"]
     terms, decisions = undecided(sketch, _stored(learner, arrays, sketch))
-    task_names = dict.fromkeys(task.name for task in sketch.tasks)
     counts = {name: arrays["clock"][name] for name in ("step", "episode")}
     returns = {name: arrays["world"][name] for name in ("returns", "returns_per_step")}
     return SavedSeed(
@@ -72,19 +69,28 @@ def _tables_and_notes(
         states=sketch.states,
         tasks=sketch.tasks,
         terms=terms,
-        initial=dict(zip(task_names, arrays["hope"].tolist(), strict=False)),
         decisions=decisions,
         progress={**counts, **returns},
         curve={name: arrays["curve"][name][:count] for name in arrays["curve"].dtype.names or ()},
-        notes=notes_of(learner, arrays, cells, len(actions)),
+        notes=notes_of(learner, arrays, sketch, _initial(learner, arrays, sketch), len(actions)),
     )
+
+
+def _initial(learner: str, arrays: Arrays, sketch: Sketch) -> dict[str, Array]:
+    return initial_values(learner, arrays, [task.name for task in sketch.tasks])
 
 
 def _stored(learner: str, arrays: Arrays, sketch: Sketch) -> dict[str, Stored]:
     """A table with no index of its own name, such as MAXQ's inner one, shared the last."""
-    initial, stored = initial_values(learner, arrays, [task.name for task in sketch.tasks]), {}
+    initial, stored = _initial(learner, arrays, sketch), {}
     for name in (key.removesuffix("_values") for key in arrays if key.endswith("_values")):
         index, tallies = name if name in sketch.indexes else list(sketch.indexes)[-1], arrays[f"{name}_tallies"]
         start = initial.get(name, np.zeros(len(sketch.tasks)))
         stored[name] = Stored(index, arrays[f"{name}_values"], tallies["visits"], tallies["reversals"], start)
+    if learner == "hocq":  # its table `qe` is what is left of the initial value
+        tallies, learned = arrays["forecast_tallies"], arrays["forecasts"]["learned"]
+        values, cell = np.zeros(len(learned)), sketch.indexes["qe"].cell
+        for task, choices in enumerate(sketch.choices):
+            values[cell[:, choices]] = -learned[cell[:, choices]] * initial["qe"][task]
+        stored["qe"] = Stored("qe", values, tallies["visits"], tallies["reversals"], initial["qe"])
     return stored

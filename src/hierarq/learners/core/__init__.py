@@ -1,0 +1,1 @@
+"""What all learners share: the call stack, value tables, exploration and schedules."""

@@ -1,0 +1,46 @@
+"""What every learner keeps besides its tables: the time, the call stack, and how each task explores."""
+
+from typing import NamedTuple
+
+from hierarq.jit import Array, Record, record
+from hierarq.learners.core.cache import GreedyCache
+from hierarq.learners.core.schedules import RATE
+
+NEVER = 2**62
+NEEDS_REBUILD = -1  # as `pause_at`: the learner must be bound again, to larger arrays
+EXPLORING, NO_EXPLORATION, SEARCHING = range(3)  # the ways in which a call can run
+
+CLOCK = record(
+    step="i8",
+    episode="i8",
+    pause_at="i8",  # a step
+    explores_until="i8",  # an episode
+    node="u4",  # the one in control
+    stream="u8",  # the learner's random numbers
+    salt="u8",  # for the tosses of tasks with a stochastic policy or end
+)
+
+# A node is a task under one call stack. It is active at most once, so its frame is its entry on the stack.
+FRAME = record(
+    state="u4",  # where it made its current choice
+    edge="u4",  # that choice
+    mode="u4",
+    greedy_lead="i4",  # the steps of its calls with no exploration, less those of its other calls
+    began="i8",  # the step at which it was called
+    greedy_from="i8",  # the step since which neither it nor any task that it called has explored
+    reward="f8",  # discounted, since it was called
+    discount="f8",  # since it was called
+    surely_greedy="f8",  # a chance with which it is known to take the greedy choice
+    mean_error="f8",  # the recent size of its errors, for an automatic temperature
+)
+
+EPSILON_GREEDY, BOLTZMANN, AUTOMATIC_BOLTZMANN, FIXED_POLICY = range(4)
+TASK_SETTINGS = record(alpha=RATE, exploration=RATE, rule="u4", searches="?", initial="f8")
+
+
+class Control(NamedTuple):
+    clock: Record
+    cache: GreedyCache
+    free_loops: Record
+    frames: Array  # by node, as are the settings
+    settings: Array

@@ -1,0 +1,118 @@
+"""All that a model-based learner has experienced, counted. It grows with what has been seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hierarq.describe.outline import NONE
+from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record
+from hierarq.learners.core.control import NEEDS_REBUILD, Control
+from hierarq.learners.core.memory import Memory
+from hierarq.learners.core.notes import Notes
+
+SEEN = record(row="u4", is_start="?", sources="u4")  # `sources`: the list of outcomes that lead here
+PAIR = record(tries="i8", outcomes="u4")
+# Outcomes are linked in lists that end at 0. `next` is NONE where the episode ended.
+# `reward` is a mean, and `discount` the latest.
+COUNTED = record(count="i8", reward="f8", discount="f8", pair="u4", next="i4", sibling="u4", other_source="u4")
+TOTALS = record(states="i8", outcomes="i8", gamma="f8")
+_SPARE = 4  # a step can meet a next state and a new start
+
+
+class Counts(NamedTuple):
+    """States are numbered here in the order in which they were seen."""
+
+    number: Array  # by row: one more than that number, or 0
+    seen: Array
+    pairs: Array  # state * actions + action
+    outcomes: Array
+    totals: Record
+    actions: int
+
+
+def counts_of(memory: Memory) -> Counts:
+    totals, actions = memory.record("totals", TOTALS), len(memory.layout.outline.actions)
+    # No more is asked for than keeps the loop from pausing, so sizes do not depend on when this is called.
+    seen = memory.array("seen", max(int(totals["states"]) + _SPARE, 64), SEEN)
+    outcomes = memory.array("outcomes", max(int(totals["outcomes"]) + _SPARE, 256), COUNTED)
+    index = memory.array("index", len(memory.layout.tree.ends), "u4")
+    return Counts(index, seen, memory.array("pairs", len(seen) * actions, PAIR), outcomes, totals, actions)
+
+
+def count_notes(history: Counts) -> Notes:
+    """The states and the outcomes, each in the order that they were first seen."""
+    totals = history.totals
+    seen, outcomes = history.seen[: totals["states"]], history.outcomes[1 : totals["outcomes"] + 1]
+    rows = np.append(seen["row"].astype(int), NONE)
+    sources, actions = np.divmod(outcomes["pair"], history.actions)
+    counts = {"state": rows[sources], "action": actions, "next_state": rows[outcomes["next"]]}
+    return {
+        "seen": {"state": seen["row"], "is_start": seen["is_start"]},
+        "counts": {**counts, "count": outcomes["count"], "reward": outcomes["reward"]},
+        "discount": {"gamma": np.array([totals["gamma"]])},
+    }
+
+
+def restore_counts(memory: Memory, notes: Notes) -> Counts:
+    rows, counts = notes["seen"]["state"], notes["counts"]
+    memory.arrays["totals"][0] = len(rows), len(counts["count"]), notes["discount"]["gamma"][0]
+    history = counts_of(memory)
+    history.number[rows] = np.arange(1, len(rows) + 1)
+    history.seen["row"][: len(rows)], history.seen["is_start"][: len(rows)] = rows, notes["seen"]["is_start"]
+    numbers = np.append(history.number.astype(int) - 1, NONE)
+    outcomes = history.outcomes[1 : len(counts["count"]) + 1]
+    outcomes["pair"] = numbers[counts["state"]] * history.actions + counts["action"]
+    outcomes["next"], outcomes["count"] = numbers[counts["next_state"]], counts["count"]
+    outcomes["reward"], outcomes["discount"] = counts["reward"], history.totals["gamma"]
+    np.add.at(history.pairs["tries"], outcomes["pair"], outcomes["count"])
+    _link_outcomes(history)
+    return history
+
+
+@hot_kernel
+def _link_outcomes(history: Counts) -> None:
+    for place in range(1, history.totals.outcomes + 1):
+        _link(history, place)
+
+
+@inline
+def _link(history: Counts, place: int) -> None:
+    outcome = history.outcomes[place]
+    outcome.sibling, history.pairs[outcome.pair].outcomes = history.pairs[outcome.pair].outcomes, place
+    if outcome.next != NONE:
+        outcome.other_source, history.seen[outcome.next].sources = history.seen[outcome.next].sources, place
+
+
+@inline
+def meet(history: Counts, row: int) -> int:
+    """The state's number, given now if it is new."""
+    if rarely(history.number[row] == 0):
+        history.seen[history.totals.states].row = row
+        history.totals.states += 1
+        history.number[row] = history.totals.states
+    return int64(history.number[row]) - 1
+
+
+@inline
+def outcome_of(history: Counts, pair: int, target: int, control: Control) -> Record:
+    """The record of this outcome, with a count of 0 if it is new. May ask for larger arrays."""
+    place = int64(history.pairs[pair].outcomes)
+    while place and history.outcomes[place].next != target:
+        place = int64(history.outcomes[place].sibling)
+    if rarely(place == 0):
+        totals = history.totals
+        place = totals.outcomes = totals.outcomes + 1
+        history.outcomes[place].pair, history.outcomes[place].next = pair, target
+        _link(history, place)
+    if rarely(history.totals.states + _SPARE > len(history.seen)) or rarely(place + _SPARE > len(history.outcomes)):
+        control.clock.pause_at = NEEDS_REBUILD
+    return history.outcomes[place]
+
+
+@inline
+def count(history: Counts, outcome: Record, reward: float, discount: float) -> None:
+    outcome.discount, history.totals.gamma = discount, max(discount, history.totals.gamma)
+    history.pairs[outcome.pair].tries += 1
+    outcome.count += 1
+    if rarely(reward != outcome.reward):
+        outcome.reward += (reward - outcome.reward) / outcome.count

@@ -1,0 +1,241 @@
+"""A learner: its settings, its tables and its rule. All that the rest of hierarq needs of it is a method here."""
+
+import copy
+import dataclasses
+from functools import cached_property
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import numpy as np
+
+from hierarq.describe.outline import Outline
+from hierarq.describe.reading import View, covers
+from hierarq.describe.task import Task
+from hierarq.errors import SettingError, is_number, whole_number
+from hierarq.jit import Array
+from hierarq.jit.structs import Struct
+from hierarq.learners.core.cache import new_cache
+from hierarq.learners.core.control import CLOCK, FIXED_POLICY, FRAME, NEVER, TASK_SETTINGS, Control
+from hierarq.learners.core.declarations import declarations, declared_tables
+from hierarq.learners.core.division import Division
+from hierarq.learners.core.free_loops import FREE_LOOPS
+from hierarq.learners.core.memory import Memory
+from hierarq.learners.core.notes import Columns, Notes
+from hierarq.learners.core.rule import Rule
+from hierarq.learners.core.search import LATE_SHARE, new_search
+from hierarq.learners.core.table import Table
+from hierarq.tables.cells import Keys
+from hierarq.tables.streams import HIERARCHY, LEARNER, streams
+
+_CHANCE_SHARE = 0.01
+
+
+@dataclass_transform()
+class Learner(Rule):
+    """A subclass's annotated attributes are its settings. `bound` gives a copy that has one seed's arrays too."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    summary: ClassVar[str] = ""
+    flat: ClassVar[bool] = False  # whether it ignores a hierarchy
+    part_names: ClassVar[tuple[str, ...]] = ()  # of the terms that a value is split into
+    summed_parts: ClassVar[int] = 3  # how many of them, from the first, add up to the value
+    reuses: ClassVar[str | None] = "tables"  # what it can take from an earlier run: "tables", "samples" or None
+    bids: ClassVar[bool] = False  # whether a child bids its value for control
+    learns_only_tables: ClassVar[bool] = True  # whether its values change only through `Table.learn`
+
+    memory: Memory
+    struct: Any  # itself, as kernels take it
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(eq=False)(cls)
+
+    # Before there is any seed.
+
+    @property
+    def aim(self) -> str:
+        """The optimum that it should reach: "optimal", "hierarchical" or "recursive"."""
+        return "optimal" if self.flat else "hierarchical"
+
+    @property
+    def polls(self) -> bool:
+        """Whether its greedy policy goes back to the root after every action."""
+        return False
+
+    def check(self, outline: Outline) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if isinstance(field.default, bool) and not isinstance(value, bool):
+                raise SettingError(f"{field.name} must be True or False, not {value!r}.")
+            if field.type is float and not is_number(value):
+                raise SettingError(f"{field.name} must be a finite number, not {value!r}.")
+            if field.type is int and not (is_number(value) and value == int(value)):
+                whole_number(field.name, value)
+
+    def arrange(self, outline: Outline) -> Task:
+        """The root that the learner runs on, given the user's."""
+        return outline.root
+
+    def specialised(self, outline: Outline) -> "Learner":
+        """Itself, or the subclass that its settings and that arranged hierarchy call for."""
+        return self
+
+    def fixed_steps(self, states: int, is_random: bool) -> int | None:
+        """The default length of a run, if that is not to be judged from its tables as it goes."""
+        return None if self.index_names else 1_000_000
+
+    @cached_property
+    def index_names(self) -> dict[str, str]:
+        """By table. Tables with the same keys share an index, which is named after the first of them."""
+        firsts: dict[Any, str] = {}
+        return {name: firsts.setdefault(each.keys, name) for name, each in declared_tables(type(self)).items()}
+
+    @property
+    def main_table(self) -> str:
+        """The one whose cells are counted and searched."""
+        return next(iter(self.index_names), "")
+
+    @property
+    def part_tables(self) -> tuple[str, ...]:
+        """For each part of a value: the table that holds it, or is indexed like it."""
+        return self.part_names or (self.main_table,)
+
+    @property
+    def chooses_by_main_table(self) -> bool:
+        return type(self).value is Rule.value and type(self).greedy is Rule.greedy
+
+    def indexes(self, outline: Outline) -> dict[str, Keys]:
+        tables = declared_tables(type(self))
+        return {name: tables[name].keys(outline) for name in dict.fromkeys(self.index_names.values())}
+
+    def view(self, outline: Outline, node: int) -> View:
+        """What the node's values can depend on."""
+        tables = [keys.per_edge for keys in self.indexes(outline).values() if keys.where == "choice"]
+        keys = [per_edge[edge] for per_edge in tables for edge in outline.nodes[node].edges]
+        return outline.readers.union(*(key.view for key in keys if key))
+
+    def features(self, outline: Outline) -> View:
+        """The variables and derived features whose values it reads."""
+        return ()
+
+    def configure(self, settings: Array, outline: Outline) -> None:
+        """Fill in each node's TASK_SETTINGS."""
+
+    @property
+    def exploring_episodes(self) -> int:
+        return NEVER
+
+    @property
+    def late_search(self) -> float:
+        """The share of its steps that it goes on searching for, once it finds nothing new."""
+        return LATE_SHARE
+
+    # Binding to a seed.
+
+    def bound(self, memory: Memory) -> Self:
+        """It must be bound again whenever the memory's arrays have moved."""
+        learner = copy.copy(self)
+        learner.memory, learner.tree = memory, memory.layout.tree
+        learner.control = self._control(memory)
+        learner.searches = bool(learner.control.settings["searches"].any())
+        learner.search = new_search(
+            memory, self.index_names[self.main_table] if learner.searches else None, self.late_search
+        )
+        learner.prepare()
+        if learner.tables:
+            learner.main = learner.tables[self.main_table]
+        learner.struct = Struct(learner)
+        learner.fill_new_cells()
+        return learner
+
+    def _control(self, memory: Memory) -> Control:
+        settings = np.zeros(len(memory.layout.outline.nodes), TASK_SETTINGS)
+        self.configure(settings, memory.layout.outline)
+        is_fixed = memory.layout.tree.nodes["fixed"]
+        settings["rule"][is_fixed], settings["searches"][is_fixed] = FIXED_POLICY, False
+        first = {"stream": streams(memory.seed, LEARNER)[0], "salt": streams(memory.seed, HIERARCHY)[0]}
+        clock = memory.record("clock", CLOCK, **first, explores_until=self.exploring_episodes)
+        free_loops = memory.record("free_loops", FREE_LOOPS, within_limit=1.0, discount=1.0)
+        cache = new_cache(memory, by_state=self._is_local(memory))
+        return Control(clock, cache, free_loops, memory.by_node("frames", FRAME), settings)
+
+    def _is_local(self, memory: Memory) -> bool:
+        """Whether only an update in a state can change the greedy choices there."""
+        layout, everything = memory.layout, memory.layout.outline.readers.everything
+        keys = {key for name in self.index_names.values() for key in layout.indexes[name].keys.per_edge if key}
+        is_whole = all(covers(view, everything) for view in {key.view for key in keys})
+        return self.learns_only_tables and is_whole and not layout.is_live and not layout.tree.nodes["fixed"].any()
+
+    def prepare(self) -> None:
+        """Any work in Python that the rule paused for."""
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        return {name: getattr(self, name) for name in self.index_names}
+
+    def initial_values(self, table: str) -> Array:
+        """By node: what an untried choice is worth."""
+        return self.control.settings["initial"] * declared_tables(type(self))[table].takes_initial
+
+    def fill_new_cells(self, first_row: int = 0) -> None:
+        """Give their initial values to the cells that the states from this row on have just got."""
+        if not self.control.settings["initial"].any():
+            return
+        filled = self.memory.array("filled_cells", len(self.tables), np.int64)
+        for place, (name, table) in enumerate(self.tables.items()):
+            size = self.memory.layout.indexes[self.index_names[name]].size
+            if filled[place] < size:
+                cells = table.cells[first_row : len(self.memory.layout.states)]
+                is_new = cells >= max(filled[place], 1)
+                table.values[cells[is_new]] = self.initial_values(name)[self.tree.edges["node"][is_new.nonzero()[1]]]
+                filled[place] = size
+
+    def compiled_fields(self) -> dict[str, Any]:
+        """What its compiled methods see as attributes of `self`."""
+        numbers = [field for field in dataclasses.fields(self) if field.type in _NUMBERS]
+        settings = {field.name: _NUMBERS[field.type](getattr(self, field.name)) for field in numbers}
+        core = {name: getattr(self, name) for name in ("tree", "control", "search", "searches")}
+        main = {"main": self.main} if self.tables else {}
+        kind: Any = type(self)
+        return {**settings, **core, **main, **{name: getattr(self, name) for name in declarations(kind)}}
+
+    def divided(self) -> Division:
+        """For `decentralised`. Only a learner that `bids` can be."""
+        raise NotImplementedError
+
+    # Results, saving and reuse.
+
+    def conclude(self, final: bool) -> bool:
+        """Bring the greedy policy up to date, changing nothing in how it learns. True if arrays have moved.
+
+        Unless it is `final`, experience that only confirmed what was expected may be left out.
+        """
+        return False
+
+    def has_met_chance(self) -> bool:
+        """Whether its errors go on changing sign, more often than a moving target would explain."""
+        tallies = self.main.tallies
+        return bool(tallies["reversals"].sum() > _CHANCE_SHARE * tallies["visits"].sum())
+
+    def retire(self) -> bool:
+        """Free what only further learning would need. True if arrays have moved."""
+        return False
+
+    def offsets(self, table: str) -> Array:
+        """By node: what `parts` adds to the values in this table."""
+        return np.zeros(len(self.tree.nodes))
+
+    def at_checkpoint(self, number: int, is_first_seed: bool) -> None:
+        """Record any history that it keeps."""
+
+    def notes(self) -> Notes:
+        """All that it has learned or recorded besides its tables."""
+        return {}
+
+    def take_up(self, notes: Notes) -> None:
+        """Go on from these notes, and from the tables that have just been filled. It is bound again afterwards."""
+
+    def take_samples(self, samples: Columns, states: list[Any]) -> None:
+        """Start from the counts of another run, whose states these are."""
+        raise NotImplementedError
+
+
+_NUMBERS: dict[Any, type] = {key: kind for kind in (bool, int, float) for key in (kind, kind.__name__)}

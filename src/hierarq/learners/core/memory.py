@@ -1,0 +1,39 @@
+"""One seed's arrays, by name, so that they can grow between calls and be saved."""
+
+from typing import Any
+
+import numpy as np
+
+from hierarq.jit import Array, Record
+from hierarq.tables.cells import grown
+from hierarq.tables.layout import Layout
+
+
+class Memory:
+    def __init__(self, layout: Layout, seed: int) -> None:
+        self.layout, self.seed = layout, seed
+        self.arrays: dict[str, Array] = {}
+
+    def copy(self) -> "Memory":
+        twin = Memory(self.layout.copy(), self.seed)
+        twin.arrays = {name: array.copy() for name, array in self.arrays.items()}
+        return twin
+
+    def array(self, name: str, rows: int, dtype: Any) -> Array:
+        """The array of that name with at least this many rows. New rows are zero."""
+        known = self.arrays.get(name)
+        self.arrays[name] = np.zeros(rows, dtype) if known is None else grown(known, rows)
+        return self.arrays[name]
+
+    def record(self, name: str, dtype: Any, **first: Any) -> Record:
+        """The one record of that name. A new one has these values, and zeros."""
+        is_new, record = name not in self.arrays, self.array(name, 1, dtype)[0]
+        for field, value in first.items() if is_new else ():
+            record[field] = value
+        return record
+
+    def by_node(self, name: str, dtype: Any) -> Array:
+        return self.array(name, len(self.layout.outline.nodes), dtype)
+
+    def by_cell(self, name: str, index: str, dtype: Any) -> Array:
+        return self.array(name, self.layout.indexes[index].capacity, dtype)

@@ -1,0 +1,90 @@
+"""Optimism, as a search for whatever has been tried least.
+
+In some episodes a learner ignores rewards, and acts as if each choice cost 1 and nothing followed an untried one:
+
+    cost(s, a) ← 1 + min cost(s′, ·),    taking the choice of least cost
+
+That leads it to every choice that it has not tried (Koenig and Simmons, 1993), and then, as the costs rise, to each
+again in turn. No reward or discount enters the costs, and no cost enters a learned value.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hierarq.describe.outline import NONE
+from hierarq.jit import Array, Record, inline, int64, record, uint64
+from hierarq.jit.intrinsics import opaque
+from hierarq.learners.core.control import Control
+from hierarq.learners.core.memory import Memory
+from hierarq.tables.streams import quick_bits
+from hierarq.tables.tree import Tree
+
+SEARCHED = record(cost="u4", visits="u4")
+PROGRESS = record(
+    last_cell="u4",  # whose cost waits for the next choice
+    tried="i8",  # cells
+    last_found="i8",  # the step at which the latest of them was first tried
+    steps="i8",  # spent in searching episodes
+)
+CLOSED = 2**32 - 1  # the cost of cell 0
+_TIE_BITS = uint64(16)
+_NEXT_TIE = uint64(0x9E3779B97F4A7C15)
+EARLY_SHARE, LATE_SHARE = 1 / 2, 1 / 8  # of the steps
+_PERSISTENCE = 8  # it is early until this many times as long as it took to find the last untried choice
+
+
+class Search(NamedTuple):
+    cells: Array  # [state, edge]
+    searched: Array  # by cell
+    progress: Record
+    late_share: float
+
+    def begin_at(self, step: int) -> None:
+        """For a run that is taken up at this step, with no record of its search."""
+        self.progress["last_found"], self.progress["steps"] = step, step // 2
+
+
+def new_search(memory: Memory, index: str | None, late_share: float) -> Search:
+    """Over the cells of this index, or over none."""
+    progress = memory.record("search_progress", PROGRESS)
+    if index is None:
+        return Search(np.zeros((0, 0), np.uint32), np.zeros(0, SEARCHED), progress, 0.0)
+    searched = memory.by_cell("searched", index, SEARCHED)
+    searched["cost"][0] = CLOSED
+    return Search(memory.layout.indexes[index].cell, searched, progress, late_share)
+
+
+@inline
+def is_time_to_search(search: Search, step: int) -> bool:
+    early = min(step, _PERSISTENCE * search.progress.last_found)
+    return search.progress.steps <= EARLY_SHARE * early + search.late_share * (step - early)
+
+
+@inline
+def least_tried(search: Search, tree: Tree, control: Control, state: int, node: int) -> int:
+    """The open edge of least cost. A tie is broken at random."""
+    chosen, least, bits = int64(NONE), uint64(CLOSED) << _TIE_BITS, quick_bits(control.clock)
+    edge, last = int64(tree.nodes[uint64(node)].first), int64(tree.nodes[uint64(node)].last)
+    while edge != last:
+        bits *= _NEXT_TIE
+        cost = search.searched[search.cells[uint64(state), uint64(edge)]].cost
+        rank = (uint64(cost) << _TIE_BITS) | (bits >> uint64(64 - _TIE_BITS))
+        chosen = edge if rank < least else chosen
+        least = min(rank, least)
+        edge = opaque(edge + 1)
+    if chosen != NONE:
+        _take(search, search.cells[uint64(state), uint64(chosen)], control.clock.step)
+    return chosen
+
+
+@inline
+def _take(search: Search, cell: int, step: int) -> None:
+    progress, taken = search.progress, search.searched[cell]
+    if taken.visits == 0:
+        progress.tried += 1
+        progress.last_found = step + 1
+    taken.visits += 1
+    if progress.last_cell:
+        search.searched[progress.last_cell].cost = 1 + taken.cost
+    progress.last_cell = cell

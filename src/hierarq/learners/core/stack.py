@@ -1,0 +1,160 @@
+"""The call stack: down from the task in control to an action, and back up with its result."""
+
+from hierarq.describe.outline import NONE
+from hierarq.jit import inline, int64, rarely, uint64
+from hierarq.learners.core.cache import release
+from hierarq.learners.core.choice import ENDING_TOSS, toss
+from hierarq.learners.core.control import EXPLORING, NO_EXPLORATION, SEARCHING
+from hierarq.learners.core.free_loops import discount_of, revise_discount
+from hierarq.learners.core.learner import Learner
+from hierarq.learners.core.search import is_time_to_search, least_tried
+from hierarq.learners.core.step import Call, Step
+from hierarq.learners.core.table import NOISY
+from hierarq.tables.tree import ROOT
+
+_LONGEST_LEAD = 2**30
+
+
+@inline
+def act(learner: Learner, state: int) -> int:
+    """Let each task choose, from the one in control down to an action. NONE if a task has nothing to call."""
+    tree, control = learner.tree, learner.control
+    learner.begin_step(state)
+    while True:
+        node = int64(ROOT if learner.flat else control.clock.node)
+        frame = control.frames[node]
+        if frame.mode == SEARCHING and control.settings[node].searches:
+            edge = least_tried(learner.search, tree, control, state, node)
+            frame.greedy_from = control.clock.step + 1
+        else:
+            edge = learner.choose(state, node)
+        release(control.cache)
+        if rarely(edge == NONE):
+            return NONE
+        frame.state, frame.edge = state, edge
+        if learner.flat or tree.edges[uint64(edge)].child == NONE:
+            return int64(tree.edges[uint64(edge)].action)
+        _call(learner, state, node, edge)
+
+
+@inline
+def _call(learner: Learner, state: int, node: int, edge: int) -> None:
+    control, child = learner.control, int64(learner.tree.edges[uint64(edge)].child)
+    mode = control.frames[node].mode
+    # Calls that merely happened not to explore would lean to the short ones, so some are told beforehand.
+    if learner.needs_greedy_calls(child) and control.frames[uint64(child)].greedy_lead <= 0:
+        mode = NO_EXPLORATION if learner.random() < 0.5 else mode
+    _enter(learner, child, mode)
+    learner.begin_call(Call(node, state, edge, True, child))
+
+
+@inline
+def _enter(learner: Learner, node: int, mode: int) -> None:
+    clock, frame = learner.control.clock, learner.control.frames[uint64(node)]
+    frame.mode, frame.began, frame.greedy_from = mode, clock.step, 0
+    frame.reward, frame.discount = 0.0, 1.0
+    clock.node = node
+
+
+@inline
+def observe(learner: Learner, reward: float, discount: float, state: int, terminated: bool, truncated: bool) -> None:
+    """Give the learner the result of its last action."""
+    clock = learner.control.clock
+    clock.step += 1
+    if rarely(reward >= 0) and discount == 1 and learner.searches:
+        discount = discount_of(learner.control.free_loops, reward, NONE if terminated else state, clock.step)
+    _unwind(learner, reward, discount, state, terminated, truncated)
+    if rarely(terminated | truncated):
+        clock.episode += 1
+        if not terminated:
+            learner.search.progress.last_cell = 0  # the next start does not follow from it
+
+
+@inline
+def _unwind(learner: Learner, reward: float, discount: float, state: int, terminated: bool, truncated: bool) -> None:
+    """Update the action, then each call that it brings to an end, then any that a time limit leaves open."""
+    clock, frames = learner.control.clock, learner.control.frames
+    node = int64(ROOT if learner.flat else clock.node)
+    next_node = NONE if terminated else next_chooser(learner, node, state)
+    child, is_fair, is_complete = int64(NONE), True, True
+    while True:
+        frame = frames[node]
+        step = Step(
+            node=node,
+            state=int64(frame.state),
+            edge=int64(frame.edge),
+            child=child,
+            reward=reward,
+            discount=0.0 if terminated else discount,
+            next_state=int64(frame.state) if terminated else state,
+            next_node=next_node,
+            ended=is_complete and node != next_node,
+            exit_state=state,
+            exit_discount=discount,
+            is_fair=is_fair,
+        )
+        if is_complete:
+            learner.update(step)
+        else:
+            learner.update_unfinished(step)
+        if node == ROOT:
+            break
+        frame.reward += frame.discount * reward
+        frame.discount *= discount
+        is_complete = step.ended
+        if not (is_complete or truncated):
+            break
+        reward, discount, child = frame.reward, frame.discount, node
+        node, is_fair = _return_from(learner, child)
+    clock.node = node
+
+
+@inline
+def _return_from(learner: Learner, child: int) -> tuple[int, bool]:
+    """The parent, and whether the call is a fair sample for it."""
+    control, parent = learner.control, learner.tree.nodes[child].parent
+    call, frame = control.frames[child], control.frames[uint64(parent)]
+    frame.greedy_from = max(frame.greedy_from, call.greedy_from)
+    if not learner.needs_greedy_calls(child):
+        return int64(uint64(parent)), True
+    length = control.clock.step - call.began
+    lead = call.greedy_lead + (length if call.mode == NO_EXPLORATION else -length)
+    call.greedy_lead = min(max(lead, -_LONGEST_LEAD), _LONGEST_LEAD)
+    return int64(uint64(parent)), is_fair_from(learner, child, call.began, frame.state)
+
+
+@inline
+def is_fair_from(learner: Learner, child: int, step: int, state: int) -> bool:
+    """Whether the child's call, from this step in this state to its end, is a fair sample of its greedy policy."""
+    call = learner.control.frames[uint64(child)]
+    if call.mode == NO_EXPLORATION:
+        return True
+    return call.greedy_from <= step and learner.tally(state, learner.tree.nodes[uint64(child)].via).reversals < NOISY
+
+
+@inline
+def next_chooser(learner: Learner, node: int, state: int) -> int:
+    """The nearest task on the stack that goes on after arriving in this state."""
+    tree = learner.tree
+    while node != ROOT and tree.ends[uint64(state), uint64(node)]:
+        is_left_to_chance = rarely(tree.nodes[uint64(node)].stochastic_end)
+        if is_left_to_chance and toss(learner.control, node, ENDING_TOSS) < tree.stays[state, node]:
+            break
+        node = int64(tree.nodes[uint64(node)].parent)
+    return node
+
+
+@inline
+def begin_episode(learner: Learner) -> None:
+    control, progress = learner.control, learner.search.progress
+    clock, root = control.clock, control.frames[ROOT]
+    if root.mode == SEARCHING:
+        progress.steps += clock.step - root.began
+    mode = EXPLORING
+    if clock.episode >= clock.explores_until:
+        mode = NO_EXPLORATION
+    elif learner.searches and is_time_to_search(learner.search, clock.step):
+        mode = SEARCHING
+    revise_discount(control.free_loops, 1 + clock.step / (1 + progress.tried))
+    release(control.cache)
+    _enter(learner, int64(ROOT), mode)

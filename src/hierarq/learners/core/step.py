@@ -1,0 +1,42 @@
+"""What an update rule is told."""
+
+from typing import NamedTuple
+
+
+class Step(NamedTuple):
+    """A choice that has run its course: one action, or a call of N actions."""
+
+    node: int  # the task that chose, under its call stack
+    state: int  # s
+    edge: int  # a
+    child: int  # the node that was called, or NONE for an action
+    reward: float  # r, or for a call r₁ + γ r₂ + ...
+    discount: float  # γᴺ, or 0 if the episode has ended
+    next_state: int  # s′. If the episode has ended, s again: it is safe to read, and the discount cancels it
+    next_node: int  # the task that chooses next, or NONE if the episode has ended
+    ended: bool  # whether the task has ended
+    exit_state: int  # where, if so. The episode's last state has a row only for pseudo-rewards
+    exit_discount: float  # γᴺ even if the episode has ended, for what is paid on leaving
+    is_fair: bool  # False for a call that does not show the child's greedy policy
+
+
+class Call(NamedTuple):
+    """A call that has just been made."""
+
+    node: int
+    state: int
+    edge: int
+    is_fair: bool
+    child: int
+
+
+class Choice(NamedTuple):
+    """All that a table needs of either, for a rule that updates some other choice too."""
+
+    node: int
+    state: int
+    edge: int
+    is_fair: bool
+
+
+Chosen = Step | Call | Choice

@@ -1,0 +1,54 @@
+"""The learner `ehq`, which takes the form that its settings and its hierarchy call for."""
+
+import dataclasses
+
+from hierarq.describe.outline import Outline
+from hierarq.describe.task import Task
+from hierarq.errors import SettingError, unknown
+from hierarq.learners.core.division import Division
+from hierarq.learners.core.learner import Learner
+from hierarq.learners.ehq.contracts import rival_bidders, under_contract
+from hierarq.learners.ehq.market import MarketRule
+from hierarq.learners.ehq.paper import PaperRule
+from hierarq.learners.ehq.rule import EhqRule
+from hierarq.learners.ehq.tables import REFERENCES
+
+
+class Ehq(EhqRule):
+    summary = "Economic Hierarchical Q-learning; reaches the hierarchical optimum"
+
+    @property
+    def aim(self) -> str:
+        return "recursive" if self.reference == "none" else "hierarchical"
+
+    def check(self, outline: Outline) -> None:
+        super().check(outline)
+        if self.reference not in REFERENCES:
+            raise SettingError(unknown("reference", self.reference, REFERENCES))
+
+    def arrange(self, outline: Outline) -> Task:
+        return outline.root if self.reference == "none" else under_contract(outline, self.to_the_letter)
+
+    def specialised(self, outline: Outline) -> Learner:
+        form = _FORMS[self.to_the_letter, bool(rival_bidders(outline))]
+        return form(**{field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
+
+    def divided(self) -> Division:
+        from hierarq.learners.ehq.shares import EhqDivision  # which subclasses this one
+
+        return EhqDivision(self)
+
+
+class PaperEhq(PaperRule, Ehq):
+    pass
+
+
+class MarketEhq(MarketRule, Ehq):
+    pass
+
+
+class PaperMarketEhq(PaperRule, MarketEhq):
+    pass
+
+
+_FORMS = {(False, False): Ehq, (True, False): PaperEhq, (False, True): MarketEhq, (True, True): PaperMarketEhq}

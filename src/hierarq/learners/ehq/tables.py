@@ -1,0 +1,105 @@
+"""EHQ's settings, and what each of its agents keeps."""
+
+from hierarq.describe.outline import NONE, Edge, Outline
+from hierarq.describe.reading import View
+from hierarq.describe.task import ON_TRIAL, PLAIN, SUBSIDISED, contract_of
+from hierarq.jit import Array, record
+from hierarq.learners.core.declarations import compiled_field, table
+from hierarq.learners.core.temporal import TDLearner
+from hierarq.learners.ehq.contracts import bidder_of
+from hierarq.tables.cells import Key, Keys
+
+REFERENCES = ("best", "worst", "mean", "typical", "none")
+BEST, WORST, MEAN, TYPICAL = range(4)
+EPISODE_END = -1  # in place of an exit's state
+
+ACCOUNT = dict.fromkeys(["calls", "earnings", "bids", "subsidies"], "f8")  # summed over a node's finished calls
+# `worth`: to the parent, when it was last taken. `earlier`: the exit discovered before it.
+EXIT = record(uses="u8", state="i4", child="u4", earlier="i4", worth="f8")
+DEAL = record(  # a node's terms with its parent
+    contract="u4",
+    is_subsidised="?",
+    judged_by_results="?",
+    bid="f8",  # for its current call, as are the next two
+    exit_value="f8",
+    rebate="f8",  # what a second price spares it
+    reference="f8",  # b
+    reference_exit="i8",  # where b is taken from
+    exits_known="i8",
+    exits_worth="f8",  # summed over those
+    episode_end=EXIT,
+    **ACCOUNT,
+)
+
+
+def _group(outline: Outline, number: int, one_per_task: bool) -> tuple[str | int, int]:
+    """An agent under contract serves one call stack, since different parents want different exits."""
+    node = outline.edges[number].node
+    task, slot = outline.nodes[node].task, number - outline.nodes[node].edges.start
+    return (task.name if one_per_task or contract_of(task) == PLAIN else node), slot
+
+
+def _contract(outline: Outline, node: int) -> int:
+    return PLAIN if node == NONE else contract_of(outline.nodes[node].task)
+
+
+def _qv_view(outline: Outline, edge: Edge) -> View:
+    """QV holds subsidies too, paid and received, and they vary as the completion does."""
+    earnings = edge.reward_view if edge.child == NONE else outline.subtree_view(edge.child)
+    tasks = [outline.nodes[node].task for node in (edge.node, edge.child) if node != NONE]
+    has_payments = any(contract_of(task) != PLAIN or task.pseudo_reward for task in tasks)
+    is_bid_for = edge.child != NONE and bidder_of(tasks[-1]) is not None
+    return outline.readers.union(earnings, edge.completion_view if has_payments or is_bid_for else ())
+
+
+def qv_keys(outline: Outline, one_per_task: bool = False) -> Keys:
+    edges = enumerate(outline.edges)
+    return Keys([Key(_group(outline, number, one_per_task), _qv_view(outline, edge)) for number, edge in edges])
+
+
+def qc_keys(outline: Outline, one_per_task: bool = False) -> Keys:
+    edges = enumerate(outline.edges)
+    return Keys([Key(_group(outline, number, one_per_task), edge.completion_view) for number, edge in edges])
+
+
+class EhqTables(TDLearner):
+    """reference: the exit that subsidies are measured from: the "best", "worst", "mean" or "typical"
+        (most used) one discovered. "none" pays no subsidies, and reaches the recursive optimum.
+    to_the_letter: follow the paper's pseudocode. Its own form is this with reference="worst" and initial=0.
+    """
+
+    reference: str = "best"
+    to_the_letter: bool = False
+
+    part_names = ("qv", "qc")
+    main_table = "qc"
+    bids = True
+
+    qv = table(qv_keys, takes_initial=False)
+    qc = table(qc_keys)
+
+    def indexes(self, outline: Outline) -> dict[str, Keys]:
+        is_priced = [_contract(outline, edge.child) != PLAIN for edge in outline.edges]
+        exits = [Key(edge, outline.readers.everything) if priced else None for edge, priced in enumerate(is_priced)]
+        return {**super().indexes(outline), "exits": Keys(exits, "exit")}
+
+    @compiled_field
+    def deals(self) -> Array:
+        deals, tasks = self.memory.by_node("deals", DEAL), [node.task for node in self.memory.layout.outline.nodes]
+        deals["contract"] = [contract_of(task) for task in tasks]
+        deals["is_subsidised"] = deals["contract"] == SUBSIDISED
+        is_bidder = [bidder_of(task) is not None for task in tasks]
+        deals["judged_by_results"] = ~deals["is_subsidised"] & ((deals["contract"] == ON_TRIAL) | is_bidder)
+        return deals
+
+    @compiled_field
+    def exit_cells(self) -> Array:
+        return self.memory.layout.indexes["exits"].cell
+
+    @compiled_field
+    def exits(self) -> Array:
+        return self.memory.by_cell("exits", "exits", EXIT)
+
+    @compiled_field
+    def reference_rule(self) -> int:
+        return REFERENCES.index(self.reference)
