@@ -103,14 +103,14 @@ def rows_of(frame):
 
 
 def tables_of(agent):
-    return {task: rows_of(agent.table(task)) for task in agent.outline.task_names}
+    return {task: rows_of(agent.table(task)) for task in agent.call_tree.task_names}
 
 
 def shown(result):
     """All that a user can get from a result."""
     agent, found = result.agent(), {"values": repr(result.values.tolist()), "tables": tables_of(result.agent())}
     found |= {name: rows_of(getattr(result, name)) for name in ("curves", "subsidies", "ledger")}
-    found["offers"] = [sorted(agent.subsidies(node).values()) for node in range(len(agent.outline.nodes))]
+    found["offers"] = [sorted(agent.subsidies(node).values()) for node in range(len(agent.call_tree.nodes))]
     if result.exact:
         floors = [Porter(floor, light, frozenset()) for floor in range(6) for light in Light]
         states = [state for state in floors if state.light is Light.ON or state.floor < 2]

@@ -84,7 +84,7 @@ def test_an_unfinished_run_goes_on_from_what_it_had_learned(archive, name, tmp_p
         trial.conclude()
         agent = Agent(trial.fork(), None)
         taken_up.append(
-            (values_in(tables_of(agent)), [len(agent.subsidies(n)) for n in range(len(agent.outline.nodes))])
+            (values_in(tables_of(agent)), [len(agent.subsidies(n)) for n in range(len(agent.call_tree.nodes))])
         )
         return trial
 

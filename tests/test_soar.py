@@ -23,7 +23,7 @@ def largest_difference(domain, root, steps):
             trial.clock["pause_at"] = step
             advance(trial.learner.struct, trial.worlds, model.transitions, 10**9, 10**9)
             state, path = model.states[frames["state"][node]], [int(frames["edge"][node])]
-            while (node := soar.outline.edges[path[-1]].child) >= 0:
+            while (node := soar.call_tree.edges[path[-1]].child) >= 0:
                 path.append(int(frames["edge"][node]))
             ended = trial.clock["episode"] > episode
             reward = (trial.world["gain"] + trial.world["returns"] - before[0] - before[1]) / before[2]

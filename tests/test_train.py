@@ -16,7 +16,7 @@ def test_a_seed_does_not_depend_on_threads_checkpoints_or_other_seeds(learner):
     domain, root = random_problem(1, 0.95)
     one = hq.train(domain, root, learner, steps=5000, seeds=[2], threads=1, checkpoints=1).agent(2)
     many = hq.train(domain, root, learner, steps=5000, seeds=4, threads=3, checkpoints=range(7, 5000, 57))
-    for task in one.outline.task_names:
+    for task in one.call_tree.task_names:
         pd.testing.assert_frame_equal(one.table(task), many.agent(2).table(task), check_exact=True)
     assert not one.table().equals(many.agent(1).table())
 

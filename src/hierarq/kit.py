@@ -1,6 +1,6 @@
 """What a learner is built from, for one written outside the package. See docs/extending.md."""
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import inline
 from hierarq.learners.core.declarations import compiled_field, table
 from hierarq.learners.core.keys import by_action, by_stack_and_state, by_task

@@ -5,8 +5,8 @@ from typing import Any
 
 from hierarq.auditing import costs
 from hierarq.auditing.safety import UNPROVEN, UNSAFE, Abstraction, Safety, Smallest
+from hierarq.describe.call_tree import checked_root
 from hierarq.describe.domain import Domain, State
-from hierarq.describe.outline import checked_root
 from hierarq.describe.task import Task
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.solve import Solution, hierarchical_optimum, recursive_optimum
@@ -111,7 +111,7 @@ def audit(domain: Domain, root: Task | None = None) -> Audit:
         gap,
         list(costs.exits(hierarchical, recursive, safety.by_node)) if gap else [],
         list(safety.abstractions()),
-        [safety.smallest(task) for task in compiled.outline.task_names],
+        [safety.smallest(task) for task in compiled.call_tree.task_names],
         table_sizes(domain, root),
         costs.dead_ends(compiled),
         list(costs.endless(compiled)),

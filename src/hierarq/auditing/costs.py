@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarq.auditing.values import TOLERANCE, Choices, hierarchical_choices
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.domain import State
-from hierarq.describe.outline import NONE
 from hierarq.exact.chain import STOP
 from hierarq.exact.compiled import Compiled, can_end
 from hierarq.exact.exits import exit_values
@@ -43,12 +43,12 @@ class Endless(NamedTuple):
 
 def forbidden(optimal: Optimum, hierarchical: Optimum) -> Forbidden | None:
     """The first place, on the way of a best policy, where the task in control cannot take a best action."""
-    compiled, outline = hierarchical.compiled, hierarchical.outline
+    compiled, call_tree = hierarchical.compiled, hierarchical.call_tree
     flat, tree = hierarchical_choices(optimal)[ROOT], compiled.tree
     good, can_be_best = np.zeros_like(tree.allowed), np.zeros_like(tree.ends)
-    for node in reversed(range(len(outline.nodes))):
-        for number in outline.nodes[node].edges:
-            edge = outline.edges[number]
+    for node in reversed(range(len(call_tree.nodes))):
+        for number in call_tree.nodes[node].edges:
+            edge = call_tree.edges[number]
             leads = flat.best[:, edge.action] if edge.child == NONE else can_be_best[:, edge.child]
             good[:, number] = tree.allowed[:, number] & leads
             can_be_best[:, node] |= good[:, number]
@@ -58,21 +58,21 @@ def forbidden(optimal: Optimum, hierarchical: Optimum) -> Forbidden | None:
     states, nodes = walk.states[: walk.size[0]], walk.nodes[: walk.size[0]]
     for place in np.flatnonzero(~can_be_best[states, nodes] & (loss[states, nodes] > flat.margin))[:1]:
         state, node = states[place], nodes[place]
-        task, action = outline.nodes[node].task.name, outline.actions[flat.picked[state]]
-        return Forbidden(task, outline.stack(node), compiled.model.states[state], action, float(loss[state, node]))
+        task, action = call_tree.nodes[node].task.name, call_tree.actions[flat.picked[state]]
+        return Forbidden(task, call_tree.stack(node), compiled.model.states[state], action, float(loss[state, node]))
     return None
 
 
 def exits(hierarchical: Optimum, recursive: Optimum, choices: list[Choices]) -> Iterator[Exit]:
     """The exits of each task in which, or below which, the recursive optimum loses by its choice."""
-    compiled, outline = hierarchical.compiled, hierarchical.outline
+    compiled, call_tree = hierarchical.compiled, hierarchical.call_tree
     visited = compiled.walk(compiled.model.starts, recursive.picks).number > 0
     errs = []
     for node, own in enumerate(choices):
-        slots = recursive.picks.edges[own.states, node] - outline.nodes[node].edges.start
+        slots = recursive.picks.edges[own.states, node] - call_tree.nodes[node].edges.start
         errs.append((visited[own.states, node] & ~own.best[np.arange(len(slots)), slots]).any())
-    for node in range(1, len(outline.nodes)):
-        if any(errs[node : outline.nodes[node].subtree_end]):
+    for node in range(1, len(call_tree.nodes)):
+        if any(errs[node : call_tree.nodes[node].subtree_end]):
             states, worth = exit_values(hierarchical, node)
             used = [np.isin(states, exit_values(each, node, taken=True)[0]) for each in (recursive, hierarchical)]
             with np.errstate(invalid="ignore"):
@@ -82,7 +82,7 @@ def exits(hierarchical: Optimum, recursive: Optimum, choices: list[Choices]) -> 
                     *(u.tolist() for u in used),
                     strict=True,
                 )
-            task, stack = outline.nodes[node].task.name, outline.stack(node)
+            task, stack = call_tree.nodes[node].task.name, call_tree.stack(node)
             for state, row in zip(states, rows, strict=True):
                 yield Exit(task, stack, compiled.model.states[state], *row)
 
@@ -94,8 +94,8 @@ def dead_ends(compiled: Compiled) -> list[State]:
 
 
 def endless(compiled: Compiled) -> Iterator[Endless]:
-    for name in compiled.outline.task_names:
-        node = compiled.outline.nodes[top := compiled.outline.nodes_of(name)[0]]
+    for name in compiled.call_tree.task_names:
+        node = compiled.call_tree.nodes[top := compiled.call_tree.nodes_of(name)[0]]
         if node.until or compiled.episode_can_end.any():
             walk = compiled.walk(calls := compiled.model.starts if top == ROOT else compiled.calls(name), top=top)
             process = compiled.process(walk)

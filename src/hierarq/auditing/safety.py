@@ -14,8 +14,8 @@ import numpy as np
 
 from hierarq.auditing.conflicts import Classes, Conflict, is_constant, offset_conflicts, ranking_conflict
 from hierarq.auditing.values import Choices, hierarchical_choices, recursive_choices
+from hierarq.describe.call_tree import NONE, Edge
 from hierarq.describe.domain import State
-from hierarq.describe.outline import NONE, Edge
 from hierarq.describe.reading import View, covers
 from hierarq.describe.task import Action
 from hierarq.exact.solve import Optimum
@@ -54,18 +54,18 @@ class _Place(NamedTuple):
 
 class Safety:
     def __init__(self, hierarchical: Optimum, recursive: Optimum) -> None:
-        self.outline, self.states = hierarchical.outline, hierarchical.compiled.model.states
-        self.readers, self.classes = self.outline.readers, Classes(self.states)
+        self.call_tree, self.states = hierarchical.call_tree, hierarchical.compiled.model.states
+        self.readers, self.classes = self.call_tree.readers, Classes(self.states)
         self.by_node, self.by_task = hierarchical_choices(hierarchical), recursive_choices(recursive)
-        self.flat = len(self.outline.nodes) == 1
+        self.flat = len(self.call_tree.nodes) == 1
         self.agrees = {
             node: bool(own.best[np.arange(len(own.states)), recursive.picks.edges[own.states, node] - first].all())
             for node, own in enumerate(self.by_node)
-            for first in [self.outline.nodes[node].edges.start]
+            for first in [self.call_tree.nodes[node].edges.start]
         }
 
     def abstractions(self) -> Iterator[Abstraction]:
-        for task in self.outline.task_names:
+        for task in self.call_tree.task_names:
             places = [place for place in self._places(task) if not covers(place.view, self.readers.everything)]
             proofs = [self._proofs(task, place) for place in places]
             found = [] if all(map(all, proofs)) else list(self._conflicts(task))
@@ -101,10 +101,10 @@ class Safety:
         return Smallest(task, [reader.name for reader in view], int(size(view)), int(choices.is_open.sum()))
 
     def _edges(self, task: str) -> list[Edge]:
-        return [self.outline.edges[edge] for edge in self.outline.nodes[self.outline.nodes_of(task)[0]].edges]
+        return [self.call_tree.edges[edge] for edge in self.call_tree.nodes[self.call_tree.nodes_of(task)[0]].edges]
 
     def _places(self, task: str) -> list[_Place]:
-        node = self.outline.nodes[self.outline.nodes_of(task)[0]]
+        node = self.call_tree.nodes[self.call_tree.nodes_of(task)[0]]
         places = [_Place(None, node.view, [], [])]
         for slot, (call, edge) in enumerate(zip(node.task.calls, self._edges(task), strict=True)):
             narrows_reward = isinstance(call.child, Action) and call.child.sees is not None
@@ -129,7 +129,7 @@ class Safety:
             )
             if not place.completions:
                 return recursive, recursive
-            nodes = self.outline.nodes_of(task)
+            nodes = self.call_tree.nodes_of(task)
             shortfalls = {
                 node: self.by_node[node].q - np.fmax.reduce(self.by_node[node].q, 1)[:, None] for node in nodes
             }
@@ -151,7 +151,7 @@ class Safety:
         is_shared = call.has_own_reward_view and not as_tasks_own
         uses = [
             (self.by_task[user], slot)
-            for user in (self.outline.task_names if is_shared else [task])
+            for user in (self.call_tree.task_names if is_shared else [task])
             for slot, edge in enumerate(self._edges(user))
             if edge.action == call.action and (user == task or (edge.has_own_reward_view and edge.reward_view == view))
         ]
@@ -161,16 +161,16 @@ class Safety:
 
     def _conflicts(self, task: str, more: View = ()) -> Iterator[tuple[int, Choices, Conflict]]:
         """Each with 0 if it is recursive, or 1. `more` is added to every view."""
-        nodes, edges, own = self.outline.nodes_of(task), self._edges(task), self.by_task[task]
+        nodes, edges, own = self.call_tree.nodes_of(task), self._edges(task), self.by_task[task]
         union = self.readers.union
-        whole = union(*(edge.whole_view for edge in edges)) if self.flat else self.outline.subtree_view(nodes[0])
+        whole = union(*(edge.whole_view for edge in edges)) if self.flat else self.call_tree.subtree_view(nodes[0])
         for mode, choices in [(0, own), *((1, self.by_node[node]) for node in nodes)]:
             if conflict := ranking_conflict(choices, self.classes(union(whole, more))[choices.states]):
                 yield mode, choices, conflict
         # What a choice earns counts at its exact value if its table can hold that; else its view must agree.
         views, earned = [union(edge.whole_view, more) for edge in edges], own.earned * (not self.flat)
         for slot, edge in enumerate(() if self.flat else edges):
-            view = union(edge.reward_view if edge.child == NONE else self.outline.subtree_view(edge.child), more)
+            view = union(edge.reward_view if edge.child == NONE else self.call_tree.subtree_view(edge.child), more)
             if not is_constant(own.earned[:, slot], self.classes(view)[own.states], own.margin):
                 views[slot], earned[:, slot] = union(views[slot], view), 0.0
         for conflict in offset_conflicts(own, lambda a, b: self.classes(union(views[a], views[b]))[own.states], earned):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.exact.chain import chain_values
 from hierarq.exact.optimise import choice_values
 from hierarq.exact.process import owners
@@ -46,7 +46,7 @@ def hierarchical_choices(optimum: Optimum) -> list[Choices]:
     values = optimum.values[walk.states[:size], walk.nodes[:size]]
     q[walk.states[owners(process)], process.edge] = choice_values(process, values)
     found = []
-    for number, node in enumerate(compiled.outline.nodes):
+    for number, node in enumerate(compiled.call_tree.nodes):
         states = np.flatnonzero(compiled.reachable[:, number])
         own = q[states, node.edges.start : node.edges.stop]
         found.append(Choices(states, own, optimum.picks.edges[states, number] - node.edges.start, own, own))
@@ -55,19 +55,19 @@ def hierarchical_choices(optimum: Optimum) -> list[Choices]:
 
 def recursive_choices(optimum: Optimum) -> dict[str, Choices]:
     """For each task, with values that run to its own end."""
-    compiled, outline = optimum.compiled, optimum.outline
+    compiled, call_tree = optimum.compiled, optimum.call_tree
     found, earns = {}, dict[str, Array]()
-    for top in outline.children_first():
-        node = outline.nodes[top]
-        states = np.flatnonzero(compiled.reachable[:, outline.nodes_of(node.task.name)].any(axis=1))
+    for top in call_tree.children_first():
+        node = call_tree.nodes[top]
+        states = np.flatnonzero(compiled.reachable[:, call_tree.nodes_of(node.task.name)].any(axis=1))
         picks = Picks(optimum.picks.edges.copy())
         picks.edges[:, top] = ANY
         walk = compiled.walk(states, picks, top)
         earned, outer, values = _own_values(optimum, walk, len(states), steered=False)
         inner = _own_values(optimum, walk, len(states), steered=True)[1] if node.pseudo_reward else outer
         for slot, edge in enumerate(node.edges):
-            if outline.edges[edge].child != NONE and not node.task.policy:
-                earned[:, slot] += earns[outline.edges[edge].name][states]
+            if call_tree.edges[edge].child != NONE and not node.task.policy:
+                earned[:, slot] += earns[call_tree.edges[edge].name][states]
         earns[node.task.name] = np.full(len(compiled.model.states), np.nan)
         earns[node.task.name][states] = values
         found[node.task.name] = Choices(
@@ -78,7 +78,7 @@ def recursive_choices(optimum: Optimum) -> dict[str, Choices]:
 
 def _own_values(optimum: Optimum, walk: Walk, count: int, steered: bool) -> tuple[Array, Array, Array]:
     """For the walk's first points: each choice's reward and value, and the point's value."""
-    process, edges = optimum.compiled.process(walk, steered), optimum.outline.nodes[walk.top].edges
+    process, edges = optimum.compiled.process(walk, steered), optimum.call_tree.nodes[walk.top].edges
     owner = owners(process)
     policy = np.flatnonzero(process.edge == optimum.picks.edges[walk.states[owner], walk.nodes[owner]])
     values = chain_values(process, policy.astype(np.int32)).value

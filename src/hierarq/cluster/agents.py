@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.errors import HierarqError
 from hierarq.jit import Array
 from hierarq.jit.kernels import kernel_for

@@ -33,7 +33,7 @@ class Survey:
     def __init__(self, trial: Trial) -> None:
         learner: Any = trial.learner
         layout, history = trial.layout, learner.history
-        self.variables, self.actions = layout.outline.readers.variables, layout.outline.actions
+        self.variables, self.actions = layout.call_tree.readers.variables, layout.call_tree.actions
         _refuse_lookalikes(
             self.variables, [layout.states[row] for row in history.seen["row"][: history.totals["states"]]]
         )

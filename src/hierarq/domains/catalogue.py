@@ -5,8 +5,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from hierarq.describe.call_tree import flat_root
 from hierarq.describe.domain import Domain, with_gamma
-from hierarq.describe.outline import flat_root
 from hierarq.describe.task import Task
 from hierarq.domains import bloch, four_rooms, hofuel, taxi_tasks
 from hierarq.domains.files import load_problem

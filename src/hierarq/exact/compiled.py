@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hierarq.describe.outline import Outline, flat_root
+from hierarq.describe.call_tree import CallTree, flat_root
 from hierarq.describe.task import Task
 from hierarq.errors import ProblemError
 from hierarq.exact.chain import STOP, Values, chain_values
@@ -20,8 +20,8 @@ from hierarq.tables.walk import Picks, Walk, walk_from
 class Compiled:
     def __init__(self, model: Model, root: Task | None = None) -> None:
         self.model = model
-        self.outline = Outline(root or flat_root(model.actions), model.variables, model.actions)
-        self.tree = build_tree(self.outline, model.states, model.available, model.endings)
+        self.call_tree = CallTree(root or flat_root(model.actions), model.variables, model.actions)
+        self.tree = build_tree(self.call_tree, model.states, model.available, model.endings)
 
     def walk(
         self,
@@ -39,7 +39,7 @@ class Compiled:
         counts = np.diff(process.first_choice)
         if not counts.all():
             point = int(counts.argmin())
-            raise nothing_to_call(self.outline, walk.nodes[point], self.model.states[walk.states[point]])
+            raise nothing_to_call(self.call_tree, walk.nodes[point], self.model.states[walk.states[point]])
         return process
 
     @cached_property
@@ -74,19 +74,19 @@ class Compiled:
 
     def calls(self, name: str) -> Array:
         """The states in which some policy calls this task."""
-        nodes = self.tree.nodes[self.outline.nodes_of(name)]
+        nodes = self.tree.nodes[self.call_tree.nodes_of(name)]
         called = self.reachable[:, nodes["parent"]] & self.tree.allowed[:, nodes["via"]]
         return np.flatnonzero(called.any(axis=1))
 
     def subtask(self, name: str) -> tuple[Walk, Process]:
         """All that can happen during this task. The states in which it is called come first."""
-        walk = self.walk(self.calls(name), top=self.outline.nodes_of(name)[0])
+        walk = self.walk(self.calls(name), top=self.call_tree.nodes_of(name)[0])
         return walk, self.process(walk)
 
     def check(self, polling: bool = False) -> None:
         """Refuse a task that can be left with nothing to call, or be called where it can never end."""
         self.refuse_idle(polling)
-        for name in reversed(self.outline.task_names[1:]):
+        for name in reversed(self.call_tree.task_names[1:]):
             for state in self.endless_calls(name)[:1]:
                 raise ProblemError(
                     f"task {name!r} can never end once it is called in {self.model.states[state]!r}. Give it "
@@ -97,10 +97,10 @@ class Compiled:
         reachable = self.reachable
         if polling:
             reachable = reachable | (self.walk(self.model.starts, polling=True).number > 0)
-        for node, task in enumerate(self.outline.nodes):
+        for node, task in enumerate(self.call_tree.nodes):
             idle = reachable[:, node] & ~self.tree.allowed[:, task.edges.start : task.edges.stop].any(axis=1)
             if idle.any():
-                raise nothing_to_call(self.outline, node, self.model.states[idle.argmax()])
+                raise nothing_to_call(self.call_tree, node, self.model.states[idle.argmax()])
 
     def endless_calls(self, name: str) -> Array:
         """The states in which this task can be called but never end, through no fault of the domain's."""
@@ -108,7 +108,7 @@ class Compiled:
         endless = calls[~can_end(self.subtask(name)[1])[: len(calls)]]
         if len(endless) == 0:
             return endless
-        has_until = self.outline.nodes[self.outline.nodes_of(name)[0]].until
+        has_until = self.call_tree.nodes[self.call_tree.nodes_of(name)[0]].until
         if has_until and (len(endless) == len(calls) or not self.episode_can_end.any()):
             return endless
         return endless[self.episode_can_end[endless]]
@@ -123,13 +123,13 @@ def can_end(process: Process) -> Array:
     return Graph(process).towards(process.ending, np.ones(len(process.edge), bool)) != STOP
 
 
-def nothing_to_call(outline: Outline, node: int, state: object) -> ProblemError:
-    if outline.nodes[node].task.policy:
+def nothing_to_call(call_tree: CallTree, node: int, state: object) -> ProblemError:
+    if call_tree.nodes[node].task.policy:
         return ProblemError(
-            f"task {outline.nodes[node].task.name!r} has nothing to call in {state!r}: its policy gives no answer "
+            f"task {call_tree.nodes[node].task.name!r} has nothing to call in {state!r}: its policy gives no answer "
             "there, or names a child that is unavailable, guarded or already finished."
         )
     return ProblemError(
-        f"task {outline.nodes[node].task.name!r} has nothing to call in {state!r}: each child is unavailable, "
+        f"task {call_tree.nodes[node].task.name!r} has nothing to call in {state!r}: each child is unavailable, "
         "guarded or already finished there. Add a child, loosen a `when`, or end the task there."
     )

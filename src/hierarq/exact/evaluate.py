@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.domain import Domain, State, checked_distribution
-from hierarq.describe.outline import NONE
 from hierarq.errors import ProblemError, unknown
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.policy import Policy

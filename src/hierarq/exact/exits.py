@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.exact.solve import Optimum
 from hierarq.jit import Array
 
@@ -19,10 +19,10 @@ def exit_values(optimum: Optimum, node: int, taken: bool = False) -> tuple[Array
     outcomes = transitions.outcomes[: transitions.first[-2]]
     # Children first: `arrives[n]` marks the states in which control comes back to n, if only to end it.
     arrives: dict[int, Array] = {}
-    for inner in range(compiled.outline.nodes[node].subtree_end - 1, node - 1, -1):
+    for inner in range(compiled.call_tree.nodes[node].subtree_end - 1, node - 1, -1):
         tried, arrives[inner] = np.zeros(compiled.model.available.shape, bool), below.copy()
-        for number in compiled.outline.nodes[inner].edges:
-            edge = compiled.outline.edges[number]
+        for number in compiled.call_tree.nodes[inner].edges:
+            edge = compiled.call_tree.edges[number]
             if edge.child == NONE:
                 chosen = (
                     optimum.picks.edges[:, inner] == number
@@ -35,7 +35,7 @@ def exit_values(optimum: Optimum, node: int, taken: bool = False) -> tuple[Array
         arrives[inner][outcomes["next"][np.repeat(tried.ravel(), counts) & ~outcomes["terminated"]]] = True
     exits = np.flatnonzero(arrives[node] & tree.ends[:, node])
     worth, share = np.zeros(len(exits)), np.ones(len(exits))
-    while (node := compiled.outline.nodes[node].parent) != NONE:
+    while (node := compiled.call_tree.nodes[node].parent) != NONE:
         stays = np.where(tree.ends[exits, node], tree.stays[exits, node], 1.0)
         goes_on = share * stays > 0
         worth[goes_on] += (share * stays)[goes_on] * optimum.values[exits[goes_on], node]

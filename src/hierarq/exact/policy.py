@@ -7,8 +7,8 @@ from functools import cached_property
 from random import Random
 from typing import Any
 
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.domain import State
-from hierarq.describe.outline import NONE, Outline
 from hierarq.errors import ProblemError, SettingError
 from hierarq.exact.compiled import nothing_to_call
 from hierarq.tables.model import Model, is_index
@@ -25,7 +25,7 @@ def policy_on(model: Model, policy: Any, verb: str) -> "Policy":
 class Policy(ABC):
     """Call `reset` as each episode starts, then `act` on each state of it in turn."""
 
-    outline: Outline
+    call_tree: CallTree
     model: Model | None = None  # None on a live environment
     polling = False
     _node = NONE
@@ -62,7 +62,7 @@ class Policy(ABC):
     @property
     def stack(self) -> list[str]:
         """The tasks that chose the last action, from the root down."""
-        return self.outline.stack(self._node)
+        return self.call_tree.stack(self._node)
 
     def decide(self, last: int, state: State) -> dict[tuple[int, str], float]:
         """The chance of each acting node and action, given the node that took the last one (NONE at the start)."""
@@ -72,9 +72,9 @@ class Policy(ABC):
             stays = float(staying(self.tree, node, number))
             for chooser, edge, chance in self._descend(node, number) if stays else ():
                 if edge == NONE:
-                    raise nothing_to_call(self.outline, chooser, state)
-                chances[chooser, self.outline.edges[edge].name] += share * stays * chance
-            share, node = share * (1 - stays), self.outline.nodes[node].parent
+                    raise nothing_to_call(self.call_tree, chooser, state)
+                chances[chooser, self.call_tree.edges[edge].name] += share * stays * chance
+            share, node = share * (1 - stays), self.call_tree.nodes[node].parent
         return chances
 
     def descend(self, node: int, state: State) -> int:
@@ -88,12 +88,14 @@ class Policy(ABC):
 
     def _descend(self, node: int, state: int) -> Iterator[tuple[int, int, float]]:
         """Each way down to a primitive edge, or to NONE where a task is stuck: the last node, the edge, the chance."""
-        if self.outline.nodes[node].task.policy:
-            chances = {edge: self.tree.mix[state, edge] for edge in self.outline.nodes[node].edges}
+        if self.call_tree.nodes[node].task.policy:
+            chances = {edge: self.tree.mix[state, edge] for edge in self.call_tree.nodes[node].edges}
         else:
             chances = {self._edge(node, state): 1.0}
         for edge, chance in [each for each in chances.items() if each[1]] or [(NONE, 1.0)]:
-            if edge == NONE or self.outline.edges[edge].child == NONE:
+            if edge == NONE or self.call_tree.edges[edge].child == NONE:
                 yield node, edge, chance
             else:
-                yield from ((*way[:2], chance * way[2]) for way in self._descend(self.outline.edges[edge].child, state))
+                yield from (
+                    (*way[:2], chance * way[2]) for way in self._descend(self.call_tree.edges[edge].child, state)
+                )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, int64, kernel, routine
 from hierarq.tables.model import Transitions
 from hierarq.tables.tree import Tree, pseudo_reward, staying

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hierarq.describe.call_tree import checked_root
 from hierarq.describe.domain import Domain, State
-from hierarq.describe.outline import checked_root
 from hierarq.describe.task import Task
 from hierarq.errors import ProblemError
 from hierarq.exact.chain import Values, chain_values
@@ -30,7 +30,7 @@ class Optimum(Policy):
     """An optimal policy. `value` is what it earns from the start distribution."""
 
     def __init__(self, compiled: Compiled, picks: Picks, walk: Walk, values: Values) -> None:
-        self.compiled, self.outline, self.picks = compiled, compiled.outline, picks
+        self.compiled, self.call_tree, self.picks = compiled, compiled.call_tree, picks
         self.model = compiled.model
         self.value = compiled.start_value(walk, values)
         # [state, node]: the return still to come, to the episode's end. NaN where no policy goes.
@@ -45,7 +45,7 @@ class Optimum(Policy):
 
     def _edge(self, node: int, state: int) -> int:
         if self.picks.edges[state, node] == ANY:
-            place = f"{self.outline.nodes[node].task.name!r} in {self.compiled.model.states[state]!r}"
+            place = f"{self.call_tree.nodes[node].task.name!r} in {self.compiled.model.states[state]!r}"
             raise ProblemError(f"no episode gives control to task {place}; call reset() as each one starts.")
         return int(self.picks.edges[state, node])
 
@@ -62,8 +62,8 @@ class Optimum(Policy):
     def table(self) -> "pd.DataFrame":
         """For each reachable call stack and state: the choice, and the return to the episode's end."""
         nodes, states = np.nonzero(~np.isnan(self.values.T))
-        model, edges = self.compiled.model, self.outline.edges
-        stacks = np.array([" > ".join(self.outline.stack(node)) for node in range(len(self.outline.nodes))])
+        model, edges = self.compiled.model, self.call_tree.edges
+        stacks = np.array([" > ".join(self.call_tree.stack(node)) for node in range(len(self.call_tree.nodes))])
         choices = [edges[edge].name for edge in self.picks.edges[states, nodes]]
         where = columns(model.variables, [model.states[state] for state in states])
         return frame(where, {"stack": stacks[nodes], "choice": choices, "value": self.values[states, nodes]})
@@ -136,14 +136,14 @@ def hierarchical_optimum(compiled: Compiled) -> Optimum:
 
 def recursive_optimum(compiled: Compiled) -> Optimum:
     """Solve each task for its own rewards alone, given the policies of the tasks below it."""
-    outline, picks = compiled.outline, free_picks(compiled.tree)
-    for top in outline.children_first():
-        nodes = outline.nodes_of(outline.nodes[top].task.name)
+    call_tree, picks = compiled.call_tree, free_picks(compiled.tree)
+    for top in call_tree.children_first():
+        nodes = call_tree.nodes_of(call_tree.nodes[top].task.name)
         states = np.flatnonzero(compiled.reachable[:, nodes].any(axis=1))
         _, edges = _optimise_walk(compiled, compiled.walk(states, picks, top), steered=True)
         for node in nodes:
             picks.edges[states, node] = (
-                edges[: len(states)] - outline.nodes[top].edges[0] + outline.nodes[node].edges[0]
+                edges[: len(states)] - call_tree.nodes[top].edges[0] + call_tree.nodes[node].edges[0]
             )
     return Optimum(compiled, picks, *policy_values(compiled, picks))
 
@@ -161,6 +161,6 @@ def _optimise_walk(compiled: Compiled, walk: Walk, steered: bool) -> tuple[Value
     values, policy = optimise(process)
     compiled.refuse_paying_loop(walk, values)
     values, policy = settle_close_choices(process, values, policy)
-    if len(compiled.outline.nodes) == 1:
+    if len(compiled.call_tree.nodes) == 1:
         values, policy = soonest_of_the_best(process, values, policy)
     return values, process.edge[policy]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hierarq.cluster.connection import LOCAL, connected
 from hierarq.cluster.seeds import run_on_cluster
-from hierarq.describe.outline import outline_of
+from hierarq.describe.call_tree import call_tree_of
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, check_flag, check_progress, checked_path, whole_number
 from hierarq.experiments.inheriting import Names, earlier_run, inherit
@@ -88,7 +88,7 @@ def train(
         raise SettingError("reuse_tasks and freeze need a run to reuse; pass it as reuse.")
     chosen, reused, frozen = make_learner(learner, settings, KEYWORDS), list[str](), None
     if earlier:
-        reused, frozen = inherit(earlier, learner, chosen, outline_of(problem, root).task_names, reuse_tasks, freeze)
+        reused, frozen = inherit(earlier, learner, chosen, call_tree_of(problem, root).task_names, reuse_tasks, freeze)
     setup = setup_for(problem, root, chosen, decentralised, frozen)
     setup.reuse = head_start = Reuse(earlier.seeds, reused, setup) if earlier and reused else None
     threads = whole_number("threads", (usable_cores() if setup.exact or ray else 1) if threads is None else threads)

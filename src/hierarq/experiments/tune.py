@@ -116,7 +116,7 @@ def _epsilon(trial: Any, _: float) -> Any:
 
 
 def _initial(trial: Any, scale: float) -> float | None:
-    kind = trial.suggest_categorical("initial", ["highest reward", "zero", "given"])
+    kind = trial.suggest_categorical("initial", ["none", "zero", "given"])
     if kind == "given":
         return _rounded(scale * trial.suggest_float("initial value", -0.5, 1.5))
     return 0.0 if kind == "zero" else None

@@ -9,6 +9,7 @@ from hierarq.learners.three_parts import ThreeParts
 
 class Alispq(ThreeParts):
     summary = "ALispQ; reaches the hierarchical optimum by learning what follows each task"
+    values_are_local = True
 
     def external(self, state: int, edge: int) -> float:
         return self.qe[state, edge]

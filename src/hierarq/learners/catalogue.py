@@ -36,13 +36,13 @@ LEARNERS: dict[str, type[Learner]] = {
 DEFAULT_LEARNER = "scout"
 
 
-def register_learner(name: str, kind: type[Learner]) -> None:
+def register_learner(name: str, method: type[Learner]) -> None:
     """Make a learner of your own available by name."""
-    if not (isinstance(kind, type) and issubclass(kind, Learner)):
-        raise SettingError(f"learner {name!r} must be a subclass of hierarq.kit.Learner, not {kind!r}.")
+    if not (isinstance(method, type) and issubclass(method, Learner)):
+        raise SettingError(f"learner {name!r} must be a subclass of hierarq.kit.Learner, not {method!r}.")
     if name in LEARNERS and LEARNERS[name].__module__.startswith("hierarq."):
         raise SettingError(f"{name!r} is a built-in learner; choose another name.")
-    LEARNERS[name] = kind
+    LEARNERS[name] = method
 
 
 def learner_class(learner: str) -> type[Learner]:

@@ -4,7 +4,7 @@ Q(stack, s, action) ← r + γ max Q(stack′, s′, ·)
 Q(stack, s, call)   ← max Q(stack + child, s, ·)
 """
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.learners.core.declarations import table
 from hierarq.learners.core.keys import by_stack_and_state
 from hierarq.learners.core.step import Call, Step

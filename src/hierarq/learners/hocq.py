@@ -26,7 +26,6 @@ _NEGLIGIBLE = 1e-9  # of a distribution's weight
 
 class Hocq(ThreeParts):
     summary = "HOCQ; reaches the hierarchical optimum by learning each task's exits"
-    learns_only_tables = False
 
     def external(self, state: int, edge: int) -> float:
         cell = self.qe.cell(state, edge)

@@ -8,7 +8,7 @@ A task with no fixed policy takes its best action for π. As in HAM-Q, `sees` is
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, int64
 from hierarq.learners.core.declarations import compiled_field, table
 from hierarq.learners.core.keys import by_stack_and_state
@@ -19,7 +19,7 @@ from hierarq.tables.tree import ROOT, staying
 
 class IntraOptionQ(TDLearner):
     summary = "Intra-option Q-learning: each step teaches every option that agrees with it"
-    learns_only_tables = False
+    values_are_local = False
 
     q = table(by_stack_and_state)
 
@@ -70,5 +70,5 @@ class IntraOptionQ(TDLearner):
 
     @compiled_field
     def first_use(self) -> Array:
-        actions = np.arange(len(self.memory.layout.outline.actions) + 1)
+        actions = np.arange(len(self.memory.layout.call_tree.actions) + 1)
         return np.searchsorted(self.tree.edges["action"][self.uses], actions)

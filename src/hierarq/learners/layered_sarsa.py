@@ -7,7 +7,7 @@ R sums the rewards of the choice's N steps, as they are routed to task i.
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, int64, record
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.schedules import Harmonic
@@ -58,7 +58,7 @@ class LayeredSarsa(Sarsa):
 
     @compiled_field
     def levels(self) -> Array:
-        tasks = [node.task for node in self.memory.layout.outline.nodes]
+        tasks = [node.task for node in self.memory.layout.call_tree.nodes]
         ends = np.cumsum([len(task.routing) for task in tasks])
         return np.array(
             [(task.bonus, end - len(task.routing), end) for task, end in zip(tasks, ends, strict=True)], LEVEL
@@ -67,7 +67,7 @@ class LayeredSarsa(Sarsa):
     @compiled_field
     def routes(self) -> Array:
         return np.array(
-            [route for node in self.memory.layout.outline.nodes for route in node.task.routing.items()], ROUTE
+            [route for node in self.memory.layout.call_tree.nodes for route in node.task.routing.items()], ROUTE
         )
 
     @compiled_field

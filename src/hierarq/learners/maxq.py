@@ -12,7 +12,7 @@ When a ends in s′ and a* is greedy there, for each state s that a passed N ste
 
 import numpy as np
 
-from hierarq.describe.outline import NONE, Outline
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.reading import View
 from hierarq.errors import whole_number
 from hierarq.jit import Array, Record, inline, int64, out_of_line, rarely, record, uint64
@@ -30,8 +30,8 @@ TRAIL_LENGTH = 2**10  # all-states updating reaches back this many steps, and to
 PASSED = record(state="u4", chooser="u4", discount="f8")  # `chooser`: the highest node that chose there
 
 
-def _completion_keys(outline: Outline) -> Keys:
-    return shared_keys(outline, [edge.completion_view for edge in outline.edges])
+def _completion_keys(call_tree: CallTree) -> Keys:
+    return shared_keys(call_tree, [edge.completion_view for edge in call_tree.edges])
 
 
 class Maxq(TDLearner):
@@ -51,6 +51,7 @@ class Maxq(TDLearner):
     part_names = ("v", "c", "pseudo")
     part_tables = ("reward", "completion", "completion")
     summed_parts = 2
+    values_are_local = True
 
     completion = table(_completion_keys)  # C
     inner = table(_completion_keys)  # C̃. It is C itself if no task has a pseudo-reward
@@ -139,12 +140,12 @@ class Maxq(TDLearner):
     def polls(self) -> bool:
         return self.polling
 
-    def check(self, outline: Outline) -> None:
+    def check(self, call_tree: CallTree) -> None:
         whole_number("phase_in", self.phase_in)
-        super().check(outline)
+        super().check(call_tree)
 
-    def view(self, outline: Outline, node: int) -> View:
-        return outline.subtree_view(node)
+    def view(self, call_tree: CallTree, node: int) -> View:
+        return call_tree.subtree_view(node)
 
 
 @inline

@@ -7,7 +7,7 @@ The model goes on improving after that, and values are kept current by sweeping 
 
 import numpy as np
 
-from hierarq.describe.outline import NONE, Outline
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.errors import SettingError, is_number, whole_number
 from hierarq.jit import Array, Record, int64, record
 from hierarq.learners.core.counts import Counts, count, count_notes, counts_of, meet, outcome_of, restore_counts
@@ -20,7 +20,8 @@ from hierarq.tables.tree import ROOT, edges_of
 
 # Stale states wait in a queue that is linked through them. Links are one more than a state's number.
 PLANNED = record(value="f8", has_value="?", behind="u4", waiting="?")
-SWEEP = record(head="u4", tail="u4", vmax="f8", credit="f8")  # `credit`: the backups that it may still make
+# `credit`: the backups that it may still make.
+SWEEP = record(head="u4", tail="u4", vmax="f8", credit="f8", has_met_chance="?")
 _BACKUPS_PER_STEP, _BACKUPS_ON_KNOWING = 0.2, 5000
 _ACCURACY = 1e-6
 
@@ -36,7 +37,6 @@ class Rmax(Learner):
     summary = "Flat R-max, which plans in a model that it learns"
     flat = True
     reuses = None
-    learns_only_tables = False
 
     q = table(by_stack_and_state, takes_initial=False)
 
@@ -50,6 +50,8 @@ class Rmax(Learner):
         outcome = outcome_of(
             self.counts, pair, NONE if step.ended else meet(self.counts, step.next_state), self.control
         )
+        is_first_try = self.counts.pairs[pair].tries == 0
+        self.sweep.has_met_chance |= not is_first_try and (outcome.count == 0 or outcome.reward != step.reward)
         count(self.counts, outcome, step.reward, step.discount)
         self.tally(step.state, step.edge).visits += 1
         if self.searches:
@@ -124,16 +126,16 @@ class Rmax(Learner):
     def sweep(self) -> Record:
         return self.memory.record("sweep", SWEEP, vmax=self.initial or 0.0)
 
-    def check(self, outline: Outline) -> None:
+    def check(self, call_tree: CallTree) -> None:
         whole_number("known", self.known)
         if self.initial is not None and not is_number(self.initial):
             raise SettingError(f"initial must be a finite number, or None, not {self.initial!r}.")
 
-    def configure(self, settings: Array, outline: Outline) -> None:
+    def configure(self, settings: Array, call_tree: CallTree) -> None:
         settings["searches"], settings["initial"] = self.initial is None, self.initial or 0.0
 
     def has_met_chance(self) -> bool:
-        return bool(self.counts.totals["outcomes"] > np.count_nonzero(self.counts.pairs["tries"]))
+        return bool(self.sweep["has_met_chance"])
 
     def notes(self) -> Notes:
         return {**count_notes(self.counts), "optimism": {"vmax": np.array([self.sweep["vmax"]])}}

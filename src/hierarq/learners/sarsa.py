@@ -5,7 +5,7 @@ Q(s, a) ← r + γ Q(s′, a′),  where a′ is drawn from the exploring policy
 
 from typing import ClassVar
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Record, int64, record
 from hierarq.learners.core.declarations import compiled_field, table
 from hierarq.learners.core.schedules import Exponential

@@ -11,7 +11,7 @@ The two differ in how they come by Qe.
 
 import numpy as np
 
-from hierarq.describe.outline import NONE, Outline
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.reading import View
 from hierarq.jit import Array, uint64
 from hierarq.learners.core.declarations import compiled_field, table
@@ -23,26 +23,26 @@ from hierarq.tables.cells import Key, Keys
 from hierarq.tables.tree import ROOT
 
 
-def _qr_keys(outline: Outline) -> Keys:
-    keys = zip(by_action(outline).per_edge, outline.edges, strict=True)
-    return Keys([key or Key(edge, outline.subtree_view(edge.child)) for key, edge in keys])
+def _qr_keys(call_tree: CallTree) -> Keys:
+    keys = zip(by_action(call_tree).per_edge, call_tree.edges, strict=True)
+    return Keys([key or Key(edge, call_tree.subtree_view(edge.child)) for key, edge in keys])
 
 
-def _qc_keys(outline: Outline) -> Keys:
-    return stack_keys([edge.completion_view for edge in outline.edges])
+def _qc_keys(call_tree: CallTree) -> Keys:
+    return stack_keys([edge.completion_view for edge in call_tree.edges])
 
 
-def qe_keys(outline: Outline) -> Keys:
-    return stack_keys([_with_callers(outline, edge) for edge in range(len(outline.edges))])
+def qe_keys(call_tree: CallTree) -> Keys:
+    return stack_keys([_with_callers(call_tree, edge) for edge in range(len(call_tree.edges))])
 
 
-def _with_callers(outline: Outline, edge: int) -> View:
+def _with_callers(call_tree: CallTree, edge: int) -> View:
     """What follows a task depends on its callers' variables too."""
-    node = outline.edges[edge].node
-    views = [outline.edges[edge].completion_view, *([outline.nodes[node].view] if node != ROOT else [])]
-    while (node := outline.nodes[node].parent) != NONE:
-        views.append(outline.nodes[node].view)
-    return outline.readers.union(*views)
+    node = call_tree.edges[edge].node
+    views = [call_tree.edges[edge].completion_view, *([call_tree.nodes[node].view] if node != ROOT else [])]
+    while (node := call_tree.nodes[node].parent) != NONE:
+        views.append(call_tree.nodes[node].view)
+    return call_tree.readers.union(*views)
 
 
 class ThreeParts(TDLearner):

@@ -135,7 +135,7 @@ def hofuel(compare: Compare) -> Iterator[Section]:
 def _subsidies(runs: Comparison) -> Section:
     optimum = runs.solution.hierarchical
     assert optimum
-    exits, worth = exit_values(optimum, optimum.outline.nodes_of("leave left room")[0])
+    exits, worth = exit_values(optimum, optimum.call_tree.nodes_of("leave left room")[0])
     exact = pd.DataFrame([optimum.compiled.model.states[state] for state in exits]).assign(worth=worth)
     why = "An exit with a full tank cannot happen, since the step through the door uses fuel."
     findings = [Finding("Exits that can be reached", "12", "", str(len(exits)), len(exits) == 12, why)]

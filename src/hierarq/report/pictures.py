@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE, checked_root
 from hierarq.describe.domain import Domain, State
-from hierarq.describe.outline import NONE, checked_root
 from hierarq.describe.task import Task
 from hierarq.errors import ProblemError
 from hierarq.exact.exits import exit_values
@@ -77,15 +77,15 @@ def draw_policy(
         raise ProblemError("no two variables of this domain move like a grid; name them with axes=[across, up].")
     state = model.states[0 if state is None else model.number(state)]
     others = [field for field in range(len(state)) if field not in grid.fields]
-    nodes = policy.outline.nodes_of(task or policy.outline.root.name)
+    nodes = policy.call_tree.nodes_of(task or policy.call_tree.root.name)
     figure = Picture(6, 6)
     grid.draw(plane := figure.subplots())
     colours: dict[str, str] = {}
     for number, each in enumerate(model.states):
         if all(each[field] == state[field] for field in others) and (edge := policy.descend(nodes[0], each)) != NONE:
             owner, action = (
-                policy.outline.nodes[policy.outline.edges[edge].node].task.name,
-                policy.outline.edges[edge].action,
+                policy.call_tree.nodes[policy.call_tree.edges[edge].node].task.name,
+                policy.call_tree.edges[edge].action,
             )
             shade, move = colours.setdefault(owner, colour(len(colours))), _likely_move(model, grid, number, action)
             if move.any():

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.domain import State
-from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.task import ON_TRIAL, contract_of
 from hierarq.errors import SettingError, unknown
 from hierarq.exact.policy import Policy
@@ -26,7 +26,7 @@ class Agent(Policy):
 
     def __init__(self, learned: Learned, model: Model | None) -> None:
         self.learned, self.model = learned, model
-        self.outline, self.polling = learned.outline, learned.traits.polls
+        self.call_tree, self.polling = learned.call_tree, learned.traits.polls
 
     @property
     def tree(self) -> Tree:
@@ -46,14 +46,14 @@ class Agent(Policy):
         """
         import pandas as pd
 
-        nodes = self.outline.nodes_of(task or self.outline.root.name)
+        nodes = self.call_tree.nodes_of(task or self.call_tree.root.name)
         tables = [self._node_table(node) for node in nodes]
         merged = pd.concat(tables, ignore_index=True)
         distinct = merged.drop_duplicates(ignore_index=True)
         if not distinct.duplicated(list(merged.columns[: merged.columns.get_loc("choice") + 1])).any():
             return distinct
         merged.insert(
-            0, "stack", np.repeat([stack_label(self.outline, n) for n in nodes], [len(t) for t in tables]), True
+            0, "stack", np.repeat([stack_label(self.call_tree, n) for n in nodes], [len(t) for t in tables]), True
         )
         return merged
 
@@ -69,7 +69,9 @@ class Agent(Policy):
         number = self._number(state)
         if (known := self.learned.note("exit_chances")) is None:
             raise SettingError("only the learner 'hocq' learns the distribution of exits.")
-        edges = {self.outline.edges[edge].name: edge for edge in self.outline.nodes[self.outline.node_at(stack)].edges}
+        edges = {
+            self.call_tree.edges[edge].name: edge for edge in self.call_tree.nodes[self.call_tree.node_at(stack)].edges
+        }
         if choice not in edges:
             raise SettingError(unknown("choice", choice, edges))
         own = np.flatnonzero(known["choice"] == edges[choice])
@@ -82,14 +84,14 @@ class Agent(Policy):
         return dict(exits)
 
     def _node_table(self, node: int) -> "pd.DataFrame":
-        states, traits, edges = self.learned.states, self.learned.traits, self.outline.nodes[node].edges
+        states, traits, edges = self.learned.states, self.learned.traits, self.call_tree.nodes[node].edges
         view, found = self.learned.view(node), self.learned.appraise(node, np.arange(len(states)))
         rows, slots = np.nonzero(~np.isnan(found.parts[:, :, 0]))
         _, firsts = np.unique(np.array(ViewNumbers(view)(states))[rows] * len(edges) + slots, return_index=True)
         rows, slots = rows[firsts], slots[firsts]
         parts = found.parts[rows, slots]
         learned = {
-            "choice": np.array([choice_label(self.outline, edge) for edge in edges])[slots],
+            "choice": np.array([choice_label(self.call_tree, edge) for edge in edges])[slots],
             "value": traits.total(parts),
             **dict(zip(traits.part_names, parts.T, strict=False)),
             "visits": found.visits[rows, slots],
@@ -98,13 +100,15 @@ class Agent(Policy):
         return frame({reader.name: reader(states[row] for row in rows) for reader in view}, learned)
 
 
-def choice_label(outline: Outline, edge: int) -> str:
-    child = outline.edges[edge].child
-    on_trial = child != NONE and contract_of(outline.nodes[child].task) == ON_TRIAL
-    return outline.edges[edge].name + " (on trial)" * on_trial
+def choice_label(call_tree: CallTree, edge: int) -> str:
+    child = call_tree.edges[edge].child
+    on_trial = child != NONE and contract_of(call_tree.nodes[child].task) == ON_TRIAL
+    return call_tree.edges[edge].name + " (on trial)" * on_trial
 
 
-def stack_label(outline: Outline, node: int) -> str:
-    if outline.nodes[node].parent == NONE:
-        return outline.root.name
-    return f"{stack_label(outline, outline.nodes[node].parent)} > {choice_label(outline, outline.nodes[node].via)}"
+def stack_label(call_tree: CallTree, node: int) -> str:
+    if call_tree.nodes[node].parent == NONE:
+        return call_tree.root.name
+    return (
+        f"{stack_label(call_tree, call_tree.nodes[node].parent)} > {choice_label(call_tree, call_tree.nodes[node].via)}"
+    )

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.domain import State
-from hierarq.describe.outline import NONE
 from hierarq.describe.task import PLAIN, contract_of
 from hierarq.errors import SettingError
 from hierarq.exact.compiled import nothing_to_call
@@ -39,27 +39,27 @@ def explain(agent: Agent, state: State, stack: Sequence[str] | None = None) -> E
     """The choices from the root down to an action; or from the end of `stack`, if those tasks are running."""
     if not isinstance(agent, Agent):
         raise SettingError(f"explain needs a trained agent, such as result.agent(0), not {agent!r}.")
-    outline, learned, traits = agent.outline, agent.learned, agent.learned.traits
+    call_tree, learned, traits = agent.call_tree, agent.learned, agent.learned.traits
     number = learned.number(state)
-    node, choices, subsidies = outline.node_at(stack) if stack else ROOT, [], []
+    node, choices, subsidies = call_tree.node_at(stack) if stack else ROOT, [], []
     while True:
-        found, task = learned.appraise(node, np.array([number])), outline.nodes[node].task.name
+        found, task = learned.appraise(node, np.array([number])), call_tree.nodes[node].task.name
         if (greedy := found.greedy[0]) == NONE:
-            raise nothing_to_call(outline, node, state)
-        for edge, parts, visits in zip(outline.nodes[node].edges, found.parts[0], found.visits[0], strict=True):
+            raise nothing_to_call(call_tree, node, state)
+        for edge, parts, visits in zip(call_tree.nodes[node].edges, found.parts[0], found.visits[0], strict=True):
             if not np.isnan(parts[0]):
-                row = {"task": task, "choice": choice_label(outline, edge), "value": float(traits.total(parts))}
+                row = {"task": task, "choice": choice_label(call_tree, edge), "value": float(traits.total(parts))}
                 row |= zip(traits.part_names, parts.tolist(), strict=False)
                 if traits.bids:
-                    row["bid"] = _bid(agent, outline.edges[edge].child, number)
+                    row["bid"] = _bid(agent, call_tree.edges[edge].child, number)
                 choices.append({**row, "visits": int(visits), "chosen": bool(edge == greedy)})
-        if contract_of(outline.nodes[node].task) != PLAIN:
+        if contract_of(call_tree.nodes[node].task) != PLAIN:
             offers = sorted(agent.subsidies(node).items(), key=lambda offer: -offer[1])
-            subsidies += [{"task": stack_label(outline, node), "exit": at, "subsidy": paid} for at, paid in offers]
-        if outline.edges[greedy].child == NONE:
+            subsidies += [{"task": stack_label(call_tree, node), "exit": at, "subsidy": paid} for at, paid in offers]
+        if call_tree.edges[greedy].child == NONE:
             shown = learned.states[number]
-            return Explanation(shown, outline.stack(node), outline.edges[greedy].name, choices, subsidies)
-        node = outline.edges[greedy].child
+            return Explanation(shown, call_tree.stack(node), call_tree.edges[greedy].name, choices, subsidies)
+        node = call_tree.edges[greedy].child
 
 
 def _bid(agent: Agent, child: int, state: int) -> float:

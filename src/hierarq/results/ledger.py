@@ -18,7 +18,7 @@ _ENTRY = record(calls="f8", earnings="f8", bids="f8", subsidies="f8")
 def ledger_of(trial: Learned) -> "pd.DataFrame":
     import pandas as pd
 
-    outline, nodes = trial.outline, len(trial.outline.nodes)
+    call_tree, nodes = trial.call_tree, len(trial.call_tree.nodes)
     entries = trial.note("ledger")
     accounts = np.zeros((entries["checkpoint"].max() + 1 if entries else 0, nodes), _ENTRY)
     if entries:
@@ -29,7 +29,7 @@ def ledger_of(trial: Learned) -> "pd.DataFrame":
 
     def of_children(amounts: Array) -> Array:
         totals = np.zeros_like(amounts)
-        np.add.at(totals.T, [node.parent for node in outline.nodes[1:]], amounts.T[1:])
+        np.add.at(totals.T, [node.parent for node in call_tree.nodes[1:]], amounts.T[1:])
         return totals
 
     money = {
@@ -41,8 +41,8 @@ def ledger_of(trial: Learned) -> "pd.DataFrame":
     }
     money["surplus"] = sum(-amount if name.endswith("paid") else amount for name, amount in money.items())
     who = {
-        "task": np.tile([node.task.name for node in outline.nodes], len(accounts)),
-        "stack": np.tile([stack_label(outline, node) for node in range(nodes)], len(accounts)),
+        "task": np.tile([node.task.name for node in call_tree.nodes], len(accounts)),
+        "stack": np.tile([stack_label(call_tree, node) for node in range(nodes)], len(accounts)),
     }
     amounts = {name: each.ravel() for name, each in {"calls": accounts["calls"].astype(int), **money}.items()}
     return pd.DataFrame({"seed": trial.seed, "step": np.repeat(curve["step"], nodes), **who, **amounts})

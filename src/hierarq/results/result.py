@@ -171,9 +171,9 @@ class Result:
         frames, nothing = [], dict[str, Array](subsidy=np.zeros(0))
         nothing |= dict.fromkeys(["checkpoint", "task", "state"], np.zeros(0, int))
         for trial in self.trials:
-            outline, quotes = trial.outline, trial.note("subsidy_history") or nothing
-            stacks = np.array([stack_label(outline, node) for node in range(len(outline.nodes))])
-            exits = columns(outline.readers.variables, [trial.states[state] for state in quotes["state"]])
+            call_tree, quotes = trial.call_tree, trial.note("subsidy_history") or nothing
+            stacks = np.array([stack_label(call_tree, node) for node in range(len(call_tree.nodes))])
+            exits = columns(call_tree.readers.variables, [trial.states[state] for state in quotes["state"]])
             when = {"seed": trial.seed, "step": trial.curve["step"][quotes["checkpoint"]]}
             frames.append(frame(exits, {**when, "stack": stacks[quotes["task"]], "subsidy": quotes["subsidy"]}))
         return pd.concat([each for each in frames if len(each)] or frames[:1], ignore_index=True)

@@ -42,8 +42,8 @@ def _advice(call: Call, plan: Plan, subject: Subject, short: Array) -> str:
     tries = [f"{plan.unit}s={4 * spent:_}, where they had up to {spent:,}"]
     if settings := [name for name in call["given"] if name in call["settings"]]:
         tries.append(f"the default {', '.join(settings)}")
-    outline = subject.given
-    if not all(covers(edge.whole_view, outline.readers.everything) for edge in outline.edges):
+    call_tree = subject.given
+    if not all(covers(edge.whole_view, call_tree.readers.everything) for edge in call_tree.edges):
         tries.append("`audit`, which finds a `sees` that hides too much" if subject.exact else "a wider `sees`")
     if subject.frozen:
         tries.append("freezing fewer tasks")

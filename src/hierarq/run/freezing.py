@@ -4,7 +4,7 @@ import functools
 import inspect
 from typing import Any
 
-from hierarq.describe.outline import Outline
+from hierarq.describe.call_tree import CallTree
 from hierarq.describe.reading import Reader
 from hierarq.describe.task import Call, Market, Task, fields_of
 from hierarq.describe.text import text_of
@@ -13,15 +13,15 @@ from hierarq.errors import SettingError
 Frozen = dict[str, dict[str, Any]]  # by task: the names of what it "sees", and its "choices" by their values
 
 
-def freeze(outline: Outline, frozen: Frozen) -> Task:
+def freeze(call_tree: CallTree, frozen: Frozen) -> Task:
     """The same hierarchy, with these tasks held to their choices wherever they had one."""
 
     @functools.cache
     def rebuilt(name: str) -> Task:
-        number = outline.nodes_of(name)[0]
-        task, calls = outline.nodes[number].task, []
-        for call, edge in zip(task.calls, outline.nodes[number].edges, strict=True):
-            when = _guard(outline, number, edge, frozen[name]) if name in frozen else call.when
+        number = call_tree.nodes_of(name)[0]
+        task, calls = call_tree.nodes[number].task, []
+        for call, edge in zip(task.calls, call_tree.nodes[number].edges, strict=True):
+            when = _guard(call_tree, number, edge, frozen[name]) if name in frozen else call.when
             calls.append(
                 Call(rebuilt(call.name) if isinstance(call.child, Task) else call.child, when, call.sees, call.shares)
             )
@@ -29,18 +29,18 @@ def freeze(outline: Outline, frozen: Frozen) -> Task:
             return Market(name, [rebuilt(each.name) for each in task.subtasks], task.rule)
         return Task(**{**fields_of(task), "children": calls})
 
-    return rebuilt(outline.root.name)
+    return rebuilt(call_tree.root.name)
 
 
-def _guard(outline: Outline, node: int, edge: int, frozen: dict[str, Any]) -> Any:
-    view, name = outline.subtree_view(node), outline.edges[edge].name
+def _guard(call_tree: CallTree, node: int, edge: int, frozen: dict[str, Any]) -> Any:
+    view, name = call_tree.subtree_view(node), call_tree.edges[edge].name
     if set(names := [reader.name for reader in view]) != set(frozen["sees"]):
-        task = outline.nodes[node].task.name
+        task = call_tree.nodes[node].task.name
         raise SettingError(f"task {task!r} cannot be frozen: it sees {names}, and saw {frozen['sees']}.")
     readers: list[Reader] = sorted(view, key=lambda reader: frozen["sees"].index(reader.name))
-    when, variables = outline.edges[edge].when, outline.readers.variables
+    when, variables = call_tree.edges[edge].when, call_tree.readers.variables
     reads = [each for each in variables if any(each in reader.reads for reader in [*readers, *filter(None, [when])])]
-    children = {call.name for call in outline.nodes[node].task.calls}
+    children = {call.name for call in call_tree.nodes[node].task.calls}
 
     def guard(*values: Any) -> bool:
         state = [tuple(dict(zip(reads, values, strict=True)).get(variable) for variable in variables)]

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+from hierarq.describe.call_tree import CallTree
 from hierarq.describe.domain import State
-from hierarq.describe.outline import Outline
 from hierarq.describe.reading import View
 from hierarq.jit import Array, record
 from hierarq.learners.core.notes import Columns
@@ -33,7 +33,7 @@ class Learned(ABC):
     seed: int
     curve: Array  # a CURVE_POINT for each checkpoint
     traits: Traits
-    outline: Outline  # as the learner arranged it
+    call_tree: CallTree  # as the learner arranged it
 
     @property
     @abstractmethod

@@ -9,9 +9,9 @@ import math
 from contextlib import ExitStack
 from typing import Any
 
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.domain import State
 from hierarq.describe.live import Key, Live, Mask
-from hierarq.describe.outline import NONE
 from hierarq.describe.task import Task
 from hierarq.errors import ProblemError
 from hierarq.exact.compiled import nothing_to_call
@@ -34,8 +34,8 @@ _BLOCK = 128  # steps; seeding costs as much as several of them
 class LiveSetup(Setup):
     def __init__(self, live: Live, root: Task | None, learner: Learner, frozen: Frozen | None = None) -> None:
         super().__init__(live, root, learner, frozen)
-        self.outline = self.outline_for(learner.arrange(self.guarded))
-        self.learner = learner.specialised(self.outline)
+        self.call_tree = self.call_tree_for(learner.arrange(self.guarded))
+        self.learner = learner.specialised(self.call_tree)
         if live.make is None:
             self.most_threads = 1
 
@@ -59,8 +59,8 @@ class LiveTrial(Trial):
         self.live, self.seen, self._resumable = setup.live, Observations(setup.live), True
         self._env: Any = None
         self._closing = ExitStack()
-        learner, outline = setup.learner, setup.outline
-        layout = empty_layout(outline, learner.indexes(outline), learner.features(outline))
+        learner, call_tree = setup.learner, setup.call_tree
+        layout = empty_layout(call_tree, learner.indexes(call_tree), learner.features(call_tree))
         super().__init__(learner, plan, layout, seed, self.live.gamma)
         self._reuse = setup.reuse
         if limit := plan.time_limit or self.live.time_limit:
@@ -167,7 +167,7 @@ class LiveTrial(Trial):
                 action = learn(self.learner.struct, self.worlds, gamma, 0.0, row, flags & ACT)
             if flags == LEARN:
                 return length
-        raise nothing_to_call(self.layout.outline, int(self.clock["node"]), self.layout.states[row])
+        raise nothing_to_call(self.layout.call_tree, int(self.clock["node"]), self.layout.states[row])
 
     def _greedy_value(self) -> float:
         step, player = int(self.clock["step"]), self.fork()
@@ -186,7 +186,7 @@ class LiveTrial(Trial):
         row, limit = self._reset(self._seeds[EVALUATION] + episode)
         if episode < FEWEST_AT_THE_END or episode.bit_count() == 1:
             self.conclude()
-        edges, live, node, total = self.layout.outline.edges, self.live, NONE, 0.0
+        edges, live, node, total = self.layout.call_tree.edges, self.live, NONE, 0.0
         for step in range(limit):
             if (edge := self._choose(self.learner.struct, node, row, self.traits.polls)) == NONE:
                 raise ProblemError(f"a task has nothing to call in {self.layout.states[row]!r}; give it a child there.")

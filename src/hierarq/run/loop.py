@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record, uint64
 from hierarq.jit.intrinsics import keep_loops_rolled
 from hierarq.learners.core.control import NEEDS_REBUILD

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hierarq.describe.call_tree import CallTree
 from hierarq.describe.live import Key, Live, Mask
-from hierarq.describe.outline import Outline
 from hierarq.describe.reading import View
 from hierarq.errors import LimitError
 from hierarq.jit import Array
@@ -19,8 +19,8 @@ from hierarq.tables.tree import build_tree
 _UNMASKED = -1
 
 
-def empty_layout(outline: Outline, tables: Mapping[str, Keys], features: View = ()) -> Layout:
-    return Layout(outline, build_tree(outline, [], np.zeros((0, len(outline.actions)), bool)), tables, features)
+def empty_layout(call_tree: CallTree, tables: Mapping[str, Keys], features: View = ()) -> Layout:
+    return Layout(call_tree, build_tree(call_tree, [], np.zeros((0, len(call_tree.actions)), bool)), tables, features)
 
 
 class Observations:

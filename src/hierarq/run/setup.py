@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
-from hierarq.describe.outline import Outline
+from hierarq.describe.call_tree import CallTree
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError
 from hierarq.learners.core.learner import Learner
@@ -22,7 +22,7 @@ class HeadStart(Protocol):
 
 
 class Setup(Subject, ABC):
-    outline: Outline  # as the learner has arranged it
+    call_tree: CallTree  # as the learner has arranged it
     states = 0  # if known
     most_threads = 2**62
     reuse: HeadStart | None = None

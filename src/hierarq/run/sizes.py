@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.domain import Domain
-from hierarq.describe.outline import NONE
 from hierarq.describe.task import Task
 from hierarq.exact.compiled import Compiled
 from hierarq.learners.catalogue import make_learner
@@ -29,20 +29,20 @@ def table_sizes(domain: Domain, root: Task | None, learner: str = "maxq") -> lis
     kind, model = make_learner(learner, {}), model_of(domain)
     given = Subject(domain, root, kind.flat, kind.aim, None).given
     layout = lay_out(Compiled(model, kind.arrange(given)), kind)
-    outline, states, sizes = layout.outline, model.states, []
+    call_tree, states, sizes = layout.call_tree, model.states, []
     for name, index in layout.indexes.items():
         groups: dict[object, list[int]] = {}
         for number, key in enumerate(index.keys.per_edge):
             if key and index.keys.where == "choice":
                 groups.setdefault(key, []).append(number)
         for edges in groups.values():
-            edge, key = outline.edges[edges[0]], index.keys.per_edge[edges[0]]
+            edge, key = call_tree.edges[edges[0]], index.keys.per_edge[edges[0]]
             assert key
-            if name == "completion" and edge.child != NONE and not outline.nodes[edge.child].until:
+            if name == "completion" and edge.child != NONE and not call_tree.nodes[edge.child].until:
                 continue
             cells = index.cell[: len(states), edges]
             shown = [states[row] for row in np.flatnonzero(cells.any(axis=1))]
             nominal = math.prod(len(set(reader(shown))) for reader in key.view)
-            task, sees = outline.nodes[edge.node].task.name, [reader.name for reader in key.view]
+            task, sees = call_tree.nodes[edge.node].task.name, [reader.name for reader in key.view]
             sizes.append(TableSize(name, task, edge.name, sees, nominal, len(np.setdiff1d(cells, [0]))))
     return sizes

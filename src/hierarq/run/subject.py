@@ -4,8 +4,8 @@ import math
 from functools import cached_property
 from typing import Any
 
+from hierarq.describe.call_tree import CallTree, call_tree_of, flat_root
 from hierarq.describe.domain import Domain
-from hierarq.describe.outline import Outline, flat_root, outline_of
 from hierarq.describe.task import Task
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.solve import Optimum, hierarchical_optimum, recursive_optimum
@@ -21,17 +21,17 @@ class Subject:
         self.exact = isinstance(problem, Domain)  # whether values are exact or sampled
         self.model: Any = model_of(problem) if self.exact else None
         self.live: Any = None if self.exact else problem
-        self.given = outline_of(problem, root)
+        self.given = call_tree_of(problem, root)
         if flat and (self.given.root.subtasks or self.given.root.policy):
-            self.given = self.outline_for(flat_root(problem.actions))
+            self.given = self.call_tree_for(flat_root(problem.actions))
             self.frozen = None
-        self.guarded = self.outline_for(freeze(self.given, self.frozen)) if self.frozen else self.given
+        self.guarded = self.call_tree_for(freeze(self.given, self.frozen)) if self.frozen else self.given
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "problem": self.live}  # another process needs a domain's tables, not its `step`
 
-    def outline_for(self, root: Task) -> Outline:
-        return Outline(root, self.given.readers.variables, self.given.actions)
+    def call_tree_for(self, root: Task) -> CallTree:
+        return CallTree(root, self.given.readers.variables, self.given.actions)
 
     @cached_property
     def compiled(self) -> Compiled:

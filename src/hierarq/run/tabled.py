@@ -19,8 +19,8 @@ from hierarq.tables.walk import Walk, new_walk
 
 
 def lay_out(compiled: Compiled, learner: Learner) -> Layout:
-    outline, states = compiled.outline, compiled.model.states
-    layout = Layout(outline, compiled.tree, learner.indexes(outline), learner.features(outline))
+    call_tree, states = compiled.call_tree, compiled.model.states
+    layout = Layout(call_tree, compiled.tree, learner.indexes(call_tree), learner.features(call_tree))
     # From any state, not only the starts, so that a trained agent can be set down anywhere.
     layout.place(states, compiled.walk(np.arange(len(states))).number > 0)
     return layout
@@ -30,14 +30,14 @@ class TableSetup(Setup):
     def __init__(self, domain: Domain, root: Task | None, learner: Learner, frozen: Frozen | None = None) -> None:
         super().__init__(domain, root, learner, frozen)
         self.states, arranged = len(self.model.states), learner.arrange(self.guarded)
-        outgrows = self.compiled.outline.root is not self.given.root
+        outgrows = self.compiled.call_tree.root is not self.given.root
         given = Compiled(self.model, self.given.root) if outgrows else self.compiled
         given.check(polling=learner.polls)
         self.compiled.refuse_unbounded()
         self.arranged = given if arranged is self.given.root else Compiled(self.model, arranged)
         if outgrows or frozen:
             self.arranged.refuse_idle()
-        self.outline, self.learner = self.arranged.outline, learner.specialised(self.arranged.outline)
+        self.call_tree, self.learner = self.arranged.call_tree, learner.specialised(self.arranged.call_tree)
         self.layout = lay_out(self.arranged, self.learner)
 
     def trial(self, plan: Plan, seed: int) -> Trial:
@@ -76,7 +76,7 @@ class TableTrial(Trial):
         self.clock["pause_at"], transitions = last_step, self.setup.model.transitions
         learn = kernel_for(self.learner, advance)
         if not learn(self.learner.struct, self.worlds, transitions, last_episode, self.time_limit):
-            task, state = self.outline.nodes[self.clock["node"]].task.name, self.states[self.world["state"]]
+            task, state = self.call_tree.nodes[self.clock["node"]].task.name, self.states[self.world["state"]]
             raise SettingError(f"the learner gives no open choice of task {task!r} a finite value in {state!r}.")
 
     def _greedy_value(self) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from hierarq.describe.domain import State
 from hierarq.describe.reading import View
 from hierarq.jit import Array, record
-from hierarq.jit.kernels import kernel_for
+from hierarq.jit.kernels import kernel_for, naming_faults
 from hierarq.learners.core.control import NEEDS_REBUILD
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.memory import Memory
@@ -31,7 +31,7 @@ class Trial(Learned):
     _error = 0.0  # the standard error of the last greedy value
 
     def __init__(self, learner: Learner, plan: Plan, layout: Layout, seed: int, gamma: float) -> None:
-        self._unbound, self.plan, self.seed, self.gamma, self.outline = learner, plan, seed, gamma, layout.outline
+        self._unbound, self.plan, self.seed, self.gamma, self.call_tree = learner, plan, seed, gamma, layout.call_tree
         self.traits = Traits(learner.part_names, learner.summed_parts, learner.polls, learner.bids)
         self.memory, self._stop = Memory(layout, seed), threading.Event()
         self.bind()
@@ -81,7 +81,7 @@ class Trial(Learned):
         return 1.0 if self.finished else self.plan.share_done(self.done)
 
     def appraise(self, node: int, states: Array) -> Appraisal:
-        shape = len(states), len(self.outline.nodes[node].edges)
+        shape = len(states), len(self.call_tree.nodes[node].edges)
         found = Appraisal(np.empty(len(states), np.int64), np.full((*shape, 3), np.nan), np.zeros(shape, np.int64))
         kernel_for(self.learner, appraise)(self.learner.struct, node, np.array(states, np.uint32), *found)
         return found
@@ -90,7 +90,7 @@ class Trial(Learned):
         return int(self.appraise(node, np.array([state])).greedy[0])
 
     def view(self, node: int) -> View:
-        return self.learner.view(self.outline, node)
+        return self.learner.view(self.call_tree, node)
 
     def alike(self, edge: int, part: int, state: int, others: Array) -> Array:
         cells = self.learner.tables[self.learner.part_tables[part]].cells
@@ -156,10 +156,11 @@ class Trial(Learned):
 
     def compile(self) -> None:
         """Compile the kernels in this thread, which hears Ctrl-C, rather than in a worker. It spoils the trial."""
-        self._compile_loop()
-        self.learner.at_checkpoint(0, True)
-        if self.plan.until_settled:
-            review(self.learner, self.gamma)
+        with naming_faults(f"the learner {type(self.learner).__name__}"):
+            self._compile_loop()
+            self.learner.at_checkpoint(0, True)
+            if self.plan.until_settled:
+                review(self.learner, self.gamma)
 
     def _compile_loop(self) -> None:
         self._advance(0, 0)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self
 
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.domain import Domain, State
-from hierarq.describe.outline import NONE
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, is_number, whole_number
 from hierarq.exact.compiled import Compiled
@@ -38,9 +38,9 @@ class SoarAgent(Policy):
         if not (is_number(decay) and 0 < decay <= 1 and is_number(floor) and floor > 0):
             raise SettingError(f"Soar needs a decay from 0 to 1 and a floor above 0, not {decay!r} and {floor!r}.")
         self.domain, self.rules = domain, Rules(domain, root, alpha, temperature)
-        self.outline = self.rules.outline
+        self.call_tree = self.rules.call_tree
         self.model = model_of(domain)
-        self._compiled = Compiled(self.model, self.outline.root)
+        self._compiled = Compiled(self.model, self.call_tree.root)
         self._compiled.check()
         seed = whole_number("seed", seed, least=0)
         self._kernel, self._random = Kernel(self.rules.text, seed), random.Random(seed)
@@ -79,9 +79,9 @@ class SoarAgent(Policy):
         self._kernel.show(self._features(state))
         allowed = self.tree.allowed[self._number(state)]
         while True:
-            edges = [edge for edge in self.outline.nodes[self._running].edges if allowed[edge]]
+            edges = [edge for edge in self.call_tree.nodes[self._running].edges if allowed[edge]]
             offered = {self.rules.choices[edge]: edge for edge in edges if only is None or edge in only}
-            edge = self.outline.edges[offered[self._kernel.choose(self.rules.tasks[self._running], offered)]]
+            edge = self.call_tree.edges[offered[self._kernel.choose(self.rules.tasks[self._running], offered)]]
             if edge.child == NONE:
                 return edge.name
             self._running = edge.child
@@ -108,9 +108,9 @@ class SoarAgent(Policy):
         self._kernel.command("rl --set learning on")
 
     def value(self, edge: int, state: State) -> float:
-        """Soar's Q for one of the outline's edges."""
+        """Soar's Q for one of the call tree's edges."""
         features = self._features(state)
-        names = (self.rules.features[reader] for reader in self.outline.edges[edge].whole_view)
+        names = (self.rules.features[reader] for reader in self.call_tree.edges[edge].whole_view)
         return self._values.get(
             (self.rules.tables[edge], frozenset((name, str(features[name])) for name in names)), 0.0
         )
@@ -123,12 +123,12 @@ class SoarAgent(Policy):
         return self._compiled.model.number(state)
 
     def _edge(self, node: int, state: int) -> int:
-        edges = [edge for edge in self.outline.nodes[node].edges if self.tree.allowed[state, edge]]
+        edges = [edge for edge in self.call_tree.nodes[node].edges if self.tree.allowed[state, edge]]
         return max(edges, key=lambda edge: self.value(edge, self._compiled.model.states[state]), default=NONE)
 
     def _leave(self) -> None:
         self._kernel.withdraw(self.rules.tasks[self._running])
-        self._running = self.outline.nodes[self._running].parent
+        self._running = self.call_tree.nodes[self._running].parent
 
     def _features(self, state: State) -> dict[str, int | str]:
         return {word: self.rules.token(reader([state])[0]) for reader, word in self.rules.features.items()}

@@ -14,8 +14,8 @@ The tables are spelled out with `gp`, because Soar 9.6.5 garbles templates that 
 import math
 from collections.abc import Hashable, Iterator
 
+from hierarq.describe.call_tree import NONE, call_tree_of
 from hierarq.describe.domain import Domain
-from hierarq.describe.outline import NONE, outline_of
 from hierarq.describe.task import Task
 from hierarq.errors import LimitError, ProblemError, SettingError, is_number
 from hierarq.soar.symbols import Symbols
@@ -78,28 +78,28 @@ class Rules:
                 f"Soar needs an alpha from 0 to 1 and a temperature above 0, not {alpha!r} and {temperature!r}."
             )
         states = model_of(domain).states
-        self.outline = outline = outline_of(domain, root)
-        for node in outline.nodes:
+        self.call_tree = call_tree = call_tree_of(domain, root)
+        for node in call_tree.nodes:
             if node.task.policy or (node.until and not {0, 1}.issuperset(node.until(states))):
                 raise ProblemError(
                     f"Soar's rules cannot hold the fixed policy or chance end of task {node.task.name!r}."
                 )
         task_word, feature_word = Symbols(), Symbols()
-        self.tasks = [task_word(node.task.name) for node in outline.nodes]
-        readers = dict.fromkeys(reader for edge in outline.edges for reader in edge.whole_view)
+        self.tasks = [task_word(node.task.name) for node in call_tree.nodes]
+        readers = dict.fromkeys(reader for edge in call_tree.edges for reader in edge.whole_view)
         self.features = {reader: feature_word(_Named(reader.name)) for reader in readers}
         self._words = Symbols()
         self._ranges = {each: [str(self.token(value)) for value in dict.fromkeys(each(states))] for each in readers}
         self.choices, self.tables = list[str](), list[str]()
-        for node, task in zip(outline.nodes, self.tasks, strict=True):
+        for node, task in zip(call_tree.nodes, self.tasks, strict=True):
             word, table_of = Symbols(FINISH), dict[object, str]()
-            for edge in (outline.edges[number] for number in node.edges):
+            for edge in (call_tree.edges[number] for number in node.edges):
                 self.choices.append(word(_Named(edge.name)))
                 self.tables.append(table_of.setdefault((edge.table, edge.whole_view), f"{task}*{self.choices[-1]}"))
-        views = dict(zip(self.tables, (edge.whole_view for edge in outline.edges), strict=True))
+        views = dict(zip(self.tables, (edge.whole_view for edge in call_tree.edges), strict=True))
         if (size := sum(math.prod(len(self._ranges[each]) for each in view) for view in views.values())) > MAX_RULES:
             raise LimitError(f"this agent needs {size:,} Soar rules, past the limit of {MAX_RULES:,}. Narrow a `sees`.")
-        depth = max(len(outline.stack(node)) for node in range(len(outline.nodes))) + 2
+        depth = max(len(call_tree.stack(node)) for node in range(len(call_tree.nodes))) + 2
         frame = _FRAME.format(
             alpha=float(alpha),
             gamma=domain.gamma,
@@ -108,7 +108,7 @@ class Rules:
             most_rules=MAX_RULES,
             root=self.tasks[0],
         )
-        rules = (rule for name in outline.task_names for rule in self._task_rules(outline.nodes_of(name)[0]))
+        rules = (rule for name in call_tree.task_names for rule in self._task_rules(call_tree.nodes_of(name)[0]))
         self.text = "\n".join([frame, *dict.fromkeys(rules)])
 
     def token(self, value: Hashable) -> int | str:
@@ -116,10 +116,10 @@ class Rules:
         return value if type(value) is int and abs(value) < 2**31 else self._words(value)
 
     def _task_rules(self, node: int) -> Iterator[str]:
-        task, word = self.outline.nodes[node].task, self.tasks[node]
+        task, word = self.call_tree.nodes[node].task, self.tasks[node]
         yield f"### {word}\n"
-        for number in self.outline.nodes[node].edges:
-            edge, choice, table = self.outline.edges[number], self.choices[number], self.tables[number]
+        for number in self.call_tree.nodes[node].edges:
+            edge, choice, table = self.call_tree.edges[number], self.choices[number], self.tables[number]
             call = "" if edge.child == NONE else f" ^call {self.tasks[edge.child]}"
             yield _rule(
                 f"propose*{word}*{choice}",

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from hierarq.describe.call_tree import CallTree
 from hierarq.describe.domain import State
-from hierarq.describe.outline import Outline
 from hierarq.describe.reading import Reader
 from hierarq.describe.task import Market
 from hierarq.jit import Array
@@ -25,17 +25,17 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def shape_of(outline: Outline, gamma: float) -> Digests:
+def shape_of(call_tree: CallTree, gamma: float) -> Digests:
     """All but what the states and the user's functions say."""
     found = {
         "the discount": digest(gamma),
-        "the variables": digest(outline.readers.variables),
-        "the actions": digest(sorted(outline.actions)),
-        "the tasks": digest(outline.root.name, sorted(outline.task_names)),
+        "the variables": digest(call_tree.readers.variables),
+        "the actions": digest(sorted(call_tree.actions)),
+        "the tasks": digest(call_tree.root.name, sorted(call_tree.task_names)),
     }
-    for name in outline.task_names:
-        node = outline.nodes[outline.nodes_of(name)[0]]
-        task, edges = node.task, [outline.edges[edge] for edge in node.edges]
+    for name in call_tree.task_names:
+        node = call_tree.nodes[call_tree.nodes_of(name)[0]]
+        task, edges = node.task, [call_tree.edges[edge] for edge in node.edges]
         views = [[_names(view) for view in (edge.completion_view, edge.reward_view)] for edge in edges]
         calls = [(call.name, edge.action < 0, call.shares or "") for call, edge in zip(task.calls, edges, strict=True)]
         routing = sorted((float(reward), float(becomes)) for reward, becomes in task.routing.items())
@@ -45,8 +45,8 @@ def shape_of(outline: Outline, gamma: float) -> Digests:
     return found
 
 
-def table_digest(model: Model, outline: Outline) -> Digests:
-    keys = _state_keys(outline, [*model.states, *model.endings])
+def table_digest(model: Model, call_tree: CallTree) -> Digests:
+    keys = _state_keys(call_tree, [*model.states, *model.endings])
     transitions, actions = model.transitions, hashes(model.actions)
     rows = np.repeat(np.arange(len(transitions.first) - 1), np.diff(transitions.first))
     outcomes, chances = transitions.outcomes, transitions.probability.astype(np.float32)  # so rounding has no say
@@ -63,22 +63,22 @@ def table_digest(model: Model, outline: Outline) -> Digests:
     }
 
 
-def answers_on(outline: Outline, states: Sequence[State], endings: Sequence[State] = ()) -> Digests:
+def answers_on(call_tree: CallTree, states: Sequence[State], endings: Sequence[State] = ()) -> Digests:
     """What each of the user's functions gives in these states."""
-    keys, found = _state_keys(outline, [*states, *endings]), {}
+    keys, found = _state_keys(call_tree, [*states, *endings]), {}
     totals: dict[Reader, Array] = {}
 
     def answered(reader: Reader, rows: Any, shown: Sequence[State]) -> Array:
         texts, codes = coded(reader.leniently(shown))
         return _combined(keys[rows], hashes(texts)[codes]).sum(keepdims=True)
 
-    for label, readers in functions_of(outline):
+    for label, readers in functions_of(call_tree):
         for reader in readers:
             if reader not in totals:
                 totals[reader] = answered(reader, slice(len(states)), states)
         found[label] = _total(np.concatenate([totals[reader] for reader in readers]))
     everywhere = [*states, *endings]
-    for node in outline.nodes:
+    for node in call_tree.nodes:
         if node.pseudo_reward is None:
             continue
         exits = np.flatnonzero(node.until.leniently(everywhere)) if node.until else np.arange(len(everywhere))
@@ -87,11 +87,11 @@ def answers_on(outline: Outline, states: Sequence[State], endings: Sequence[Stat
     return {"the states": _total(_combined(keys)), **found}
 
 
-def functions_of(outline: Outline) -> Iterator[tuple[str, list[Reader]]]:
+def functions_of(call_tree: CallTree) -> Iterator[tuple[str, list[Reader]]]:
     """Those that are asked in every state, under labels."""
-    for name in outline.task_names:
-        node = outline.nodes[outline.nodes_of(name)[0]]
-        edges = [outline.edges[edge] for edge in node.edges]
+    for name in call_tree.task_names:
+        node = call_tree.nodes[call_tree.nodes_of(name)[0]]
+        edges = [call_tree.edges[edge] for edge in node.edges]
         views = [node.view, *(view for edge in edges for view in (edge.completion_view, edge.reward_view))]
         labelled: dict[str, list[Reader | None]] = {f"the `until` of task {name!r}": [node.until]}
         labelled[f"the `starts` of task {name!r}"] = [node.starts]
@@ -114,8 +114,8 @@ def _names(view: Sequence[Reader]) -> list[str]:
     return sorted(reader.name for reader in view)
 
 
-def _state_keys(outline: Outline, states: Sequence[State]) -> Array:
-    everything = outline.readers.everything
+def _state_keys(call_tree: CallTree, states: Sequence[State]) -> Array:
+    everything = call_tree.readers.everything
     return StateTable.of(everything, states).keys(tuple(range(len(everything))))
 
 

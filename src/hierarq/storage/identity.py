@@ -31,20 +31,23 @@ class Identity(NamedTuple):
 
 
 def identity_of(subject: Subject) -> Identity:
-    outline = subject.given
+    call_tree = subject.given
     if subject.exact:
         model = subject.model
-        shape, answers = shape_of(outline, model.transitions.gamma), answers_on(outline, model.states, model.endings)
-        return Identity({**shape, **table_digest(model, outline), **answers}, [], {})
+        shape, answers = (
+            shape_of(call_tree, model.transitions.gamma),
+            answers_on(call_tree, model.states, model.endings),
+        )
+        return Identity({**shape, **table_digest(model, call_tree), **answers}, [], {})
     live = subject.live
     with live.opened() as env:
         kinds = [type(layer).__name__ for layer in layers_that_matter(env)]
-        given, details = sorted(registered_arguments(env)), readings_of(live, env, outline)
+        given, details = sorted(registered_arguments(env)), readings_of(live, env, call_tree)
         of_arguments = tuple(argument_labels(env))
     arguments = [label for label in details if label.endswith(of_arguments)]
     own = {"the environment or its wrappers": digest(kinds), "the environment's time limit": digest(live.time_limit)}
     own["the set of the environment's arguments"] = digest(given)
-    return Identity({**own, **shape_of(outline, live.gamma)}, arguments, details)
+    return Identity({**own, **shape_of(call_tree, live.gamma)}, arguments, details)
 
 
 def difference(saved: Identity, now: Identity, strict: bool) -> str | None:

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.domain import State
-from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import View
 from hierarq.errors import SavedRunError
 from hierarq.jit import Array
@@ -17,10 +17,10 @@ from hierarq.run.observations import Observations, empty_layout, listed
 from hierarq.run.setup import Setup
 from hierarq.run.subject import Subject
 from hierarq.run.trial import Trial
-from hierarq.storage.call_tree import rebuilt
 from hierarq.storage.lookup import Lookup
 from hierarq.storage.recording import record
 from hierarq.storage.saved_seed import Rows, SavedSeed, SavedTask
+from hierarq.storage.saved_tasks import rebuilt
 from hierarq.storage.state_table import Finder, StateTable
 from hierarq.tables.tree import Tree, build_tree
 
@@ -32,21 +32,21 @@ class Loader:
 
     def __init__(self, subject: Subject, revive: Revive) -> None:
         self.subject, self.revive = subject, revive
-        self._outlines: dict[tuple[SavedTask, ...], Outline] = {}
+        self._call_trees: dict[tuple[SavedTask, ...], CallTree] = {}
         self._trees: dict[tuple[SavedTask, ...], Tree] = {}
 
     def __call__(self, saved: SavedSeed) -> "Loaded":
         return (_OnTable if self.subject.exact else _OnEnvironment)(saved, self)
 
-    def outline(self, tasks: tuple[SavedTask, ...]) -> Outline:
-        if tasks not in self._outlines:
-            self._outlines[tasks] = self.subject.outline_for(rebuilt(tasks, self.subject.guarded))
-        return self._outlines[tasks]
+    def call_tree(self, tasks: tuple[SavedTask, ...]) -> CallTree:
+        if tasks not in self._call_trees:
+            self._call_trees[tasks] = self.subject.call_tree_for(rebuilt(tasks, self.subject.guarded))
+        return self._call_trees[tasks]
 
     def tree(self, loaded: "Loaded") -> Tree:
         model, tasks = self.subject.model, loaded.saved.tasks
         if tasks not in self._trees:
-            self._trees[tasks] = build_tree(loaded.outline, model.states, model.available, model.endings)
+            self._trees[tasks] = build_tree(loaded.call_tree, model.states, model.available, model.endings)
         return self._trees[tasks]
 
     @cached_property
@@ -59,7 +59,7 @@ class Loader:
 class Loaded(Learned):
     def __init__(self, saved: SavedSeed, loader: Loader) -> None:
         self.saved, self._loader, self.seed, self.traits = saved, loader, saved.seed, saved.traits
-        self.outline = loader.outline(saved.tasks)
+        self.call_tree = loader.call_tree(saved.tasks)
         self.curve = np.zeros(len(saved.curve["step"]), CURVE_POINT)
         for name in CURVE_POINT.names or ():
             self.curve[name] = saved.curve[name]
@@ -174,7 +174,7 @@ class _OnTable(Loaded):
 class _OnEnvironment(Loaded):
     def __init__(self, saved: SavedSeed, loader: Loader) -> None:
         super().__init__(saved, loader)
-        self._layout, self._seen = empty_layout(self.outline, {}), Observations(loader.subject.live)
+        self._layout, self._seen = empty_layout(self.call_tree, {}), Observations(loader.subject.live)
         for key, mask in listed(saved.observations):
             self._seen.add(self._layout, key, mask)
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.task import CONTRACTS, PLAIN
 from hierarq.jit import Array
 from hierarq.storage.saved_seed import Rows, SavedSeed, SavedTask, call_paths, choice_labels, choice_ranges

@@ -12,9 +12,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from hierarq.describe.call_tree import CallTree, flat_root
 from hierarq.describe.environment import layers
 from hierarq.describe.live import Live
-from hierarq.describe.outline import Outline, flat_root
 from hierarq.interop.gym_env import DomainEnv
 from hierarq.interop.gym_table import HARMLESS_WRAPPERS
 from hierarq.run.subject import Subject
@@ -78,12 +78,12 @@ def argument_labels(env: Any) -> list[str]:
     return labels
 
 
-def readings_of(live: Live, env: Any, outline: Outline) -> Readings:
-    before, changed = _inventory(live, env, outline), set[str]()
+def readings_of(live: Live, env: Any, call_tree: CallTree) -> Readings:
+    before, changed = _inventory(live, env, call_tree), set[str]()
     if (known := _trained.get(id(env))) and known[0] == before.entries:
         return known[1]
-    trace, once = _play(live, env, changed), _inventory(live, env, outline)
-    trace_again, again = _play(live, env, changed), _inventory(live, env, outline)
+    trace, once = _play(live, env, changed), _inventory(live, env, call_tree)
+    trace_again, again = _play(live, env, changed), _inventory(live, env, call_tree)
     repeats, readings = trace == trace_again, {}
     for label in {**before.entries, **once.entries, **again.entries}:
         first, second, third = (each.entries.get(label, ABSENT) for each in (before, once, again))
@@ -94,7 +94,7 @@ def readings_of(live: Live, env: Any, outline: Outline) -> Readings:
     return {**readings, "what the environment does": [ABSENT, trace if repeats else PASSED_OVER]}
 
 
-def _inventory(live: Live, env: Any, outline: Outline) -> Inventory:
+def _inventory(live: Live, env: Any, call_tree: CallTree) -> Inventory:
     own = Inventory(skipped=[*layers(env), *layers(live.env)])
     for label, value in {**registered_arguments(env), **_attributes(env)}.items():
         own.add(label, value)
@@ -103,13 +103,13 @@ def _inventory(live: Live, env: Any, outline: Outline) -> Inventory:
     *_, inner = layers(env)
     if isinstance(inner, DomainEnv):
         model = inner.model
-        flat = Outline(flat_root(model.actions), model.variables, model.actions)
+        flat = CallTree(flat_root(model.actions), model.variables, model.actions)
         own.add("the domain behind the environment", digest(table_digest(model, flat)))
     of_the_environment = set(own.entries)
     own.add("`decode`", live.decode)
-    for label, readers in functions_of(outline):
+    for label, readers in functions_of(call_tree):
         own.add(label, [reader.feature for reader in readers])
-    for node in (node for node in outline.nodes if node.pseudo_reward):
+    for node in (node for node in call_tree.nodes if node.pseudo_reward):
         own.add(f"the `pseudo_reward` of task {node.task.name!r}", node.task.pseudo_reward)
     # What these functions give is compared too, in each seed's own states, so they need not be known whole.
     for label in own.entries.keys() - of_the_environment:

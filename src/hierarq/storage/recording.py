@@ -6,9 +6,9 @@ import numpy as np
 
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
-from hierarq.storage.call_tree import places_in, saved_tasks
 from hierarq.storage.fingerprint import answers_on
 from hierarq.storage.saved_seed import SavedSeed, SavedTask
+from hierarq.storage.saved_tasks import places_in, saved_tasks
 from hierarq.storage.sketch import Index, Sketch, Stored
 from hierarq.storage.state_table import StateTable
 
@@ -20,7 +20,7 @@ def sketch_of(setup: Setup, trial: Trial, rows: range | None = None) -> Sketch:
     """Of all the trial's states, or of some of a live environment's."""
     if setup in _shared_sketches:
         return _shared_sketches[setup]
-    layout, features = trial.layout, setup.outline.features()
+    layout, features = trial.layout, setup.call_tree.features()
     places, own = places_in(features), slice(len(layout.states)) if rows is None else slice(rows.start, rows.stop)
     indexes = {
         name: Index(index.cell[own], [key and places(key.view) for key in index.keys.per_edge])
@@ -28,16 +28,16 @@ def sketch_of(setup: Setup, trial: Trial, rows: range | None = None) -> Sketch:
         if index.keys.where == "choice"
     }
     if setup not in _call_trees:
-        _call_trees[setup] = saved_tasks(setup.outline, setup.guarded, trial.view)
+        _call_trees[setup] = saved_tasks(setup.call_tree, setup.guarded, trial.view)
     states = StateTable.of(features, layout.states[own])
-    sketch = Sketch(states, len(setup.outline.readers.variables), _call_trees[setup], indexes)
+    sketch = Sketch(states, len(setup.call_tree.readers.variables), _call_trees[setup], indexes)
     return _shared_sketches.setdefault(setup, sketch) if setup.exact else sketch
 
 
 def record(setup: Setup, trial: Trial) -> SavedSeed:
     if trial.finished:
         trial = trial.fork()  # live, only a copy brings its policy up to date
-    sketch, outline, everywhere = sketch_of(setup, trial), trial.outline, np.arange(len(trial.states))
+    sketch, call_tree, everywhere = sketch_of(setup, trial), trial.call_tree, np.arange(len(trial.states))
     terms, decisions = sketch.terms(
         _stored(trial), trial.learner.part_tables, lambda node: trial.appraise(node, everywhere)
     )
@@ -48,8 +48,8 @@ def record(setup: Setup, trial: Trial) -> SavedSeed:
         seed=trial.seed,
         finished=trial.finished,
         traits=trial.traits,
-        variables=len(outline.readers.variables),
-        actions=list(outline.actions),
+        variables=len(call_tree.readers.variables),
+        actions=list(call_tree.actions),
         states=sketch.states,
         tasks=sketch.tasks,
         terms=terms,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array
 from hierarq.learners.core.notes import Columns
 from hierarq.run.plan import Plan
@@ -17,7 +17,7 @@ from hierarq.storage.state_table import Finder
 def trial_from(saved: SavedSeed, setup: Setup, plan: Plan) -> Trial:
     trial = setup.trial(plan, saved.seed)
     trial.meet(saved.observations)
-    sketch, learner, names = sketch_of(setup, trial), trial.learner, setup.outline.task_names
+    sketch, learner, names = sketch_of(setup, trial), trial.learner, setup.call_tree.task_names
     pairs = list({pair.choice: pair for pair in reversed(choice_pairs(sketch.tasks, saved, names))}.values())
     for match in matches(sketch, learner.index_names, saved, pairs, may_see_more=True):
         table, (cells, rows) = learner.tables[match.table], found(match)
@@ -30,7 +30,7 @@ def trial_from(saved: SavedSeed, setup: Setup, plan: Plan) -> Trial:
     numbers = {"task": np.full(len(saved.tasks), NONE), "choice": np.full(len(saved.terms), NONE)}
     for pair in pairs:
         numbers["task"][pair.old_task], numbers["choice"][pair.old_choice] = pair.task, pair.choice
-    numbers["action"] = np.array([setup.outline.actions.index(name) for name in saved.actions])
+    numbers["action"] = np.array([setup.call_tree.actions.index(name) for name in saved.actions])
     numbers["state"] = np.arange(len(saved.states))  # a live environment's have just been met in the same order
     if setup.exact:
         numbers["state"] = Finder(sketch.states.keys(sketch.everything))(saved.states.keys(sketch.everything))

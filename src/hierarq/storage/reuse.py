@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
 from hierarq.storage.fingerprint import digest
@@ -31,7 +31,7 @@ class Reuse:
 
     def begin(self, trial: Trial) -> None:
         if trial.learner.reuses == "samples":
-            trial.learner.take_samples(*samples_for(self._source(trial), self.tasks, trial.outline, trial.states))
+            trial.learner.take_samples(*samples_for(self._source(trial), self.tasks, trial.call_tree, trial.states))
             trial.bind()
         else:
             self.fill(trial, range(len(trial.states)))
@@ -47,12 +47,12 @@ class Reuse:
 
     def report(self, trial: Trial) -> list[dict[str, Any]]:
         """For each task: how many of its values, or of its old samples, were carried over."""
-        saved, outline, rows = self._source(trial), trial.outline, []
+        saved, call_tree, rows = self._source(trial), trial.call_tree, []
         counts = self._sample_counts if trial.learner.reuses == "samples" else self._cell_counts
-        for task, (matched, size) in zip(outline.task_names, counts(trial), strict=True):
+        for task, (matched, size) in zip(call_tree.task_names, counts(trial), strict=True):
             why = self._why(trial, task, matched, size)
             rows.append({"task": task, "matched": matched, "unmatched": max(size - matched, 0), "why": why})
-        gone = dict.fromkeys(task.name for task in saved.tasks if task.name not in outline.task_names)
+        gone = dict.fromkeys(task.name for task in saved.tasks if task.name not in call_tree.task_names)
         return rows + [{"task": task, "matched": 0, "unmatched": 0, "why": "only the old run has it"} for task in gone]
 
     def _source(self, trial: Trial) -> SavedSeed:
@@ -65,7 +65,7 @@ class Reuse:
         return matches(sketch, trial.learner.index_names, saved, self._pairs[saved.seed])
 
     def _edges(self, trial: Trial, task: str) -> list[int]:
-        return [edge for node in trial.outline.nodes_of(task) for edge in trial.outline.nodes[node].edges]
+        return [edge for node in trial.call_tree.nodes_of(task) for edge in trial.call_tree.nodes[node].edges]
 
     def _cell_counts(self, trial: Trial) -> Iterator[tuple[int, int]]:
         saved, tables, matched = self._source(trial), trial.learner.index_names, set()
@@ -73,28 +73,30 @@ class Reuse:
             was_open = np.flatnonzero(saved.decisions.is_open[:, match.pair.old_choice])
             had_cell = (Finder(saved.states.keys(match.old.sees)[was_open])(match.keys) != NONE) | (match.rows != NONE)
             matched |= {(tables[match.table], cell) for cell in match.cells[had_cell].tolist()}
-        for task in trial.outline.task_names:
+        for task in trial.call_tree.task_names:
             cells = {index: trial.layout.indexes[index].cell[:, self._edges(trial, task)] for index in tables.values()}
             own = {(index, cell) for index in cells for cell in np.setdiff1d(cells[index], [0]).tolist()}
             yield len(own & matched) * (task in self.tasks), len(own)
 
     def _sample_counts(self, trial: Trial) -> Iterator[tuple[int, int]]:
-        samples, _ = samples_for(self._source(trial), self.tasks, trial.outline, trial.states)
-        for task in trial.outline.task_names:
-            actions = [trial.outline.edges[edge].action for edge in self._edges(trial, task)]
+        samples, _ = samples_for(self._source(trial), self.tasks, trial.call_tree, trial.states)
+        for task in trial.call_tree.task_names:
+            actions = [trial.call_tree.edges[edge].action for edge in self._edges(trial, task)]
             yield int(np.isin(samples["action"], actions).sum()) * (task in self.tasks), 0
 
     def _why(self, trial: Trial, task: str, matched: int, size: int) -> str:
-        saved, outline, by_samples = self._source(trial), trial.outline, trial.learner.reuses == "samples"
+        saved, call_tree, by_samples = self._source(trial), trial.call_tree, trial.learner.reuses == "samples"
         if task not in self.tasks:
             return "not asked for" if saved.tasks_named(task) else "the old run has no task of this name"
-        node, old = outline.nodes_of(task)[0], saved.tasks[saved.tasks_named(task)[0]]
-        view = [reader.name for reader in (outline.readers.everything if by_samples else outline.subtree_view(node))]
+        node, old = call_tree.nodes_of(task)[0], saved.tasks[saved.tasks_named(task)[0]]
+        view = [
+            reader.name for reader in (call_tree.readers.everything if by_samples else call_tree.subtree_view(node))
+        ]
         old_view = saved.states.names[: saved.variables] if by_samples else saved.states.names_of(old.depends_on)
         if set(view) != set(old_view) and (matched < size or not matched):
             return f"it sees {view}, and saw {old_view}"
         if by_samples and not matched:
             return "it took no actions itself, or their states hold values that are not Python literals"
         old_children = [choice.name for choice in old.choices]
-        new_children = [call.name for call in outline.nodes[node].task.calls if call.name not in old_children]
+        new_children = [call.name for call in call_tree.nodes[node].task.calls if call.name not in old_children]
         return f"new children {new_children}" if new_children else "values that it had not seen" * (matched < size)

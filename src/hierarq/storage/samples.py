@@ -7,25 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.domain import State
-from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.text import text_of
 from hierarq.learners.core.notes import Columns
 from hierarq.storage.saved_seed import SavedSeed
 
 
 def samples_for(
-    saved: SavedSeed, tasks: list[str], outline: Outline, known: Sequence[State]
+    saved: SavedSeed, tasks: list[str], call_tree: CallTree, known: Sequence[State]
 ) -> tuple[Columns, list[Any]]:
     """The counts of the actions that these tasks take in both runs, and the states that they number."""
     counts, seen = saved.notes["counts"], saved.notes["seen"]["state"]
-    variables, old_variables = outline.readers.variables, saved.states.names[: saved.variables]
+    variables, old_variables = call_tree.readers.variables, saved.states.names[: saved.variables]
     states: list[Any] = [None] * len(seen)
     if set(variables) == set(old_variables):
         states = _states(saved, seen, tuple(map(old_variables.index, variables)), known)
-    taken = {edge.name for edge in outline.edges if edge.action != NONE and outline.nodes[edge.node].task.name in tasks}
+    taken = {
+        edge.name for edge in call_tree.edges if edge.action != NONE and call_tree.nodes[edge.node].task.name in tasks
+    }
     taken &= {choice.name for task in saved.tasks if task.name in tasks for choice in task.choices}
-    actions = np.array([outline.actions.index(name) if name in taken else NONE for name in saved.actions])
+    actions = np.array([call_tree.actions.index(name) if name in taken else NONE for name in saved.actions])
     places = np.full(len(saved.states) + 1, NONE)  # the last is for the episode's end
     places[seen] = np.arange(len(seen))
     samples = {**counts, "state": places[counts["state"]], "next_state": places[counts["next_state"]]}

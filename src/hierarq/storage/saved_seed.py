@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array
 from hierarq.learners.core.notes import Columns, Notes
 from hierarq.run.learned import Traits

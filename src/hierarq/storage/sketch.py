@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array
 from hierarq.run.learned import Appraisal
 from hierarq.storage.saved_seed import Decisions, Rows, SavedTask, Term, Terms, choice_ranges

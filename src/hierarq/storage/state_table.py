@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.domain import State
-from hierarq.describe.outline import NONE
 from hierarq.describe.reading import View
 from hierarq.describe.text import distinct_texts
 from hierarq.jit import Array

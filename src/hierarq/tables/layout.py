@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from hierarq.describe.call_tree import CallTree
 from hierarq.describe.domain import State
-from hierarq.describe.outline import Outline
 from hierarq.describe.reading import View
 from hierarq.jit import Array
 from hierarq.tables.cells import CellIndex, Keys, ViewNumbers, grown
@@ -17,10 +17,10 @@ from hierarq.tables.tree import StateRows, Tree
 class Layout:
     """Laid out at once for a domain's states, or a state at a time for a live environment."""
 
-    def __init__(self, outline: Outline, tree: Tree, tables: Mapping[str, Keys], features: View = ()) -> None:
-        self.outline, self.tree = outline, tree
+    def __init__(self, call_tree: CallTree, tree: Tree, tables: Mapping[str, Keys], features: View = ()) -> None:
+        self.call_tree, self.tree = call_tree, tree
         self.coding, self.codes = Codes(features), np.zeros((0, len(features)), np.int64)
-        self.rows = StateRows(outline)
+        self.rows = StateRows(call_tree)
         self.is_live = len(tree.ends) == 0  # there one state can have several rows, for its different masks
         self.states: list[State] = []
         views = list(dict.fromkeys(key.view for keys in tables.values() for key in keys.per_edge if key))
@@ -56,7 +56,7 @@ class Layout:
 
     def copy(self) -> "Layout":
         """One that can take more states without changing this one."""
-        shared = [self.outline, self.rows, *self.states, *(index.keys for index in self.indexes.values())]
+        shared = [self.call_tree, self.rows, *self.states, *(index.keys for index in self.indexes.values())]
         return copy.deepcopy(self, {id(each): each for each in shared})
 
     def _needed(self, where: str, rows: slice, running: Array | None) -> Array:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.domain import State
-from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import Reader
 from hierarq.errors import LimitError, ProblemError
 from hierarq.jit import Array, hot_kernel, inline, int64, record, uint64
@@ -68,14 +68,14 @@ def pseudo_reward(tree: Tree, node: int, state: int) -> float:
     return 0.0 if column == NONE else tree.pseudo_reward[state, column]
 
 
-def build_tree(outline: Outline, states: Sequence[State], available: Array, endings: Sequence[State] = ()) -> Tree:
-    if len(states) * len(outline.edges) > MAX_ENTRIES:
+def build_tree(call_tree: CallTree, states: Sequence[State], available: Array, endings: Sequence[State] = ()) -> Tree:
+    if len(states) * len(call_tree.edges) > MAX_ENTRIES:
         raise LimitError(
-            f"{len(states):,} states times {len(outline.edges):,} choices, counted over all call stacks, "
+            f"{len(states):,} states times {len(call_tree.edges):,} choices, counted over all call stacks, "
             f"is past the limit of {MAX_ENTRIES:,}. Use fewer tasks or states."
         )
-    tasks = {name: number for number, name in enumerate(outline.task_names)}
-    steered = [number for number, node in enumerate(outline.nodes) if node.pseudo_reward]
+    tasks = {name: number for number, name in enumerate(call_tree.task_names)}
+    steered = [number for number, node in enumerate(call_tree.nodes) if node.pseudo_reward]
     nodes = [
         (
             *(node.edges.start, node.edges.stop, node.parent, node.via, node.subtree_end, tasks[node.task.name]),
@@ -85,10 +85,10 @@ def build_tree(outline: Outline, states: Sequence[State], available: Array, endi
                 False,
             ),
         )
-        for number, node in enumerate(outline.nodes)
+        for number, node in enumerate(call_tree.nodes)
     ]
-    edges = [(edge.action, edge.child, edge.node) for edge in outline.edges]
-    tree = Tree(np.array(nodes, NODE), np.array(edges, EDGE), *StateRows(outline)(states, available, endings))
+    edges = [(edge.action, edge.child, edge.node) for edge in call_tree.edges]
+    tree = Tree(np.array(nodes, NODE), np.array(edges, EDGE), *StateRows(call_tree)(states, available, endings))
     tree.nodes["stochastic_end"] = tree.stays.any(axis=0)
     return tree
 
@@ -96,16 +96,16 @@ def build_tree(outline: Outline, states: Sequence[State], available: Array, endi
 class StateRows:
     """Makes the rows of a tree's arrays that are indexed by state, for many states or for one."""
 
-    def __init__(self, outline: Outline) -> None:
-        self.outline = outline
+    def __init__(self, call_tree: CallTree) -> None:
+        self.call_tree = call_tree
         places: dict[Reader | None, int] = {None: NONE}
 
         def place(predicate: Reader | None) -> int:
             return places.setdefault(predicate, len(places) - 1)
 
-        self._untils = np.array([place(node.until) for node in outline.nodes])
-        starts = [None if edge.child == NONE else outline.nodes[edge.child].starts for edge in outline.edges]
-        pairs = zip(outline.edges, starts, strict=True)
+        self._untils = np.array([place(node.until) for node in call_tree.nodes])
+        starts = [None if edge.child == NONE else call_tree.nodes[edge.child].starts for edge in call_tree.edges]
+        pairs = zip(call_tree.edges, starts, strict=True)
         self._guards = np.array(
             [
                 (edge.action, edge.child, place(edge.when), place(begins), place(edge.chance), edge.node)
@@ -113,9 +113,9 @@ class StateRows:
             ]
         )
         self.predicates = [each for each in places if each]
-        self._rivals = [(bidders[0], other) for bidders in outline.markets() for other in bidders[1:]]
-        self._has_policy = any(edge.chance for edge in outline.edges)
-        self._steered = [(node.until, node.pseudo_reward) for node in outline.nodes if node.pseudo_reward]
+        self._rivals = [(bidders[0], other) for bidders in call_tree.markets() for other in bidders[1:]]
+        self._has_policy = any(edge.chance for edge in call_tree.edges)
+        self._steered = [(node.until, node.pseudo_reward) for node in call_tree.nodes if node.pseudo_reward]
 
     def __call__(self, states: Sequence[State], available: Array, endings: Sequence[State] = ()) -> tuple[Array, ...]:
         holds = np.empty((len(self.predicates), len(states)))
@@ -124,11 +124,11 @@ class StateRows:
         (allowed, ends, stays, mix), state = self.from_answers(holds, available)
         if state != NONE:
             raise ProblemError(
-                f"the root task {self.outline.root.name!r} ends in {states[state]!r}, where the episode goes on. "
+                f"the root task {self.call_tree.root.name!r} ends in {states[state]!r}, where the episode goes on. "
                 "Drop its `until`, or put it under a root that calls something there."
             )
         for one, other in self._rivals:
-            first, second = self.outline.nodes[one], self.outline.nodes[other]
+            first, second = self.call_tree.nodes[one], self.call_tree.nodes[other]
             differ = (
                 (ends[:, one] != ends[:, other])
                 | (stays[:, one] != stays[:, other])

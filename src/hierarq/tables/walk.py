@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, compiled_methods, hot_kernel, inline, int64
 from hierarq.tables.model import Transitions
 from hierarq.tables.tree import ROOT, Tree, staying

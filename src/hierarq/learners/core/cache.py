@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, inline, record, uint64
 from hierarq.jit.intrinsics import opaque
 from hierarq.learners.core.memory import Memory
@@ -25,7 +25,7 @@ class GreedyCache(NamedTuple):
 
 
 def new_cache(memory: Memory, by_state: bool) -> GreedyCache:
-    nodes = memory.layout.outline.nodes
+    nodes = memory.layout.call_tree.nodes
     size = min(1 << len(memory.layout.tree.ends).bit_length(), _MOST_STATES) if by_state else 1
     levels = np.zeros(len(nodes), np.uint32)
     for number, node in enumerate(nodes if by_state else ()):

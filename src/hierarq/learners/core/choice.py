@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import inline, int64, out_of_line, rarely, uint64
 from hierarq.jit.intrinsics import keep_out_of_line, opaque
 from hierarq.learners.core.cache import key_of, slot_of

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record
 from hierarq.learners.core.control import NEEDS_REBUILD, Control
 from hierarq.learners.core.memory import Memory
@@ -31,7 +31,7 @@ class Counts(NamedTuple):
 
 
 def counts_of(memory: Memory) -> Counts:
-    totals, actions = memory.record("totals", TOTALS), len(memory.layout.outline.actions)
+    totals, actions = memory.record("totals", TOTALS), len(memory.layout.call_tree.actions)
     # No more is asked for than keeps the loop from pausing, so sizes do not depend on when this is called.
     seen = memory.array("seen", max(int(totals["states"]) + _SPARE, 64), SEEN)
     outcomes = memory.array("outcomes", max(int(totals["outcomes"]) + _SPARE, 256), COUNTED)

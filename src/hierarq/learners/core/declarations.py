@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hierarq.describe.outline import Outline
+from hierarq.describe.call_tree import CallTree
 from hierarq.learners.core.keys import by_task
 from hierarq.learners.core.table import TALLY, Table
 from hierarq.tables.cells import Keys
@@ -20,7 +20,7 @@ class Declared(functools.cached_property[Any]):
 
 
 class DeclaredTable(Declared):
-    def __init__(self, keys: Callable[[Outline], Keys], takes_initial: bool) -> None:
+    def __init__(self, keys: Callable[[CallTree], Keys], takes_initial: bool) -> None:
         super().__init__(self._make)
         self.keys, self.takes_initial = keys, takes_initial
 
@@ -34,7 +34,7 @@ class DeclaredTable(Declared):
         return Table(memory.layout.indexes[index].cell, values, tallies, learner.tree, learner.control, decides)
 
 
-def table(keys: Callable[[Outline], Keys] = by_task, takes_initial: bool = True) -> Table:
+def table(keys: Callable[[CallTree], Keys] = by_task, takes_initial: bool = True) -> Table:
     """Declare a table. `keys` says how it is indexed. Its values start at the setting `initial`, or else at 0."""
     declared: Any = DeclaredTable(keys, takes_initial)
     return declared

@@ -7,7 +7,7 @@ a learner discounts the steps that pay nothing, by an amount that falls as the n
 
 import math
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Record, inline, record
 
 FREE_LOOPS = record(

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
-from hierarq.describe.outline import Outline
+from hierarq.describe.call_tree import CallTree
 from hierarq.describe.reading import View, covers
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, is_number, whole_number
@@ -40,7 +40,6 @@ class Learner(Rule):
     summed_parts: ClassVar[int] = 3  # how many of them, from the first, add up to the value
     reuses: ClassVar[str | None] = "tables"  # what it can take from an earlier run: "tables", "samples" or None
     bids: ClassVar[bool] = False  # whether a child bids its value for control
-    learns_only_tables: ClassVar[bool] = True  # whether its values change only through `Table.learn`
 
     memory: Memory
     struct: Any  # itself, as kernels take it
@@ -60,7 +59,7 @@ class Learner(Rule):
         """Whether its greedy policy goes back to the root after every action."""
         return False
 
-    def check(self, outline: Outline) -> None:
+    def check(self, call_tree: CallTree) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if isinstance(field.default, bool) and not isinstance(value, bool):
@@ -70,11 +69,11 @@ class Learner(Rule):
             if field.type is int and not (is_number(value) and value == int(value)):
                 whole_number(field.name, value)
 
-    def arrange(self, outline: Outline) -> Task:
+    def arrange(self, call_tree: CallTree) -> Task:
         """The root that the learner runs on, given the user's."""
-        return outline.root
+        return call_tree.root
 
-    def specialised(self, outline: Outline) -> "Learner":
+    def specialised(self, call_tree: CallTree) -> "Learner":
         """Itself, or the subclass that its settings and that arranged hierarchy call for."""
         return self
 
@@ -102,21 +101,26 @@ class Learner(Rule):
     def chooses_by_main_table(self) -> bool:
         return type(self).value is Rule.value and type(self).greedy is Rule.greedy
 
-    def indexes(self, outline: Outline) -> dict[str, Keys]:
+    @property
+    def values_are_local(self) -> bool:
+        """Whether only `Table.learn` in a state, or one that looks like it, can change the values there."""
+        return self.chooses_by_main_table
+
+    def indexes(self, call_tree: CallTree) -> dict[str, Keys]:
         tables = declared_tables(type(self))
-        return {name: tables[name].keys(outline) for name in dict.fromkeys(self.index_names.values())}
+        return {name: tables[name].keys(call_tree) for name in dict.fromkeys(self.index_names.values())}
 
-    def view(self, outline: Outline, node: int) -> View:
+    def view(self, call_tree: CallTree, node: int) -> View:
         """What the node's values can depend on."""
-        tables = [keys.per_edge for keys in self.indexes(outline).values() if keys.where == "choice"]
-        keys = [per_edge[edge] for per_edge in tables for edge in outline.nodes[node].edges]
-        return outline.readers.union(*(key.view for key in keys if key))
+        tables = [keys.per_edge for keys in self.indexes(call_tree).values() if keys.where == "choice"]
+        keys = [per_edge[edge] for per_edge in tables for edge in call_tree.nodes[node].edges]
+        return call_tree.readers.union(*(key.view for key in keys if key))
 
-    def features(self, outline: Outline) -> View:
+    def features(self, call_tree: CallTree) -> View:
         """The variables and derived features whose values it reads."""
         return ()
 
-    def configure(self, settings: Array, outline: Outline) -> None:
+    def configure(self, settings: Array, call_tree: CallTree) -> None:
         """Fill in each node's TASK_SETTINGS."""
 
     @property
@@ -147,8 +151,8 @@ class Learner(Rule):
         return learner
 
     def _control(self, memory: Memory) -> Control:
-        settings = np.zeros(len(memory.layout.outline.nodes), TASK_SETTINGS)
-        self.configure(settings, memory.layout.outline)
+        settings = np.zeros(len(memory.layout.call_tree.nodes), TASK_SETTINGS)
+        self.configure(settings, memory.layout.call_tree)
         is_fixed = memory.layout.tree.nodes["fixed"]
         settings["rule"][is_fixed], settings["searches"][is_fixed] = FIXED_POLICY, False
         first = {"stream": streams(memory.seed, LEARNER)[0], "salt": streams(memory.seed, HIERARCHY)[0]}
@@ -159,10 +163,10 @@ class Learner(Rule):
 
     def _is_local(self, memory: Memory) -> bool:
         """Whether only an update in a state can change the greedy choices there."""
-        layout, everything = memory.layout, memory.layout.outline.readers.everything
+        layout, everything = memory.layout, memory.layout.call_tree.readers.everything
         keys = {key for name in self.index_names.values() for key in layout.indexes[name].keys.per_edge if key}
         is_whole = all(covers(view, everything) for view in {key.view for key in keys})
-        return self.learns_only_tables and is_whole and not layout.is_live and not layout.tree.nodes["fixed"].any()
+        return self.values_are_local and is_whole and not layout.is_live and not layout.tree.nodes["fixed"].any()
 
     def prepare(self) -> None:
         """Any work in Python that the rule paused for."""

@@ -33,7 +33,7 @@ class Memory:
         return record
 
     def by_node(self, name: str, dtype: Any) -> Array:
-        return self.array(name, len(self.layout.outline.nodes), dtype)
+        return self.array(name, len(self.layout.call_tree.nodes), dtype)
 
     def by_cell(self, name: str, index: str, dtype: Any) -> Array:
         return self.array(name, self.layout.indexes[index].capacity, dtype)

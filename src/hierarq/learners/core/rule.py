@@ -3,7 +3,7 @@
 These methods run inside the loop, so they cannot allocate. Most learners override only `update`.
 """
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Record, rarely
 from hierarq.learners.core.choice import Greedy, argmax, cached_greedy
 from hierarq.learners.core.control import Control

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, inline, int64, record, uint64
 from hierarq.jit.intrinsics import opaque
 from hierarq.learners.core.control import Control

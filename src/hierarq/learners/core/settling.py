@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, hot_kernel, int64, record
 from hierarq.jit.intrinsics import keep_loops_rolled
 from hierarq.jit.kernels import kernel_for

@@ -1,6 +1,6 @@
 """The call stack: down from the task in control to an action, and back up with its result."""
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import inline, int64, rarely, uint64
 from hierarq.learners.core.cache import release
 from hierarq.learners.core.choice import ENDING_TOSS, toss

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from hierarq.describe.outline import Outline
+from hierarq.describe.call_tree import CallTree
 from hierarq.errors import SettingError, is_number, unknown, whole_number
 from hierarq.jit import Array
 from hierarq.learners.core.control import AUTOMATIC_BOLTZMANN, BOLTZMANN, EPSILON_GREEDY, NEVER
@@ -46,16 +46,16 @@ class TDLearner(Learner):
     def exploring_episodes(self) -> int:
         return NEVER if self.explore_for is None else int(self.explore_for)
 
-    def configure(self, settings: Array, outline: Outline) -> None:
-        by_task = {task: self._settings_of(task) for task in outline.task_names}
-        settings[:] = [by_task[node.task.name] for node in outline.nodes]
+    def configure(self, settings: Array, call_tree: CallTree) -> None:
+        by_task = {task: self._settings_of(task) for task in call_tree.task_names}
+        settings[:] = [by_task[node.task.name] for node in call_tree.nodes]
 
-    def check(self, outline: Outline) -> None:
+    def check(self, call_tree: CallTree) -> None:
         for setting in _PER_TASK:
             for task in getattr(self, setting) if isinstance(getattr(self, setting), Mapping) else ():
-                if task not in (*outline.task_names, OTHER_TASKS):
-                    raise SettingError(f"{setting}: {unknown('task', task, outline.task_names)}")
-        for task in outline.task_names:
+                if task not in (*call_tree.task_names, OTHER_TASKS):
+                    raise SettingError(f"{setting}: {unknown('task', task, call_tree.task_names)}")
+        for task in call_tree.task_names:
             if (initial := self._of("initial", task)) is not None and not is_number(initial):
                 raise SettingError(f"initial must be a finite number, or None, not {initial!r}.")
             if self._of("temperature", task) is not None and self._of("epsilon", task) is not None:
@@ -63,7 +63,7 @@ class TDLearner(Learner):
             self._settings_of(task)
         if self.explore_for is not None:
             whole_number("explore_for", self.explore_for)
-        super().check(outline)
+        super().check(call_tree)
 
     def _of(self, setting: str, task: str) -> Any:
         value = getattr(self, setting)

@@ -12,7 +12,7 @@ A subsidy steers a child rightly only if the child can tell apart all that its p
 
 from typing import Any
 
-from hierarq.describe.outline import NONE, Outline
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.reading import View, covers
 from hierarq.describe.task import ON_TRIAL, SUBSIDISED, Bidder, Call, Contractor, Market, Task, fields_of
 
@@ -21,41 +21,41 @@ def bidder_of(task: Task) -> Bidder | None:
     return task.bidder if isinstance(task, Contractor) else None
 
 
-def rival_bidders(outline: Outline) -> list[list[int]]:
+def rival_bidders(call_tree: CallTree) -> list[list[int]]:
     """In an arranged hierarchy: for each market, its bidders' nodes."""
-    return [nodes for nodes in outline.markets() if bidder_of(outline.nodes[nodes[0]].task)]
+    return [nodes for nodes in call_tree.markets() if bidder_of(call_tree.nodes[nodes[0]].task)]
 
 
-def under_contract(outline: Outline, to_the_letter: bool, node: int = 0, **terms: Any) -> Task:
+def under_contract(call_tree: CallTree, to_the_letter: bool, node: int = 0, **terms: Any) -> Task:
     """A node's task, with a contract for each call below it. To the paper's letter, all are subsidised.
 
     A market gives way to its bidders, so one with a single bidder is no market at all.
     """
     calls = []
-    for call, number in zip(outline.nodes[node].task.calls, outline.nodes[node].edges, strict=True):
-        edge, bidder = outline.edges[number], None
+    for call, number in zip(call_tree.nodes[node].task.calls, call_tree.nodes[node].edges, strict=True):
+        edge, bidder = call_tree.edges[number], None
         children = [edge.child]
         if isinstance(call.child, Market):
-            children = [outline.edges[inner].child for inner in outline.nodes[edge.child].edges]
+            children = [call_tree.edges[inner].child for inner in call_tree.nodes[edge.child].edges]
             bidder = Bidder(call.child, number) if len(children) > 1 else None
         if edge.child == NONE:
             calls.append(call)
             continue
         for child in children:
-            sees_its_price = to_the_letter or _sees_its_price(outline, child, edge.completion_view, node)
+            sees_its_price = to_the_letter or _sees_its_price(call_tree, child, edge.completion_view, node)
             contract = SUBSIDISED if sees_its_price else ON_TRIAL
-            offers: list[Task] = [] if sees_its_price else [_with_terms(outline.nodes[child].task, bidder=bidder)]
-            offers.append(under_contract(outline, to_the_letter, child, contract=contract, bidder=bidder))
+            offers: list[Task] = [] if sees_its_price else [_with_terms(call_tree.nodes[child].task, bidder=bidder)]
+            offers.append(under_contract(call_tree, to_the_letter, child, contract=contract, bidder=bidder))
             calls += [Call(offer, call.when, call.sees) for offer in offers]
-    return _with_terms(outline.nodes[node].task, children=calls, **terms)
+    return _with_terms(call_tree.nodes[node].task, children=calls, **terms)
 
 
 def _with_terms(task: Task, **terms: Any) -> Contractor:
     return Contractor(**{**fields_of(task), **terms})
 
 
-def _sees_its_price(outline: Outline, child: int, completion_view: View, parent: int) -> bool:
-    if outline.nodes[child].until is None:
+def _sees_its_price(call_tree: CallTree, child: int, completion_view: View, parent: int) -> bool:
+    if call_tree.nodes[child].until is None:
         return True  # its one exit is the episode's end, whose price never varies
-    views = [completion_view, *(outline.edges[number].completion_view for number in outline.nodes[child].edges)]
-    return all(covers(view, outline.subtree_view(parent)) for view in views)
+    views = [completion_view, *(call_tree.edges[number].completion_view for number in call_tree.nodes[child].edges)]
+    return all(covers(view, call_tree.subtree_view(parent)) for view in views)

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from hierarq.describe.outline import Outline
+from hierarq.describe.call_tree import CallTree
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, unknown
 from hierarq.learners.core.division import Division
@@ -21,16 +21,16 @@ class Ehq(EhqRule):
     def aim(self) -> str:
         return "recursive" if self.reference == "none" else "hierarchical"
 
-    def check(self, outline: Outline) -> None:
-        super().check(outline)
+    def check(self, call_tree: CallTree) -> None:
+        super().check(call_tree)
         if self.reference not in REFERENCES:
             raise SettingError(unknown("reference", self.reference, REFERENCES))
 
-    def arrange(self, outline: Outline) -> Task:
-        return outline.root if self.reference == "none" else under_contract(outline, self.to_the_letter)
+    def arrange(self, call_tree: CallTree) -> Task:
+        return call_tree.root if self.reference == "none" else under_contract(call_tree, self.to_the_letter)
 
-    def specialised(self, outline: Outline) -> Learner:
-        form = _FORMS[self.to_the_letter, bool(rival_bidders(outline))]
+    def specialised(self, call_tree: CallTree) -> Learner:
+        form = _FORMS[self.to_the_letter, bool(rival_bidders(call_tree))]
         return form(**{field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
 
     def divided(self) -> Division:

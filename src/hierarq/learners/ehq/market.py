@@ -9,7 +9,7 @@ its price (see `contracts`) cannot bid it either, so its offer is the parent's o
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, int64, record
 from hierarq.learners.core.choice import Greedy
 from hierarq.learners.core.control import NO_EXPLORATION
@@ -26,7 +26,7 @@ _GRACE, _MEMORY = 16, 200  # calls: before its record counts in full, and that t
 
 
 class MarketRule(EhqRule):
-    learns_only_tables = False
+    values_are_local = False
 
     def value(self, state: int, edge: int) -> float:
         child, own = int64(self.tree.edges[edge].child), self.qv[state, edge] + self.qc[state, edge]
@@ -77,10 +77,10 @@ class MarketRule(EhqRule):
     @compiled_field
     def bidders(self) -> Array:
         """By node."""
-        outline = self.memory.layout.outline
-        bidders = np.zeros(len(outline.nodes), BIDDER)
-        for number, rivals in enumerate(rival_bidders(outline), 1):
-            bidder = bidder_of(outline.nodes[rivals[0]].task)
+        call_tree = self.memory.layout.call_tree
+        bidders = np.zeros(len(call_tree.nodes), BIDDER)
+        for number, rivals in enumerate(rival_bidders(call_tree), 1):
+            bidder = bidder_of(call_tree.nodes[rivals[0]].task)
             bidders[rivals] = number, bidder is not None and bidder.market.rule == "second-price"
         return bidders
 

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.task import PLAIN
 from hierarq.jit import Array, int64
 from hierarq.learners.core.declarations import compiled_field, table
@@ -103,4 +103,4 @@ class PaperRule(EhqRule):
 
     @compiled_field
     def never_ends(self) -> Array:
-        return np.array([node.until is None for node in self.memory.layout.outline.nodes])
+        return np.array([node.until is None for node in self.memory.layout.call_tree.nodes])

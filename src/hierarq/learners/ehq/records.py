@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, hot_kernel, int64, record
 from hierarq.learners.core.notes import Columns, Notes
 from hierarq.learners.ehq.subsidies import Economy

@@ -14,7 +14,7 @@ values by just b, and cannot change what the child prefers. The table `qc` holds
 learned again when b moves; that makes `value` the whole return. `paper` has the paper's own form.
 """
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import uint64
 from hierarq.learners.core.step import Call, Step
 from hierarq.learners.core.table import learn_sum

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array
 from hierarq.jit.kernels import specialise
 from hierarq.jit.structs import Struct
@@ -54,7 +54,7 @@ class EhqDivision:
         self.whole, clock = whole, whole.memory.arrays["clock"]
         self._kept: list[dict[str, Array]] = []  # by task and index: its cells in the whole learner
         self.world = EhqMember(WORLDS[type(whole)], NONE, whole.compiled_fields(), clock)
-        tasks = range(len(whole.memory.layout.outline.task_names))
+        tasks = range(len(whole.memory.layout.call_tree.task_names))
         self.agents = [EhqMember(AGENTS[type(whole)], task, self._share(task), clock) for task in tasks]
 
     def _share(self, task: int) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.task import PLAIN
 from hierarq.jit import Record, int64, uint64
 from hierarq.learners.core.stack import next_chooser

@@ -1,6 +1,6 @@
 """EHQ's settings, and what each of its agents keeps."""
 
-from hierarq.describe.outline import NONE, Edge, Outline
+from hierarq.describe.call_tree import NONE, CallTree, Edge
 from hierarq.describe.reading import View
 from hierarq.describe.task import ON_TRIAL, PLAIN, SUBSIDISED, contract_of
 from hierarq.jit import Array, record
@@ -32,34 +32,34 @@ DEAL = record(  # a node's terms with its parent
 )
 
 
-def _group(outline: Outline, number: int, one_per_task: bool) -> tuple[str | int, int]:
+def _group(call_tree: CallTree, number: int, one_per_task: bool) -> tuple[str | int, int]:
     """An agent under contract serves one call stack, since different parents want different exits."""
-    node = outline.edges[number].node
-    task, slot = outline.nodes[node].task, number - outline.nodes[node].edges.start
+    node = call_tree.edges[number].node
+    task, slot = call_tree.nodes[node].task, number - call_tree.nodes[node].edges.start
     return (task.name if one_per_task or contract_of(task) == PLAIN else node), slot
 
 
-def _contract(outline: Outline, node: int) -> int:
-    return PLAIN if node == NONE else contract_of(outline.nodes[node].task)
+def _contract(call_tree: CallTree, node: int) -> int:
+    return PLAIN if node == NONE else contract_of(call_tree.nodes[node].task)
 
 
-def _qv_view(outline: Outline, edge: Edge) -> View:
+def _qv_view(call_tree: CallTree, edge: Edge) -> View:
     """QV holds subsidies too, paid and received, and they vary as the completion does."""
-    earnings = edge.reward_view if edge.child == NONE else outline.subtree_view(edge.child)
-    tasks = [outline.nodes[node].task for node in (edge.node, edge.child) if node != NONE]
+    earnings = edge.reward_view if edge.child == NONE else call_tree.subtree_view(edge.child)
+    tasks = [call_tree.nodes[node].task for node in (edge.node, edge.child) if node != NONE]
     has_payments = any(contract_of(task) != PLAIN or task.pseudo_reward for task in tasks)
     is_bid_for = edge.child != NONE and bidder_of(tasks[-1]) is not None
-    return outline.readers.union(earnings, edge.completion_view if has_payments or is_bid_for else ())
+    return call_tree.readers.union(earnings, edge.completion_view if has_payments or is_bid_for else ())
 
 
-def qv_keys(outline: Outline, one_per_task: bool = False) -> Keys:
-    edges = enumerate(outline.edges)
-    return Keys([Key(_group(outline, number, one_per_task), _qv_view(outline, edge)) for number, edge in edges])
+def qv_keys(call_tree: CallTree, one_per_task: bool = False) -> Keys:
+    edges = enumerate(call_tree.edges)
+    return Keys([Key(_group(call_tree, number, one_per_task), _qv_view(call_tree, edge)) for number, edge in edges])
 
 
-def qc_keys(outline: Outline, one_per_task: bool = False) -> Keys:
-    edges = enumerate(outline.edges)
-    return Keys([Key(_group(outline, number, one_per_task), edge.completion_view) for number, edge in edges])
+def qc_keys(call_tree: CallTree, one_per_task: bool = False) -> Keys:
+    edges = enumerate(call_tree.edges)
+    return Keys([Key(_group(call_tree, number, one_per_task), edge.completion_view) for number, edge in edges])
 
 
 class EhqTables(TDLearner):
@@ -74,18 +74,19 @@ class EhqTables(TDLearner):
     part_names = ("qv", "qc")
     main_table = "qc"
     bids = True
+    values_are_local = True
 
     qv = table(qv_keys, takes_initial=False)
     qc = table(qc_keys)
 
-    def indexes(self, outline: Outline) -> dict[str, Keys]:
-        is_priced = [_contract(outline, edge.child) != PLAIN for edge in outline.edges]
-        exits = [Key(edge, outline.readers.everything) if priced else None for edge, priced in enumerate(is_priced)]
-        return {**super().indexes(outline), "exits": Keys(exits, "exit")}
+    def indexes(self, call_tree: CallTree) -> dict[str, Keys]:
+        is_priced = [_contract(call_tree, edge.child) != PLAIN for edge in call_tree.edges]
+        exits = [Key(edge, call_tree.readers.everything) if priced else None for edge, priced in enumerate(is_priced)]
+        return {**super().indexes(call_tree), "exits": Keys(exits, "exit")}
 
     @compiled_field
     def deals(self) -> Array:
-        deals, tasks = self.memory.by_node("deals", DEAL), [node.task for node in self.memory.layout.outline.nodes]
+        deals, tasks = self.memory.by_node("deals", DEAL), [node.task for node in self.memory.layout.call_tree.nodes]
         deals["contract"] = [contract_of(task) for task in tasks]
         deals["is_subsidised"] = deals["contract"] == SUBSIDISED
         is_bidder = [bidder_of(task) is not None for task in tasks]

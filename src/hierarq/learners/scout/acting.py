@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, inline, int64, rarely, record
 from hierarq.learners.core.control import NEEDS_REBUILD
 from hierarq.learners.core.counts import Counts, count, counts_of, meet, outcome_of
@@ -124,7 +124,7 @@ class ScoutRule(Learner):
 
     @compiled_field
     def variables(self) -> int:
-        return len(self.memory.layout.outline.readers.variables)
+        return len(self.memory.layout.call_tree.readers.variables)
 
     @compiled_field
     def q(self) -> Array:

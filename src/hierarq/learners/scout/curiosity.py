@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, inline, int64, record
 from hierarq.learners.core.counts import Counts
 from hierarq.learners.scout.planning import LOWEST, ModelPlan

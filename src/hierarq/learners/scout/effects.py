@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, inline, int64, kernel, record, routine
 from hierarq.learners.core.counts import Counts
 from hierarq.learners.scout.hashing import claim, mark, slot, table_size

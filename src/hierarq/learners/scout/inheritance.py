@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, record
 from hierarq.learners.core.counts import COUNTED, SEEN, Counts
 from hierarq.learners.core.memory import Memory

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.describe.outline import Outline
+from hierarq.describe.call_tree import CallTree
 from hierarq.describe.reading import View
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError
@@ -39,26 +39,26 @@ class Scout(ScoutRule):
     def aim(self) -> str:
         return "optimal" if self.flatten else "hierarchical"
 
-    def arrange(self, outline: Outline) -> Task:
-        root = outline.root
+    def arrange(self, call_tree: CallTree) -> Task:
+        root = call_tree.root
         if self.flatten and root.policy:
             raise SettingError(f"flatten cannot add choices to task {root.name!r}, whose policy is fixed.")
-        return replace(root, children=[*root.children, *outline.actions]) if self.flatten else root
+        return replace(root, children=[*root.children, *call_tree.actions]) if self.flatten else root
 
-    def _escapes(self, outline: Outline) -> range:
+    def _escapes(self, call_tree: CallTree) -> range:
         """The root's edges that leave the hierarchy."""
-        return outline.nodes[ROOT].edges[-len(outline.actions) :] if self.flatten else range(0)
+        return call_tree.nodes[ROOT].edges[-len(call_tree.actions) :] if self.flatten else range(0)
 
     def fixed_steps(self, states: int, is_random: bool) -> int:
         wanted = max(100_000, _STEPS_PER_STATE * states, 1_000_000 * is_random)
         return int(float(f"{wanted:.1g}"))
 
-    def view(self, outline: Outline, node: int) -> View:
-        return outline.readers.everything
+    def view(self, call_tree: CallTree, node: int) -> View:
+        return call_tree.readers.everything
 
-    def features(self, outline: Outline) -> View:
-        views = (view for edge in outline.edges for view in (edge.completion_view, edge.reward_view))
-        return tuple(dict.fromkeys([*outline.readers.everything, *(reader for view in views for reader in view)]))
+    def features(self, call_tree: CallTree) -> View:
+        views = (view for edge in call_tree.edges for view in (edge.completion_view, edge.reward_view))
+        return tuple(dict.fromkeys([*call_tree.readers.everything, *(reader for view in views for reader in view)]))
 
     def prepare(self) -> None:
         memory, status = self.memory, self.status[0]
@@ -66,7 +66,7 @@ class Scout(ScoutRule):
             memory.array("action_stats", self.history.actions, ACTION_STATS)
             step = int(self.control.clock["step"])
             self._advance_stage(memory, self.history, status, step)
-            barred = self._escapes(memory.layout.outline)
+            barred = self._escapes(memory.layout.call_tree)
             _replan(memory, self.history, status, step, barred if status["stage"] == WITHIN else barred[:0])
 
     def conclude(self, final: bool) -> bool:
@@ -132,7 +132,7 @@ class Scout(ScoutRule):
         history, layout = self.history, memory.layout
         seen = history.seen["row"][: history.totals["states"]]
         unseen = np.flatnonzero(history.number[: len(layout.states)] == 0)
-        q = plan_in_model(memory, history, unseen, self._escapes(layout.outline), may_escape).q
+        q = plan_in_model(memory, history, unseen, self._escapes(layout.call_tree), may_escape).q
         return q[np.argsort(np.concatenate([seen, unseen]))]
 
     def _advance_stage(self, memory: Memory, history: Counts, status: Any, step: int) -> None:
@@ -159,19 +159,19 @@ def _replan(memory: Memory, history: Counts, status: Any, step: int, barred: ran
     search_state["search"], search_state["ceiling"], search_state["usual_gap"] = (
         search_state["search"] + 1,
         1.0,
-        _usual_gap(memory.layout.outline, plan.q[:seen]),
+        _usual_gap(memory.layout.call_tree, plan.q[:seen]),
     )
     if step == 0:
         search_state["credit"], search_state["stream"] = _FIRST_POINTS, arrays["clock"]["stream"][0]
     status["due"], status["placed"], status["planned_at"] = False, seen, step
 
 
-def _usual_gap(outline: Outline, q: Array) -> float:
+def _usual_gap(call_tree: CallTree, q: Array) -> float:
     """The scale of the values: how far a choice that is not the best usually falls short of it."""
     if not len(q):
         return 1.0
-    firsts = [node.edges.start for node in outline.nodes]
-    tops = np.maximum.reduceat(q, firsts, axis=1)[:, [edge.node for edge in outline.edges]]
+    firsts = [node.edges.start for node in call_tree.nodes]
+    tops = np.maximum.reduceat(q, firsts, axis=1)[:, [edge.node for edge in call_tree.edges]]
     tops, q = tops[q > LOWEST], q[q > LOWEST]
     gaps = (tops - q)[tops - q > 1e-6 * np.abs(tops)]
     return float(np.quantile(gaps, 0.25)) if len(gaps) else 1e-300

@@ -49,7 +49,7 @@ def plan_in_model(
         history.seen["row"][: history.totals["states"]],
     )
     rows = rows if more_rows is None else np.concatenate([rows, more_rows])
-    model = learn_effects(*with_saved_samples(memory, history), len(layout.outline.readers.variables), action_stats)
+    model = learn_effects(*with_saved_samples(memory, history), len(layout.call_tree.readers.variables), action_stats)
     predicted, reader = _survey(layout, history, action_stats, model, rows)
     size = int(predicted.sizes["states"][0])
     allowed, ends, stays, mix = arrays = [
@@ -68,7 +68,7 @@ def plan_in_model(
     q = np.where(allowed, LOWEST, -np.inf)
     if len(rows):
         _solve(predicted, tree, history, np.arange(len(rows)), q)
-    for node in (node for node in layout.outline.nodes if node.task.policy):  # its one value stands for each choice
+    for node in (node for node in layout.call_tree.nodes if node.task.policy):  # its one value stands for each choice
         q[:, node.edges] = np.where(allowed[:, node.edges], q[:, node.edges].max(axis=1, keepdims=True), -np.inf)
     return ModelPlan(predicted, allowed, ends, q)
 
@@ -127,7 +127,7 @@ def _callable(layout: Layout, allowed: Array, ends: Array, stays: Array) -> Arra
     nodes, edges = layout.tree.nodes, layout.tree.edges
     usable = allowed & (~ends | (stays > 0) | allowed[:, nodes["via"]])[:, edges["node"]]
     return np.stack(
-        [usable[:, edges["action"] == action].any(axis=1) for action in range(len(layout.outline.actions))], 1
+        [usable[:, edges["action"] == action].any(axis=1) for action in range(len(layout.call_tree.actions))], 1
     )
 
 
@@ -135,7 +135,7 @@ class _CodeReader:
     """Runs the user's functions on imagined states, once for each distinct input. Failing there is no fault."""
 
     def __init__(self, layout: Layout, codes: Array) -> None:
-        self._value, self._codes, self._variables = layout.coding.value, codes, layout.outline.readers.variables
+        self._value, self._codes, self._variables = layout.coding.value, codes, layout.call_tree.readers.variables
         self._rows = layout.rows
         self._groups: dict[Any, tuple[list[Any], Array]] = {}
 
@@ -155,7 +155,7 @@ class _CodeReader:
         holds = np.array([self(each, states, as_chance) for each in self._rows.predicates], float).reshape(
             len(self._rows.predicates), count
         )
-        return self._rows.from_answers(holds, np.ones((count, len(self._rows.outline.actions)), bool))[0]
+        return self._rows.from_answers(holds, np.ones((count, len(self._rows.call_tree.actions)), bool))[0]
 
 
 def _solve(predicted: PredictedModel, tree: Tree, history: Counts, starts: Array, q: Array) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, record
 from hierarq.learners.core.counts import Counts
 from hierarq.learners.scout.effects import Effects, applied, confidence, context_of

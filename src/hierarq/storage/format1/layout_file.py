@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.task import CONTRACTS
 from hierarq.jit import Array
 from hierarq.storage.saved_seed import SavedChoice, SavedTask

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hierarq.describe.call_tree import CallTree
 from hierarq.describe.domain import State
-from hierarq.describe.outline import Outline
 from hierarq.describe.reading import View
 from hierarq.jit import Array
 from hierarq.run.observations import listed
 from hierarq.run.subject import Subject
-from hierarq.storage.call_tree import places_in, saved_tasks
 from hierarq.storage.format1 import numbering
 from hierarq.storage.format1.learners import arranged, keys_of
+from hierarq.storage.saved_tasks import places_in, saved_tasks
 from hierarq.storage.sketch import Index, Sketch
 from hierarq.storage.state_table import StateTable
 
@@ -23,7 +23,7 @@ Views = Mapping[str, list[View | None]]  # by index and edge
 
 
 class Layout(NamedTuple):
-    outline: Outline
+    call_tree: CallTree
     states: list[State]
     tree: numbering.Hierarchy
     cells: dict[str, Array]
@@ -45,41 +45,41 @@ class Layouts:
 
     def __init__(self, learner: str, settings: dict[str, Any], subject: Subject, recorded: Sketch | None) -> None:
         self.learner, self.subject = learner, subject
-        self.outline = subject.outline_for(arranged(learner, settings, subject.guarded))
-        self._keys = keys_of(learner, settings, self.outline)
+        self.call_tree = subject.call_tree_for(arranged(learner, settings, subject.guarded))
+        self._keys = keys_of(learner, settings, self.call_tree)
         self.shared: Layout | None = None  # on a table
         parts = self._table_parts(recorded) if subject.exact else _environment_parts(subject.live.env)
-        self.fingerprint = checksum_of(*_outline_parts(self.outline), subject.problem.gamma, *parts)
+        self.fingerprint = checksum_of(*_call_tree_parts(self.call_tree), subject.problem.gamma, *parts)
 
     def of_observations(self, observations: Mapping[str, Array], recorded: Sketch | None) -> Layout:
         live, rows = self.subject.live, list(listed(observations))
         states = [live.state(key) for key, _ in rows]
         available = np.array([live.available(mask) for _, mask in rows], bool).reshape(len(rows), len(live.actions))
-        tree = numbering.hierarchy(self.outline, states, available)
+        tree = numbering.hierarchy(self.call_tree, states, available)
         return self._layout(states, tree, tree.allowed, recorded)
 
     def _table_parts(self, recorded: Sketch | None) -> list[Array]:
-        found, outline = numbering.search(self.subject.problem), self.outline
+        found, call_tree = numbering.search(self.subject.problem), self.call_tree
         available = (np.diff(found.first[:-1]) > 0).reshape(len(found.states), -1)
-        tree = numbering.hierarchy(outline, found.states, available)
-        running = numbering.running(outline, found, tree)[:, [edge.node for edge in outline.edges]]
+        tree = numbering.hierarchy(call_tree, found.states, available)
+        running = numbering.running(call_tree, found, tree)[:, [edge.node for edge in call_tree.edges]]
         self.shared = self._layout(found.states, tree, tree.allowed & running, recorded)
-        pseudo_rewards = numbering.pseudo_rewards(outline, [*found.states, *found.endings])
+        pseudo_rewards = numbering.pseudo_rewards(call_tree, [*found.states, *found.endings])
         outcomes = found.reward, found.target, found.terminated
         return [found.first, found.probability, *tree, pseudo_rewards, *outcomes, *self.shared.cells.values()]
 
     def _layout(self, states: list[State], tree: numbering.Hierarchy, usable: Array, recorded: Sketch | None) -> Layout:
-        outline, features = self.outline, self.outline.features()
+        call_tree, features = self.call_tree, self.call_tree.features()
         cells, views = _as_recorded(recorded, features) if recorded else self._cells(states, tree, usable)
         places = places_in(features)
         sees = {name: [None if view is None else places(view) for view in views[name]] for name in views}
         indexes = {name: Index(cells[name], sees[name]) for name in sees}
-        tasks = saved_tasks(outline, self.subject.guarded, lambda node: self._view(views, node))
-        sketch = Sketch(StateTable.of(features, states), len(outline.readers.variables), tasks, indexes)
-        return Layout(outline, states, tree, cells, sketch)
+        tasks = saved_tasks(call_tree, self.subject.guarded, lambda node: self._view(views, node))
+        sketch = Sketch(StateTable.of(features, states), len(call_tree.readers.variables), tasks, indexes)
+        return Layout(call_tree, states, tree, cells, sketch)
 
     def _cells(self, states: list[State], tree: numbering.Hierarchy, usable: Array) -> tuple[dict[str, Array], Views]:
-        exits = tree.ends[:, [edge.child for edge in self.outline.edges]]
+        exits = tree.ends[:, [edge.child for edge in self.call_tree.edges]]
         not_tables = {"exits": exits, "books": np.ones_like(usable)}  # EHQ's, and where each had cells
         cells = {name: numbering.cells(keys, states, not_tables.get(name, usable)) for name, keys in self._keys.items()}
         tables = [name for name in self._keys if name not in not_tables]
@@ -88,11 +88,11 @@ class Layouts:
     def _view(self, views: Views, node: int) -> View:
         """What the node's table showed."""
         if self.learner == "maxq":
-            return self.outline.subtree_view(node)
+            return self.call_tree.subtree_view(node)
         if self.learner == "scout":
-            return self.outline.readers.everything
-        edges = self.outline.nodes[node].edges
-        return self.outline.readers.union(*(each[edge] or () for each in views.values() for edge in edges))
+            return self.call_tree.readers.everything
+        edges = self.call_tree.nodes[node].edges
+        return self.call_tree.readers.union(*(each[edge] or () for each in views.values() for edge in edges))
 
 
 def _as_recorded(recorded: Sketch, features: View) -> tuple[dict[str, Array], Views]:
@@ -107,13 +107,13 @@ def _as_recorded(recorded: Sketch, features: View) -> tuple[dict[str, Array], Vi
     }
 
 
-def _outline_parts(outline: Outline) -> list[Any]:
+def _call_tree_parts(call_tree: CallTree) -> list[Any]:
     return [
-        outline.readers.variables,
-        outline.actions,
-        [(edge.node, edge.name) for edge in outline.edges],
-        [(node.task.bonus, list(node.task.routing.items())) for node in outline.nodes],
-        [[reader.name for reader in edge.completion_view] for edge in outline.edges],
+        call_tree.readers.variables,
+        call_tree.actions,
+        [(edge.node, edge.name) for edge in call_tree.edges],
+        [(node.task.bonus, list(node.task.routing.items())) for node in call_tree.nodes],
+        [[reader.name for reader in edge.completion_view] for edge in call_tree.edges],
     ]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from hierarq.describe.outline import NONE, Outline
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.reading import View, covers
 from hierarq.describe.task import (
     ON_TRIAL,
@@ -57,49 +57,49 @@ def named_settings(learner: str, settings: dict[str, Any]) -> list[str]:
     return [name for name, value in settings.items() if value != defaults.get(name)]
 
 
-def arranged(learner: str, settings: dict[str, Any], outline: Outline) -> Task:
+def arranged(learner: str, settings: dict[str, Any], call_tree: CallTree) -> Task:
     if learner == "ehq" and settings["reference"] != "none":
-        return _under_contract(outline, settings["to_the_letter"], 0)
+        return _under_contract(call_tree, settings["to_the_letter"], 0)
     if learner == "scout" and settings["flatten"]:
-        return Task(**{**fields_of(outline.root), "children": [*outline.root.children, *outline.actions]})
-    return outline.root
+        return Task(**{**fields_of(call_tree.root), "children": [*call_tree.root.children, *call_tree.actions]})
+    return call_tree.root
 
 
-def is_bidder(outline: Outline, node: int) -> bool:
-    return node != NONE and getattr(outline.nodes[node].task, "bidder", None) is not None
+def is_bidder(call_tree: CallTree, node: int) -> bool:
+    return node != NONE and getattr(call_tree.nodes[node].task, "bidder", None) is not None
 
 
-def _under_contract(outline: Outline, to_the_letter: bool, node: int, **terms: Any) -> Task:
+def _under_contract(call_tree: CallTree, to_the_letter: bool, node: int, **terms: Any) -> Task:
     calls = []
-    for call, number in zip(outline.nodes[node].task.calls, outline.nodes[node].edges, strict=True):
-        edge = outline.edges[number]
+    for call, number in zip(call_tree.nodes[node].task.calls, call_tree.nodes[node].edges, strict=True):
+        edge = call_tree.edges[number]
         if edge.child == NONE:
             calls.append(call)
             continue
         children, bidder = [edge.child], None
         if isinstance(call.child, Market):
-            children = [outline.edges[inner].child for inner in outline.nodes[edge.child].edges]
+            children = [call_tree.edges[inner].child for inner in call_tree.nodes[edge.child].edges]
             bidder = Bidder(call.child, number) if len(children) > 1 else None
         for child in children:
             views = [
                 edge.completion_view,
-                *(outline.edges[each].completion_view for each in outline.nodes[child].edges),
+                *(call_tree.edges[each].completion_view for each in call_tree.nodes[child].edges),
             ]
-            sees_price = all(covers(view, outline.subtree_view(node)) for view in views)
-            contract = SUBSIDISED if to_the_letter or outline.nodes[child].until is None or sees_price else ON_TRIAL
+            sees_price = all(covers(view, call_tree.subtree_view(node)) for view in views)
+            contract = SUBSIDISED if to_the_letter or call_tree.nodes[child].until is None or sees_price else ON_TRIAL
             if contract == ON_TRIAL:
                 calls.append(
-                    Call(Contractor(**fields_of(outline.nodes[child].task), bidder=bidder), call.when, call.sees)
+                    Call(Contractor(**fields_of(call_tree.nodes[child].task), bidder=bidder), call.when, call.sees)
                 )
-            offer = _under_contract(outline, to_the_letter, child, contract=contract, bidder=bidder)
+            offer = _under_contract(call_tree, to_the_letter, child, contract=contract, bidder=bidder)
             calls.append(Call(offer, call.when, call.sees))
-    return Contractor(**{**fields_of(outline.nodes[node].task), "children": calls}, **terms)
+    return Contractor(**{**fields_of(call_tree.nodes[node].task), "children": calls}, **terms)
 
 
-def keys_of(learner: str, settings: dict[str, Any], outline: Outline) -> dict[str, list[Key]]:
+def keys_of(learner: str, settings: dict[str, Any], call_tree: CallTree) -> dict[str, list[Key]]:
     """By index, in the order in which the fingerprint took them. A user's own learner is taken to be like `q`."""
-    edges, everything = outline.edges, outline.readers.everything
-    groups = [(outline.nodes[edge.node].task.name, edge.table) for edge in edges]
+    edges, everything = call_tree.edges, call_tree.readers.everything
+    groups = [(call_tree.nodes[edge.node].task.name, edge.table) for edge in edges]
     rewards: list[Key] = [(edge.action, edge.reward_view) if edge.child == NONE else None for edge in edges]
     if learner == "scout":
         return {}
@@ -112,38 +112,38 @@ def keys_of(learner: str, settings: dict[str, Any], outline: Outline) -> dict[st
         }
     if learner in ("alispq", "hocq"):
         return {
-            "qr": [key or (("call", n), outline.subtree_view(edges[n].child)) for n, key in enumerate(rewards)],
+            "qr": [key or (("call", n), call_tree.subtree_view(edges[n].child)) for n, key in enumerate(rewards)],
             "qc": [(number, edge.completion_view) for number, edge in enumerate(edges)],
-            "qe": [(number, _with_callers(outline, number)) for number in range(len(edges))],
+            "qe": [(number, _with_callers(call_tree, number)) for number in range(len(edges))],
         }
     if learner == "ehq":
-        return _ehq_keys(outline, settings["to_the_letter"])
+        return _ehq_keys(call_tree, settings["to_the_letter"])
     return {"q": [(group, edge.whole_view) for group, edge in zip(groups, edges, strict=True)]}
 
 
-def _with_callers(outline: Outline, edge: int) -> View:
-    node, views = outline.edges[edge].node, [outline.edges[edge].completion_view]
-    while node != NONE and outline.edges[edge].node != 0:
-        views.append(outline.nodes[node].view)
-        node = outline.nodes[node].parent
-    return outline.readers.union(*views)
+def _with_callers(call_tree: CallTree, edge: int) -> View:
+    node, views = call_tree.edges[edge].node, [call_tree.edges[edge].completion_view]
+    while node != NONE and call_tree.edges[edge].node != 0:
+        views.append(call_tree.nodes[node].view)
+        node = call_tree.nodes[node].parent
+    return call_tree.readers.union(*views)
 
 
-def _ehq_keys(outline: Outline, to_the_letter: bool) -> dict[str, list[Key]]:
+def _ehq_keys(call_tree: CallTree, to_the_letter: bool) -> dict[str, list[Key]]:
     keys: dict[str, list[Key]] = {"qv": [], "qc": [], "exits": [], "books": []}
-    everything = outline.readers.everything
-    for number, edge in enumerate(outline.edges):
-        node = outline.nodes[edge.node]
+    everything = call_tree.readers.everything
+    for number, edge in enumerate(call_tree.edges):
+        node = call_tree.nodes[edge.node]
         is_plain = contract_of(node.task) == PLAIN
         group = (
             node.task.name if to_the_letter or (edge.node != 0 and is_plain) else edge.node,
             number - node.edges.start,
         )
-        contract = PLAIN if edge.child == NONE else contract_of(outline.nodes[edge.child].task)
-        earnings = edge.reward_view if edge.child == NONE else outline.subtree_view(edge.child)
-        pays = contract != PLAIN or not is_plain or is_bidder(outline, edge.child)
+        contract = PLAIN if edge.child == NONE else contract_of(call_tree.nodes[edge.child].task)
+        earnings = edge.reward_view if edge.child == NONE else call_tree.subtree_view(edge.child)
+        pays = contract != PLAIN or not is_plain or is_bidder(call_tree, edge.child)
         unseen = tuple(each for each in everything if contract == ON_TRIAL and not covers(earnings, (each,)))
-        keys["qv"].append((group, outline.readers.union(earnings, edge.completion_view if pays else ())))
+        keys["qv"].append((group, call_tree.readers.union(earnings, edge.completion_view if pays else ())))
         keys["qc"].append((group, edge.completion_view))
         keys["exits"].append(None if contract == PLAIN else (number, everything))
         keys["books"].append(None if contract == PLAIN else (number, unseen))

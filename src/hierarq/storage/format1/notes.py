@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.task import PLAIN
 from hierarq.jit import Array
 from hierarq.storage.sketch import Sketch

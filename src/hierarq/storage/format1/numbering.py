@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.domain import Domain, State
-from hierarq.describe.outline import NONE, Outline
 from hierarq.describe.reading import Reader, View
 from hierarq.jit import Array
 from hierarq.storage.format1.learners import Key
@@ -56,32 +56,32 @@ def search(domain: Domain) -> Search:
     )
 
 
-def hierarchy(outline: Outline, states: Sequence[State], available: Array) -> Hierarchy:
+def hierarchy(call_tree: CallTree, states: Sequence[State], available: Array) -> Hierarchy:
     def answers(reader: Reader | None, default: float) -> Array:
         return np.fromiter(reader(states), float, len(states)) if reader else np.full(len(states), default)
 
-    until = np.stack([answers(node.until, 0.0) for node in outline.nodes], axis=1)
+    until = np.stack([answers(node.until, 0.0) for node in call_tree.nodes], axis=1)
     ends, stays = until > 0, np.where((until > 0) & (until < 1), 1 - until, 0.0)
-    allowed = np.empty((len(states), len(outline.edges)), bool)
-    for number, edge in enumerate(outline.edges):
+    allowed = np.empty((len(states), len(call_tree.edges)), bool)
+    for number, edge in enumerate(call_tree.edges):
         if edge.child == NONE:
             can_begin = available[:, edge.action]
-        elif starts := outline.nodes[edge.child].starts:
+        elif starts := call_tree.nodes[edge.child].starts:
             can_begin = answers(starts, 0.0) > 0
         else:
             can_begin = until[:, edge.child] < 1
         allowed[:, number] = can_begin & (answers(edge.when, 1.0) > 0)
-    mix = np.zeros((len(states), len(outline.edges) * any(edge.chance for edge in outline.edges)))
-    for own in (node.edges for node in outline.nodes if node.task.policy):
-        chances = np.stack([answers(outline.edges[edge].chance, 0.0) for edge in own], axis=1)
+    mix = np.zeros((len(states), len(call_tree.edges) * any(edge.chance for edge in call_tree.edges)))
+    for own in (node.edges for node in call_tree.nodes if node.task.policy):
+        chances = np.stack([answers(call_tree.edges[edge].chance, 0.0) for edge in own], axis=1)
         mix[:, own] = chances * ~((chances > 0) & ~allowed[:, own]).any(axis=1, keepdims=True)
         allowed[:, own] &= mix[:, own] > 0
     ends[:, 0] &= ~available.any(axis=1)
     return Hierarchy(allowed, ends, stays, mix)
 
 
-def pseudo_rewards(outline: Outline, states: Sequence[State]) -> Array:
-    steered = [(node.until, node.pseudo_reward) for node in outline.nodes if node.pseudo_reward]
+def pseudo_rewards(call_tree: CallTree, states: Sequence[State]) -> Array:
+    steered = [(node.until, node.pseudo_reward) for node in call_tree.nodes if node.pseudo_reward]
     rewards = np.zeros((len(states), len(steered)))
     for column, (until, reward) in enumerate(steered):
         exits = np.flatnonzero(until(states)) if until else np.arange(len(states))
@@ -89,9 +89,9 @@ def pseudo_rewards(outline: Outline, states: Sequence[State]) -> Array:
     return rewards
 
 
-def running(outline: Outline, found: Search, tree: Hierarchy) -> Array:
+def running(call_tree: CallTree, found: Search, tree: Hierarchy) -> Array:
     """[state, node]: where a node can have control, if the root may begin in any state."""
-    actions, steps = len(outline.actions), found.first[-2]
+    actions, steps = len(call_tree.actions), found.first[-2]
     pairs = np.repeat(np.arange(len(found.first) - 2), np.diff(found.first[:-1]))[~found.terminated[:steps]]
     targets = found.target[:steps][~found.terminated[:steps]]
     reached, new = np.zeros_like(tree.ends), np.zeros_like(tree.ends)
@@ -101,13 +101,13 @@ def running(outline: Outline, found: Search, tree: Hierarchy) -> Array:
         following = np.zeros_like(reached)
         for node in np.flatnonzero(new.any(axis=0)).tolist():
             taken = np.zeros((len(reached), actions), bool)
-            for number in outline.nodes[node].edges:
-                edge, chosen = outline.edges[number], new[:, node] & tree.allowed[:, number]
+            for number in call_tree.nodes[node].edges:
+                edge, chosen = call_tree.edges[number], new[:, node] & tree.allowed[:, number]
                 (taken[:, edge.action] if edge.child == NONE else following[:, edge.child])[chosen] = True
             arrivals = targets[taken.ravel()[pairs]]
             while node != NONE:
                 following[arrivals[~tree.ends[arrivals, node] | (tree.stays[arrivals, node] > 0)], node] = True
-                arrivals, node = arrivals[tree.ends[arrivals, node]], outline.nodes[node].parent
+                arrivals, node = arrivals[tree.ends[arrivals, node]], call_tree.nodes[node].parent
         new = following & ~reached
     return reached
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.describe.outline import NONE
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array
 from hierarq.run.learned import Traits
 from hierarq.storage.format1.layouts import Layout
@@ -31,13 +31,13 @@ def for_reuse(manifest: dict[str, Any], arrays: Arrays, sketch: Sketch, actions:
 
 def whole(manifest: dict[str, Any], arrays: Arrays, layout: Layout) -> SavedSeed:
     learner, sketch = manifest["learner"], layout.sketch
-    saved = _tables_and_notes(manifest, arrays, sketch, list(layout.outline.actions))
+    saved = _tables_and_notes(manifest, arrays, sketch, list(layout.call_tree.actions))
     stored = _stored(learner, arrays, sketch)
     if learner == "scout" and len(arrays["q"]) < len(sketch.states):
         return saved  # live, it saved no plan
     if learner not in KINDS and not list(stored) == list(sketch.indexes) == ["q"]:
         return saved  # only its own code can say what it made of such tables
-    values = Values(learner, arrays, layout.outline, layout.tree, layout.cells)
+    values = Values(learner, arrays, layout.call_tree, layout.tree, layout.cells)
     saved.terms, saved.decisions = sketch.terms(stored, KINDS.get(learner, Kind()).part_tables, values.appraise)
     if exits := saved.notes.get("exits"):
         offers = np.array(list(map(values.subsidy, exits["task"].tolist(), exits["state"].tolist())), float)

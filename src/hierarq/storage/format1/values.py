@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hierarq.describe.outline import NONE, Outline
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.task import ON_TRIAL, PLAIN, SUBSIDISED
 from hierarq.jit import Array
 from hierarq.run.learned import Appraisal
@@ -35,10 +35,15 @@ class Values:
     """Arrays are by state, or [state, choice] for one node. A choice that is not open ranks at -inf."""
 
     def __init__(
-        self, learner: str, arrays: Mapping[str, Array], outline: Outline, tree: Hierarchy, cells: Mapping[str, Array]
+        self,
+        learner: str,
+        arrays: Mapping[str, Array],
+        call_tree: CallTree,
+        tree: Hierarchy,
+        cells: Mapping[str, Array],
     ) -> None:
-        self.learner, self.arrays, self.outline, self.tree, self.cells = learner, arrays, outline, tree, cells
-        self.initial = initial_values(learner, arrays, [node.task.name for node in outline.nodes])
+        self.learner, self.arrays, self.call_tree, self.tree, self.cells = learner, arrays, call_tree, tree, cells
+        self.initial = initial_values(learner, arrays, [node.task.name for node in call_tree.nodes])
         self._ranked = functools.cache(self._rank)
 
     def appraise(self, node: int) -> Appraisal:
@@ -54,7 +59,7 @@ class Values:
         while self.tree.ends[state, node] and self._toss(node, 1) >= self.tree.stays[state, node]:
             if deals["contract"][node] == PLAIN:
                 return -references
-            via, parent = self.outline.nodes[node].via, self.outline.nodes[node].parent
+            via, parent = self.call_tree.nodes[node].via, self.call_tree.nodes[node].parent
             posted = self.arrays["books"]["reference"][self.cells["books"][state, via]]
             references += posted if deals["contract"][node] == ON_TRIAL else deals["reference"][node]
             references += hope[parent]
@@ -62,12 +67,12 @@ class Values:
         return self._best(node, self._ranked(node)[0][[state]], [state])[1][0] + hope[node] - references
 
     def _read(self, table: str, node: int, index: str | None = None) -> Array:
-        return self.arrays[f"{table}_values"][self.cells[index or table][:, self.outline.nodes[node].edges]]
+        return self.arrays[f"{table}_values"][self.cells[index or table][:, self.call_tree.nodes[node].edges]]
 
     def _visits(self, node: int) -> Array:
-        edges = self.outline.nodes[node].edges
+        edges = self.call_tree.nodes[node].edges
         if self.learner == "scout":
-            actions, size = np.array([self.outline.edges[edge].action for edge in edges]), len(self.outline.actions)
+            actions, size = np.array([self.call_tree.edges[edge].action for edge in edges]), len(self.call_tree.actions)
             seen = self.arrays["index"][: len(self.tree.allowed), None].astype(int) - 1
             return np.where((seen >= 0) & (actions != NONE), self.arrays["pairs"]["tries"][seen * size + actions], 0)
         if self.learner == "hocq":
@@ -87,33 +92,33 @@ class Values:
             return self._read("q", node), self._read("q", node) + self.initial["q"][node]
 
     def _scout(self, node: int) -> tuple[Array, ...]:
-        edges, lowest = self.outline.nodes[node].edges, -sys.float_info.max
+        edges, lowest = self.call_tree.nodes[node].edges, -sys.float_info.max
         planned = np.maximum(self.arrays["q"][:, edges], lowest)
         return np.where(self.tree.allowed[:, edges], planned, -np.inf), np.where(planned > lowest, planned, -np.inf)
 
     def _maxq(self, node: int) -> tuple[Array, ...]:
         earned, outer = self._read("reward", node), self._read("completion", node)
         inner = self._read("inner", node, "completion") if "inner_values" in self.arrays else outer
-        for slot, edge in enumerate(self.outline.nodes[node].edges):
-            if (child := self.outline.edges[edge].child) != NONE:
+        for slot, edge in enumerate(self.call_tree.nodes[node].edges):
+            if (child := self.call_tree.edges[edge].child) != NONE:
                 earned[:, slot] = self._maxq_value(child)
         return earned + inner, earned, outer + self.initial["completion"][node], inner - outer
 
     def _maxq_value(self, node: int) -> Array:
         ranks, earned, *_ = self._ranked(node)
         greedy, value = self._best(node, ranks)
-        if not self.outline.nodes[node].task.policy:
-            slots = np.maximum(greedy - self.outline.nodes[node].edges.start, 0)
+        if not self.call_tree.nodes[node].task.policy:
+            slots = np.maximum(greedy - self.call_tree.nodes[node].edges.start, 0)
             outer = (earned + self._read("completion", node))[np.arange(len(slots)), slots]
             value = np.where(greedy == NONE, -np.inf, outer)
         return value + self.initial["completion"][node]
 
     def _ehq(self, node: int) -> tuple[Array, ...]:
-        deals, edges = self.arrays["deals"], self.outline.nodes[node].edges
+        deals, edges = self.arrays["deals"], self.call_tree.nodes[node].edges
         qv, qc = self._read("qv", node), self._read("qc", node)
         ranks = qv + qc
         for slot, edge in enumerate(edges):
-            child = self.outline.edges[edge].child
+            child = self.call_tree.edges[edge].child
             if child != NONE and deals["market"][child] and deals["contract"][child] == SUBSIDISED:
                 ranks[:, slot] = np.where(ranks[:, slot] > -np.inf, self._offer(edge, child), -np.inf)
         return ranks, ranks - qc if deals["market"].any() else qv, qc + self.initial["qc"][node]
@@ -130,7 +135,7 @@ class Values:
 
     def _expected_exit(self, node: int) -> Array:
         forecasts, hope = (
-            self.arrays["forecasts"][self.cells["qe"][:, self.outline.nodes[node].edges]],
+            self.arrays["forecasts"][self.cells["qe"][:, self.call_tree.nodes[node].edges]],
             self.initial["qe"][node],
         )
         total = (1 - forecasts["learned"]) * hope
@@ -142,8 +147,8 @@ class Values:
 
     def _best(self, node: int, ranks: Array, states: slice | list[int] = slice(None)) -> tuple[Array, Array]:
         """The greedy edge and its rank; under a fixed policy, the edge last drawn and the expected rank."""
-        edges = self.outline.nodes[node].edges
-        if not self.outline.nodes[node].task.policy:
+        edges = self.call_tree.nodes[node].edges
+        if not self.call_tree.nodes[node].task.policy:
             highest = np.fmax.reduce(ranks, axis=1)
             return np.where(highest > -np.inf, edges.start + (ranks == highest[:, None]).argmax(axis=1), NONE), highest
         chosen, expected, left = (

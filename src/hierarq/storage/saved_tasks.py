@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hierarq.describe.outline import NONE, Outline
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.reading import View
 from hierarq.describe.task import CONTRACTS, Call, Contractor, Task, contract_of, fields_of
 from hierarq.storage.saved_seed import SavedChoice, SavedTask
@@ -14,7 +14,7 @@ def places_in(features: View) -> Callable[[View], Sees]:
     return lambda view: tuple(places[reader] for reader in view)
 
 
-def saved_tasks(arranged: Outline, given: Outline, view: Callable[[int], View]) -> tuple[SavedTask, ...]:
+def saved_tasks(arranged: CallTree, given: CallTree, view: Callable[[int], View]) -> tuple[SavedTask, ...]:
     """Features are placed as in `arranged.features()`."""
     originals, places, tasks = _by_name(given), places_in(arranged.features()), []
     for number, node in enumerate(arranged.nodes):
@@ -26,7 +26,7 @@ def saved_tasks(arranged: Outline, given: Outline, view: Callable[[int], View]) 
     return tuple(tasks)
 
 
-def rebuilt(tasks: tuple[SavedTask, ...], given: Outline) -> Task:
+def rebuilt(tasks: tuple[SavedTask, ...], given: CallTree) -> Task:
     """A root that makes the saved choices, in the saved order, under the user's own predicates."""
     originals = _by_name(given)
 
@@ -40,8 +40,8 @@ def rebuilt(tasks: tuple[SavedTask, ...], given: Outline) -> Task:
     return build(0)
 
 
-def _by_name(outline: Outline) -> dict[str, Task]:
-    return {node.task.name: node.task for node in outline.nodes}
+def _by_name(call_tree: CallTree) -> dict[str, Task]:
+    return {node.task.name: node.task for node in call_tree.nodes}
 
 
 def _guard_of(call: Call, original: Task) -> tuple[str, int] | None:

@@ -48,7 +48,7 @@ class Edge:
     child: int = NONE
 
 
-class Outline:
+class CallTree:
     def __init__(self, root: Task, variables: Sequence[str], actions: Sequence[str]) -> None:
         self.root = root
         self.actions = tuple(actions)
@@ -156,9 +156,9 @@ def flat_root(actions: Sequence[str]) -> Task:
     return Task("root", actions)
 
 
-def outline_of(problem: Any, root: Task | None) -> Outline:
+def call_tree_of(problem: Any, root: Task | None) -> CallTree:
     """The user's root, checked, over the variables and actions of a `Domain` or a `Live`."""
-    return Outline(checked_root(root, problem.actions), problem.variables, problem.actions)
+    return CallTree(checked_root(root, problem.actions), problem.variables, problem.actions)
 
 
 def checked_root(root: Task | None, actions: Sequence[str]) -> Task:
