@@ -161,4 +161,29 @@ def waypoints(draw):
     return hq.Domain({Walker(0, 0): 1.0}, list(MOVES), step), hq.Task("root", tasks)
 
 
+def rapids(draw):
+    """Resting pays a little. The far pool pays much, and the current pushes back."""
+    last = draw.randint(6, 8)
+
+    def step(at, action):
+        back, on = Level(max(at.level - 1, 0)), Level(min(at.level + 1, last))
+        if action == "rest":
+            return [(1.0, back, 0.01 * (at.level == 0), False)]
+        return [(0.4, on, 2.0 * (at.level == last), False), (0.5, at, 0.0, False), (0.1, back, 0.0, False)]
+
+    return hq.Domain({Level(0): 1.0}, ["rest", "paddle"], step, gamma=0.98), None
+
+
+def safe(draw):
+    """One wrong digit of a long code starts it again."""
+    code = [draw.choice("012") for _ in range(80)]
+
+    def step(at, digit):
+        level = at.level + 1 if digit == code[at.level] else 0
+        return [(1.0, Level(level), float(level == len(code)), level == len(code))]
+
+    return hq.Domain({Level(0): 1.0}, list("012"), step, gamma=0.99), None
+
+
 KINDS = [ledge, free_ledge, keys, free_keys, toll_road, windy_cliff, gambler, machine, raffle, thin_ice, waypoints]
+KINDS += [rapids, safe]

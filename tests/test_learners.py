@@ -191,3 +191,29 @@ def test_states_that_a_task_cannot_tell_apart_share_values():
     agent = hq.train(domain, root, "q", steps=3000, seeds=1, alpha=hq.Harmonic(1, per="visit")).agent()
     assert agent.table()[["is_last", "value"]].values.tolist() == [[False, pytest.approx(3, abs=0.01)], [True, 9]]
     assert agent.act(At(1)) == "go"
+
+
+def test_tasks_that_see_alike_do_not_mix_their_rewards():
+    rows = {(0, 0): {"go": ((1, 0), 3)}, (1, 0): {"go": (None, 7)}}
+
+    def stage(at):
+        return at[0]
+
+    def place(at):
+        return at[1]
+
+    first = hq.Task("first", ["go"], lambda at: stage(at) == 1, sees=[place])
+    root = hq.Task("root", [first, hq.Call(hq.Task("second", ["go"], sees=[place]), lambda at: stage(at) == 1)])
+    for learner in ("maxq", "alispq", "hocq"):
+        agent = hq.train(table_domain(rows), root, learner, steps=200, seeds=1).agent()
+        assert agent.table().value.tolist() == [10, 7]
+
+
+def test_one_ehq_update_by_hand():
+    domain = table_domain({0: {"go": (1, -2)}, 1: {"end": (None, 12)}}, gamma=0.5)
+    root = hq.Task("root", [hq.Task("approach", ["go"], until=lambda at: at == 1), "end"])
+    agent = hq.train(domain, root, "ehq", episodes=5, seeds=1, alpha=1, initial=0).agent()
+    subsidy = 0.5 * 12 - 12  # γ V − b
+    bid = -2 + subsidy
+    assert agent.table("approach")[["qv", "qc"]].values.tolist() == [[bid, 0]]
+    assert agent.table()[["qv", "qc"]].values.tolist() == [[bid - subsidy, 0.5 * 12], [12, 0]]

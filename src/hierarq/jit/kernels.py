@@ -4,14 +4,11 @@ Numba's own cache misses an edit to a callee in another file. So kernels are cac
 named after the whole package's source.
 """
 
-import contextlib
 import functools
 import inspect
-import itertools
 import os
-import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,10 +17,8 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core.caching import FunctionCache
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.extending import overload_method, register_jitable
 
-from hierarq.errors import SettingError
 from hierarq.source import source_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,7 +26,6 @@ Array = np.ndarray[Any, Any]
 Record = Any  # one element of a structured array, whose fields read as attributes in a kernel
 int64: Any = np.int64  # casts in kernels, where an integer of any width is an int to a type checker
 uint64: Any = np.uint64  # an index of this type is not checked for being negative
-_PACKAGE = f"{os.sep}hierarq{os.sep}learners{os.sep}"
 
 # Counting references to every array of an agent costs more than a learning step does.
 _NO_ALLOCATION = {"_nrt": False, "error_model": "numpy"}
@@ -96,23 +90,6 @@ def kernel_for(learner: Any, function: F) -> F:
 @functools.cache
 def _own_kernel(function: Any, module: str) -> Any:
     return _cached(function.py_func, module, **_NO_ALLOCATION)
-
-
-@contextlib.contextmanager
-def naming_faults(what: str) -> Iterator[None]:
-    """Cut Numba's pages about a user's code down to the first cause and its line."""
-    try:
-        yield
-    except (NumbaError, UnsupportedBytecodeError) as error:
-        lines = [line.strip() for line in re.sub(r"\x1b\[\d+m", "", str(error)).splitlines() if line.strip()]
-        start = max((place + 1 for place, line in enumerate(lines) if "Failed in nopython" in line), default=0)
-        cause = itertools.takewhile(lambda line: not line.startswith(("During:", "File ", "There are")), lines[start:])
-        places = (line.rstrip(":") for line in lines[start:] if line.startswith("File ") and _PACKAGE not in line)
-        where = next(places, "its methods")
-        raise SettingError(
-            f"{what} cannot be compiled, at {where}: {' '.join(cause)} "
-            "Compiled methods can use numbers, arrays and each other, and cannot allocate."
-        ) from None
 
 
 def routine(function: F) -> F:

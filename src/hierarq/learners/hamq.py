@@ -7,7 +7,7 @@ Q(stack, s, call)   ← max Q(stack + child, s, ·)
 from hierarq.describe.call_tree import NONE
 from hierarq.learners.core.declarations import table
 from hierarq.learners.core.keys import by_stack_and_state
-from hierarq.learners.core.step import Call, Step
+from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.core.temporal import TDLearner
 
 
@@ -21,5 +21,5 @@ class Hamq(TDLearner):
             onward = 0.0 if step.next_node == NONE else self.q.max(step.next_state, step.next_node)
             self.q.learn(step, step.reward + step.discount * onward)
 
-    def begin_call(self, call: Call) -> None:
+    def begin_call(self, call: NewCall) -> None:
         self.q.learn(call, self.q.max(call.state, call.child))

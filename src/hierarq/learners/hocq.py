@@ -86,7 +86,7 @@ class Hocq(ThreeParts):
 
     @compiled_field
     def distributions(self) -> Array:
-        return self.memory.by_cell("distributions", "qe", DISTRIBUTION)
+        return self.array_by_cell("distributions", DISTRIBUTION)
 
     @compiled_field
     def pool(self) -> Record:

@@ -12,7 +12,7 @@ from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, int64
 from hierarq.learners.core.declarations import compiled_field, table
 from hierarq.learners.core.keys import by_stack_and_state
-from hierarq.learners.core.step import Call, Choice, Step
+from hierarq.learners.core.step import Choice, NewCall, Step
 from hierarq.learners.core.temporal import TDLearner
 from hierarq.tables.tree import ROOT, staying
 
@@ -60,7 +60,7 @@ class IntraOptionQ(TDLearner):
             self.q.values[cell] = self.greedy(state, option).value
             option = int64(self.tree.nodes[option].parent)
 
-    def begin_call(self, call: Call) -> None:
+    def begin_call(self, call: NewCall) -> None:
         self.tally(call.state, call.edge).visits += 1
 
     @compiled_field

@@ -11,7 +11,7 @@ from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, int64, record
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.schedules import Harmonic
-from hierarq.learners.core.step import Call, Step
+from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.core.table import ROUNDING
 from hierarq.learners.sarsa import Sarsa
 
@@ -34,7 +34,7 @@ class LayeredSarsa(Sarsa):
     def update_unfinished(self, step: Step) -> None:
         self.q.learn(step, self.routed_reward(step) + self.q.resumed(step))
 
-    def begin_call(self, call: Call) -> None:
+    def begin_call(self, call: NewCall) -> None:
         total = self.routed_sums[call.node]
         total.reward, total.discount = 0.0, 1.0
 

@@ -16,7 +16,7 @@ from hierarq.describe.reading import View
 from hierarq.jit import Array, uint64
 from hierarq.learners.core.declarations import compiled_field, table
 from hierarq.learners.core.keys import by_action, stack_keys
-from hierarq.learners.core.step import Call, Step
+from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.core.table import error_of
 from hierarq.learners.core.temporal import TDLearner
 from hierarq.tables.cells import Key, Keys
@@ -77,7 +77,7 @@ class ThreeParts(TDLearner):
         self.qc.learn_part(step, qc, error)
         self.learn_external(step, qe, error, next_edge)
 
-    def begin_call(self, call: Call) -> None:
+    def begin_call(self, call: NewCall) -> None:
         greedy = self.best(call.state, call.child).edge
         if greedy != NONE:
             self.promised[uint64(call.child)] = self.within_task(call.state, greedy)

@@ -10,8 +10,9 @@ import numpy as np
 from hierarq.describe.domain import State
 from hierarq.describe.reading import View
 from hierarq.jit import Array, record
-from hierarq.jit.kernels import kernel_for, naming_faults
+from hierarq.jit.kernels import kernel_for
 from hierarq.learners.core.control import NEEDS_REBUILD
+from hierarq.learners.core.faults import naming_faults
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.notes import Columns, Notes
@@ -156,7 +157,7 @@ class Trial(Learned):
 
     def compile(self) -> None:
         """Compile the kernels in this thread, which hears Ctrl-C, rather than in a worker. It spoils the trial."""
-        with naming_faults(f"the learner {type(self.learner).__name__}"):
+        with naming_faults(self.learner):
             self._compile_loop()
             self.learner.at_checkpoint(0, True)
             if self.plan.until_settled:

@@ -44,3 +44,4 @@ class Control(NamedTuple):
     free_loops: Record
     frames: Array  # by node, as are the settings
     settings: Array
+    tracks_errors: bool  # whether any task has an automatic temperature

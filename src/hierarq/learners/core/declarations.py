@@ -9,7 +9,7 @@ import numpy as np
 
 from hierarq.describe.call_tree import CallTree
 from hierarq.learners.core.keys import by_task
-from hierarq.learners.core.table import TALLY, Table
+from hierarq.learners.core.table import TALLY, Table, TaskTable
 from hierarq.tables.cells import Keys
 
 T = TypeVar("T")
@@ -31,7 +31,8 @@ class DeclaredTable(Declared):
         values[0] = -np.inf  # so that a closed choice is never the best
         tallies = memory.by_cell(f"{name}_tallies", index, TALLY)
         decides = learner.chooses_by_main_table and name == learner.main_table
-        return Table(memory.layout.indexes[index].cell, values, tallies, learner.tree, learner.control, decides)
+        kind = Table if learner.flat else TaskTable
+        return kind(memory.layout.indexes[index].cell, values, tallies, learner.tree, learner.control, decides)
 
 
 def table(keys: Callable[[CallTree], Keys] = by_task, takes_initial: bool = True) -> Table:

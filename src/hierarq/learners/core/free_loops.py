@@ -12,17 +12,20 @@ from hierarq.jit import Record, inline, record
 
 FREE_LOOPS = record(
     within_limit="f8",  # the discount of any step that costs nothing, where the return counts only up to a time limit
-    discount="f8",  # of a step that pays nothing
+    noise="f8",  # in its values, as a share of them
     has_gained="?",
     has_looped="?",
     last_step="i8",  # of the latest run of steps that paid nothing,
     length="i8",  # its length,
     landmark="i8",  # and a state on it
 )
+_VARIES = 2**32 - 1  # in place of the one state that a choice has led to
+# A step that goes astray by chance seldom holds a loop together, and the safest way often takes many of them.
+_SHARE_UNDER_CHANCE = 1 / 16
 
 
 @inline
-def discount_of(loops: Record, reward: float, state: int, step: int) -> float:
+def discount_of(loops: Record, choice: Record, reward: float, state: int, step: int) -> float:
     """For a step that cost nothing and led to this state, or to NONE at the episode's end."""
     loops.has_gained |= reward > 0
     if state == NONE:
@@ -31,7 +34,9 @@ def discount_of(loops: Record, reward: float, state: int, step: int) -> float:
         return loops.within_limit
     if not loops.has_looped:
         _look_for_loop(loops, state, step)
-    return min(loops.discount, loops.within_limit)
+    choice.leads_to = state + 1 if choice.leads_to == 0 or choice.leads_to == state + 1 else _VARIES
+    loss = loops.noise * _SHARE_UNDER_CHANCE if choice.leads_to == _VARIES else loops.noise
+    return min(1 - loss, loops.within_limit)
 
 
 @inline
@@ -48,4 +53,4 @@ def revise_discount(loops: Record, tries: float) -> None:
     """As an episode begins. `tries` is the mean number of times that a choice has been tried."""
     loops.length = 0
     if loops.has_gained and loops.has_looped:
-        loops.discount = 1 - 0.5 / math.sqrt(tries)
+        loops.noise = 0.5 / math.sqrt(tries)

@@ -14,8 +14,8 @@ from hierarq.errors import SettingError, is_number, whole_number
 from hierarq.jit import Array
 from hierarq.jit.structs import Struct
 from hierarq.learners.core.cache import new_cache
-from hierarq.learners.core.control import CLOCK, FIXED_POLICY, FRAME, NEVER, TASK_SETTINGS, Control
-from hierarq.learners.core.declarations import declarations, declared_tables
+from hierarq.learners.core.control import AUTOMATIC_BOLTZMANN, CLOCK, FIXED_POLICY, FRAME, NEVER, TASK_SETTINGS, Control
+from hierarq.learners.core.declarations import Declared, declarations, declared_tables
 from hierarq.learners.core.division import Division
 from hierarq.learners.core.free_loops import FREE_LOOPS
 from hierarq.learners.core.memory import Memory
@@ -45,6 +45,9 @@ class Learner(Rule):
     struct: Any  # itself, as kernels take it
 
     def __init_subclass__(cls) -> None:
+        annotations = vars(cls).get("__annotations__", {})
+        for name in [name for name in annotations if isinstance(vars(cls).get(name), Declared)]:
+            del annotations[name]  # a table is no setting
         dataclasses.dataclass(eq=False)(cls)
 
     # Before there is any seed.
@@ -60,13 +63,15 @@ class Learner(Rule):
         return False
 
     def check(self, call_tree: CallTree) -> None:
+        if type(self).update is Rule.update:
+            raise SettingError(f"the learner {type(self).__name__} would learn nothing; give it a method update(step).")
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if isinstance(field.default, bool) and not isinstance(value, bool):
                 raise SettingError(f"{field.name} must be True or False, not {value!r}.")
-            if field.type is float and not is_number(value):
+            if _NUMBERS.get(field.type) is float and not is_number(value):
                 raise SettingError(f"{field.name} must be a finite number, not {value!r}.")
-            if field.type is int and not (is_number(value) and value == int(value)):
+            if _NUMBERS.get(field.type) is int and not (is_number(value) and value == int(value)):
                 whole_number(field.name, value)
 
     def arrange(self, call_tree: CallTree) -> Task:
@@ -157,9 +162,10 @@ class Learner(Rule):
         settings["rule"][is_fixed], settings["searches"][is_fixed] = FIXED_POLICY, False
         first = {"stream": streams(memory.seed, LEARNER)[0], "salt": streams(memory.seed, HIERARCHY)[0]}
         clock = memory.record("clock", CLOCK, **first, explores_until=self.exploring_episodes)
-        free_loops = memory.record("free_loops", FREE_LOOPS, within_limit=1.0, discount=1.0)
+        free_loops = memory.record("free_loops", FREE_LOOPS, within_limit=1.0)
+        tracks_errors = bool((settings["rule"] == AUTOMATIC_BOLTZMANN).any())
         cache = new_cache(memory, by_state=self._is_local(memory))
-        return Control(clock, cache, free_loops, memory.by_node("frames", FRAME), settings)
+        return Control(clock, cache, free_loops, memory.by_node("frames", FRAME), settings, tracks_errors)
 
     def _is_local(self, memory: Memory) -> bool:
         """Whether only an update in a state can change the greedy choices there."""
@@ -174,6 +180,10 @@ class Learner(Rule):
     @cached_property
     def tables(self) -> dict[str, Table]:
         return {name: getattr(self, name) for name in self.index_names}
+
+    def array_by_cell(self, name: str, dtype: Any, table: str | None = None) -> Array:
+        """An array that is kept with the seed, with a row for each cell of a table, by default the main one."""
+        return self.memory.by_cell(name, self.index_names[table or self.main_table], dtype)
 
     def initial_values(self, table: str) -> Array:
         """By node: what an untried choice is worth."""

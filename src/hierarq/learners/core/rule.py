@@ -9,10 +9,10 @@ from hierarq.learners.core.choice import Greedy, argmax, cached_greedy
 from hierarq.learners.core.control import Control
 from hierarq.learners.core.exploration import explore
 from hierarq.learners.core.search import Search
-from hierarq.learners.core.step import Call, Step
+from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.core.table import Table
 from hierarq.tables.streams import quick_uniform
-from hierarq.tables.tree import ROOT, Tree
+from hierarq.tables.tree import ROOT, Tree, edges_of
 
 
 class Rule:
@@ -28,7 +28,7 @@ class Rule:
     def update_unfinished(self, step: Step) -> None:
         """Learn from a call that was still running when a time limit cut the episode short."""
 
-    def begin_call(self, call: Call) -> None:
+    def begin_call(self, call: NewCall) -> None:
         """A task has just called a child."""
 
     def begin_step(self, state: int) -> None:
@@ -56,6 +56,10 @@ class Rule:
     def random(self) -> float:
         """A number in [0, 1) from the seed's own stream."""
         return quick_uniform(self.control.clock)
+
+    def edges(self, node: int = ROOT) -> range:
+        """The task's choices, open or not."""
+        return edges_of(self.tree, node)
 
     def best(self, state: int, node: int = ROOT) -> Greedy:
         """`greedy`, for an update rule. The answer is remembered."""

@@ -20,7 +20,7 @@ from hierarq.learners.core.memory import Memory
 from hierarq.tables.streams import quick_bits
 from hierarq.tables.tree import Tree
 
-SEARCHED = record(cost="u4", visits="u4")
+SEARCHED = record(cost="u4", visits="u4", leads_to="u4")  # the last is for `free_loops`
 PROGRESS = record(
     last_cell="u4",  # whose cost waits for the next choice
     tried="i8",  # cells

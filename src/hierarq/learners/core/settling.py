@@ -17,7 +17,7 @@ from hierarq.tables.tree import edges_of
 BELIEF = record(edge="i4", is_held="?", value="f8")  # by state and node: the greedy choice at the last review
 REVIEW = record(step="i8", episode="i8", tried="i8", usual_value="f8", loss="f8")
 _MOST_LOSS = 0.01  # over two reviews: the margin within which an optimum counts as reached
-_MOST_DRIFT = 0.02
+_MOST_DRIFT = 0.04
 _MOST_NEW = 0.01
 
 
@@ -59,11 +59,11 @@ def _compare(
 
     - What the old choices lose by the new values, as a share of those, summed over the visits since.
     - The mean change of the values, as a share of them.
-    - Their usual size, which stands in for any that happens to be near 0.
+    - Their usual size, which stands in for any that is near 0 because rewards and costs cancel. 0 if none is negative.
     """
     keep_loops_rolled()
     nodes, points, all_visits = len(learner.tree.nodes), 0, 0
-    regret, drift, sizes = 0.0, 0.0, 0.0
+    regret, drift, sizes, has_costs = 0.0, 0.0, 0.0, False
     for point in range(states * nodes):
         state, node = point // nodes, point % nodes
         was_visited, visits = False, 0
@@ -85,7 +85,8 @@ def _compare(
             if shortfall > 0:
                 regret += visits * shortfall / max(abs(greedy.value), usual_value, shortfall)
             if greedy.value != belief.value:
-                drift += (greedy.value - belief.value) / (abs(greedy.value) + abs(belief.value))
+                drift += 2 * (greedy.value - belief.value) / (abs(greedy.value) + abs(belief.value))
         sizes, all_visits = sizes + visits * abs(greedy.value), all_visits + visits
+        has_costs |= greedy.value < 0
         belief.edge, belief.value, belief.is_held = greedy.edge, greedy.value, True
-    return regret, drift / max(points, 1), sizes / max(all_visits, 1)
+    return regret, drift / max(points, 1), sizes / max(all_visits, 1) if has_costs else 0.0

@@ -8,7 +8,7 @@ from hierarq.learners.core.control import EXPLORING, NO_EXPLORATION, SEARCHING
 from hierarq.learners.core.free_loops import discount_of, revise_discount
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.search import is_time_to_search, least_tried
-from hierarq.learners.core.step import Call, Step
+from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.core.table import NOISY
 from hierarq.tables.tree import ROOT
 
@@ -45,7 +45,7 @@ def _call(learner: Learner, state: int, node: int, edge: int) -> None:
     if learner.needs_greedy_calls(child) and control.frames[uint64(child)].greedy_lead <= 0:
         mode = NO_EXPLORATION if learner.random() < 0.5 else mode
     _enter(learner, child, mode)
-    learner.begin_call(Call(node, state, edge, True, child))
+    learner.begin_call(NewCall(node, state, edge, True, child))
 
 
 @inline
@@ -62,7 +62,9 @@ def observe(learner: Learner, reward: float, discount: float, state: int, termin
     clock = learner.control.clock
     clock.step += 1
     if rarely(reward >= 0) and discount == 1 and learner.searches:
-        discount = discount_of(learner.control.free_loops, reward, NONE if terminated else state, clock.step)
+        frame = learner.control.frames[clock.node]
+        choice = learner.search.searched[learner.search.cells[frame.state, frame.edge]]
+        discount = discount_of(learner.control.free_loops, choice, reward, NONE if terminated else state, clock.step)
     _unwind(learner, reward, discount, state, terminated, truncated)
     if rarely(terminated | truncated):
         clock.episode += 1

@@ -20,7 +20,7 @@ class Step(NamedTuple):
     is_fair: bool  # False for a call that does not show the child's greedy policy
 
 
-class Call(NamedTuple):
+class NewCall(NamedTuple):
     """A call that has just been made."""
 
     node: int
@@ -39,4 +39,4 @@ class Choice(NamedTuple):
     is_fair: bool
 
 
-Chosen = Step | Call | Choice
+Chosen = Step | NewCall | Choice

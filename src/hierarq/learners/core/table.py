@@ -50,6 +50,9 @@ class Table:
         return argmax(self, state, node)
 
     def max(self, state: int, node: int = ROOT) -> float:
+        return self._max(state, node)
+
+    def _max(self, state: int, node: int) -> float:
         return cached_greedy(self, state, node).value if self.decides else self.greedy(state, node).value
 
     def argmax(self, state: int, node: int = ROOT) -> int:
@@ -57,6 +60,9 @@ class Table:
 
     def mean(self, state: int, node: int = ROOT) -> float:
         """Over the open choices."""
+        return self._mean(state, node)
+
+    def _mean(self, state: int, node: int) -> float:
         total, count = 0.0, 0
         for edge in edges_of(self.tree, node):
             if self.cell(state, edge):
@@ -71,7 +77,7 @@ class Table:
     def learn(self, step: Chosen, target: float) -> None:
         """Q(s, a) ← Q(s, a) + α [ target − Q(s, a) ]"""
         value = self.value(step.state, step.edge)
-        if target == value:
+        if target == value and not self.control.tracks_errors:
             self.tally(step.state, step.edge).visits += step.is_fair
         else:
             self.learn_part(step, target, error_of(target, value))
@@ -80,13 +86,26 @@ class Table:
         """The same for one term of a sum. α follows the sum's error, so that noise which cancels in it still does."""
         cell = self.cell(step.state, step.edge)
         change = target - self.values[cell]
-        if change == 0 and error == 0:
+        if change == 0 and error == 0 and not self.control.tracks_errors:
             self.tallies[cell].visits += step.is_fair
             return
         alpha = step_size(self.control, step, self.tallies[cell], error)
         if alpha > 0 and abs(change) < np.inf:
             self.values[cell] += alpha * change
             forget(self.control.cache, self.cells, step.state, step.edge)
+
+
+class TaskTable(Table):
+    """A hierarchical learner's. It must say whose choices it means."""
+
+    def max(self, state: int, node: int) -> float:  # type: ignore[override]
+        return self._max(state, node)
+
+    def argmax(self, state: int, node: int) -> int:  # type: ignore[override]
+        return self.greedy(state, node).edge
+
+    def mean(self, state: int, node: int) -> float:  # type: ignore[override]
+        return self._mean(state, node)
 
 
 @inline

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, record
 from hierarq.jit.intrinsics import call_out
 from hierarq.learners.core.choice import Greedy
-from hierarq.learners.core.step import Call, Step
+from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.core.table import TALLY
 from hierarq.learners.ehq.learner import Ehq, MarketEhq, PaperEhq, PaperMarketEhq
 
@@ -73,14 +73,14 @@ class World(Remote):
     def choose(self, state: int, node: int) -> int:
         return int64(_send(self, node, CHOOSE, node, state))
 
-    def begin_call(self, call: Call) -> None:
+    def begin_call(self, call: NewCall) -> None:
         _send(self, call.node, BEGIN_CALL, call.child, call.state)
 
     def update(self, step: Step) -> None:
         _send_step(self, UPDATE, step)
 
-    def update_unfinished(self, call: Step) -> None:
-        _send_step(self, UPDATE_UNFINISHED, call)
+    def update_unfinished(self, step: Step) -> None:
+        _send_step(self, UPDATE_UNFINISHED, step)
 
     def tally(self: Any, state: int, edge: int) -> Record:
         reversals = _send(self, int64(self.tree.edges[edge].node), REVERSALS, edge, state)
@@ -118,7 +118,7 @@ def serve(agent: Any, request: int, node: int, state: int) -> float:
         return agent.sealed_offer(state, node)
     if request == BEGIN_CALL:
         task = agent.tree.nodes[node]
-        agent.begin_call(Call(int64(task.parent), state, int64(task.via), True, node))
+        agent.begin_call(NewCall(int64(task.parent), state, int64(task.via), True, node))
     elif request == UPDATE:
         agent.update(_step_in(agent.post.mail[0], node, state))
     else:

@@ -10,11 +10,12 @@ from hierarq.learners.core.learner import Learner
 from hierarq.learners.ehq.contracts import rival_bidders, under_contract
 from hierarq.learners.ehq.market import MarketRule
 from hierarq.learners.ehq.paper import PaperRule
+from hierarq.learners.ehq.records import Records
 from hierarq.learners.ehq.rule import EhqRule
 from hierarq.learners.ehq.tables import REFERENCES
 
 
-class Ehq(EhqRule):
+class Ehq(EhqRule, Records):
     summary = "Economic Hierarchical Q-learning; reaches the hierarchical optimum"
 
     @property

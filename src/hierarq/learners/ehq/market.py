@@ -15,7 +15,7 @@ from hierarq.learners.core.choice import Greedy
 from hierarq.learners.core.control import NO_EXPLORATION
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.notes import Notes, by_cell, put_by_cell
-from hierarq.learners.core.step import Call, Step
+from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.ehq.contracts import bidder_of, rival_bidders
 from hierarq.learners.ehq.rule import EhqRule
 from hierarq.tables.tree import edges_of
@@ -40,7 +40,7 @@ class MarketRule(EhqRule):
     def bids_itself(self, child: int) -> bool:
         return child != NONE and self.bidders[child].market > 0 and self.deals[child].is_subsidised
 
-    def award(self, call: Call) -> None:
+    def on_market_award(self, call: NewCall) -> None:
         """Under second price the winner pays less by its lead over the next bidder; 0 if it won by exploration."""
         winner, second = self.bidders[call.child], -np.inf
         if not winner.second_price:
@@ -53,11 +53,11 @@ class MarketRule(EhqRule):
         lead = self.value(call.state, call.edge) - second
         self.deals[call.child].rebate = lead if 0 < lead < np.inf else 0.0
 
-    def rate(self, call: Step, surplus: float) -> None:
-        run = self.control.frames[call.child]
-        if self.bids_itself(call.child) and (run.mode == NO_EXPLORATION or run.greedy_from <= run.began):
-            rating = self.ratings[self.qc.cell(call.state, call.edge)]
-            offer = self.deals[call.child].bid + self.deals[call.child].reference
+    def on_market_result(self, step: Step, surplus: float) -> None:
+        run = self.control.frames[step.child]
+        if self.bids_itself(step.child) and (run.mode == NO_EXPLORATION or run.greedy_from <= run.began):
+            rating = self.ratings[self.qc.cell(step.state, step.edge)]
+            offer = self.deals[step.child].bid + self.deals[step.child].reference
             rating.calls += 1
             rating.offer += (offer - rating.offer) / min(rating.calls, _MEMORY)
             rating.surplus += (surplus - rating.surplus) / min(rating.calls, _MEMORY)
@@ -86,7 +86,7 @@ class MarketRule(EhqRule):
 
     @compiled_field
     def ratings(self) -> Array:
-        return self.memory.by_cell("ratings", "qc", RATING)
+        return self.array_by_cell("ratings", RATING)
 
     def market_notes(self) -> Notes:
         return {"ratings": by_cell(self.qc.cells, self.ratings, RATING.names or (), self.ratings["calls"] > 0)}

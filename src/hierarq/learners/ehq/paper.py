@@ -14,7 +14,7 @@ from hierarq.describe.task import PLAIN
 from hierarq.jit import Array, int64
 from hierarq.learners.core.declarations import compiled_field, table
 from hierarq.learners.core.stack import next_chooser
-from hierarq.learners.core.step import Call, Step
+from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.ehq.rule import EhqRule
 from hierarq.learners.ehq.tables import BEST, EPISODE_END, MEAN, TYPICAL, qc_keys, qv_keys
 
@@ -23,9 +23,9 @@ class PaperRule(EhqRule):
     qv = table(partial(qv_keys, one_per_task=True), takes_initial=False)
     qc = table(partial(qc_keys, one_per_task=True))
 
-    def begin_call(self, call: Call) -> None:
+    def begin_call(self, call: NewCall) -> None:
         self.set_subsidies(call.child)
-        self.award(call)
+        self.on_market_award(call)
 
     def update(self, step: Step) -> None:
         reward = step.reward
@@ -34,18 +34,18 @@ class PaperRule(EhqRule):
             reward = bid - self.subsidy(step.child, step)
             self.close_call(step, self.subsidy(step.child, step))
         if step.ended:
-            self.settle(step)
+            self.deals[step.node].exit_value = self.value_of_exit(step)
             self.qv.learn(step, reward + self.subsidy(step.node, step))
             self.qc.learn(step, 0.0)
         else:
             self.qv.learn(step, reward)
             self.qc.learn(step, step.discount * self.best(step.next_state, step.node).value)
 
-    def update_unfinished(self, call: Step) -> None:
+    def update_unfinished(self, step: Step) -> None:
         """The paper has no time limit. Only a child that can never end would otherwise teach its parent nothing."""
-        if self.never_ends[call.child]:
-            self.qv.learn(call, self.ask_value(call.state, call.child))
-            self.qc.learn(call, 0.0)
+        if self.never_ends[step.child]:
+            self.qv.learn(step, self.ask_value(step.state, step.child))
+            self.qc.learn(step, 0.0)
 
     def set_subsidies(self, child: int) -> None:
         """The parent's values stand still while its child runs, so b alone fixes them all."""
@@ -53,6 +53,7 @@ class PaperRule(EhqRule):
             self.deals[child].reference = self.current_reference(child)
 
     def price(self, child: int, exit: int) -> float:
+        """The paper's SUBSIDY, with b already taken off."""
         if exit == EPISODE_END or self.exit_record(child, exit).uses == 0:
             return 0.0
         return self.worth(child, exit) - self.deals[child].reference

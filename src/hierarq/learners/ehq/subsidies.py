@@ -6,7 +6,7 @@ from hierarq.describe.call_tree import NONE
 from hierarq.describe.task import PLAIN
 from hierarq.jit import Record, int64, uint64
 from hierarq.learners.core.stack import next_chooser
-from hierarq.learners.core.step import Call, Step
+from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.ehq.tables import BEST, EPISODE_END, MEAN, TYPICAL, EhqTables
 from hierarq.tables.tree import edges_of, pseudo_reward
 
@@ -38,15 +38,14 @@ class Economy(EhqTables):
         b_not_in_tables = self.deals[child].reference - self.b(child)
         return (expected if is_fixed else highest) + b_not_in_tables
 
-    def settle(self, step: Step) -> None:
-        """Price the exit of a task that has ended. One with no contract gets only its pseudo-reward."""
-        deal = self.deals[uint64(step.node)]
-        if deal.contract == PLAIN:
-            deal.exit_value = pseudo_reward(self.tree, step.node, step.exit_state)
-        else:
-            deal.exit_value = self.ask_price(step.node, EPISODE_END if step.next_node == NONE else step.exit_state)
+    def value_of_exit(self, step: Step) -> float:
+        """For a task that has ended: V(parent, s′). One with no contract gets only its pseudo-reward."""
+        if self.deals[uint64(step.node)].contract == PLAIN:
+            return pseudo_reward(self.tree, step.node, step.exit_state)
+        return self.ask_price(step.node, EPISODE_END if step.next_node == NONE else step.exit_state)
 
     def price(self, child: int, exit: int) -> float:
+        """What the parent pays for an exit, before b. Only the paper's form pays other than its worth."""
         return self.worth(child, exit)
 
     def worth(self, child: int, exit: int) -> float:
@@ -55,16 +54,16 @@ class Economy(EhqTables):
             return 0.0
         return self.ask_value(exit, next_chooser(self, int64(self.tree.nodes[uint64(child)].parent), exit))
 
-    def close_call(self, call: Step, subsidy: float) -> None:
+    def close_call(self, step: Step, subsidy: float) -> None:
         """Enter it in the ledger, and review b for the calls to come."""
-        deal = self.deals[uint64(call.child)]
+        deal = self.deals[uint64(step.child)]
         deal.calls += 1
-        deal.earnings += call.reward
+        deal.earnings += step.reward
         deal.bids += deal.bid - deal.rebate
         deal.subsidies += subsidy
-        self.rate(call, call.reward + subsidy - deal.bid)
+        self.on_market_result(step, step.reward + subsidy - deal.bid)
         if deal.contract != PLAIN:
-            self.review(call.child, EPISODE_END if call.next_node == NONE else call.exit_state)
+            self.review(step.child, EPISODE_END if step.next_node == NONE else step.exit_state)
 
     def review(self, child: int, exit: int) -> None:
         """Weigh the exit just taken against the one that b is now taken from (the paper's footnote 5)."""
@@ -92,8 +91,8 @@ class Economy(EhqTables):
     def current_reference(self, child: int) -> float:
         return self.b(child)
 
-    def award(self, call: Call) -> None:
+    def on_market_award(self, call: NewCall) -> None:
         """In a market: the child has won the call."""
 
-    def rate(self, call: Step, surplus: float) -> None:
+    def on_market_result(self, step: Step, surplus: float) -> None:
         """In a market: the child made this much more than its bid."""
