@@ -8,7 +8,7 @@ from problems import random_problem, table_domain
 import hierarq as hq
 from hierarq import kit
 from hierarq.learners.catalogue import LEARNERS
-from hierarq.learners.core.learner import Learner
+from hierarq.learners.core import binding
 
 
 class DoubleQ(kit.TDLearner):
@@ -106,7 +106,7 @@ def test_remembering_greedy_choices_by_state_changes_nothing(learner, stochastic
         problem = random_problem(seed, 0.9, stochastic)
         many, remembered = tables(problem)
         with monkeypatch.context() as patch:
-            patch.setattr(Learner, "_is_local", lambda *_: False)
+            patch.setattr(binding, "_choices_are_local", lambda *_: False)
             one, searched = tables(problem)
         assert one == 1 < many
         pd.testing.assert_frame_equal(remembered, searched, check_exact=True)

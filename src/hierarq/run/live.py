@@ -17,6 +17,7 @@ from hierarq.errors import ProblemError
 from hierarq.exact.compiled import nothing_to_call
 from hierarq.jit import Array
 from hierarq.jit.kernels import kernel_for, specialise
+from hierarq.learners.core.binding import fill_new_cells
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.notes import Notes
 from hierarq.run.freezing import Frozen
@@ -113,7 +114,7 @@ class LiveTrial(Trial):
             row = len(self.seen.rows)
             if self.seen.add(self.layout, key, mask):
                 self.bind()
-            self.learner.fill_new_cells(row)
+            fill_new_cells(self.learner, row)
             if self._reuse:
                 self._reuse.fill(self, range(row, row + 1))
         return row

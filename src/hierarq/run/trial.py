@@ -11,6 +11,7 @@ from hierarq.describe.domain import State
 from hierarq.describe.reading import View
 from hierarq.jit import Array, record
 from hierarq.jit.kernels import kernel_for
+from hierarq.learners.core.binding import bound
 from hierarq.learners.core.control import NEEDS_REBUILD
 from hierarq.learners.core.faults import naming_faults
 from hierarq.learners.core.learner import Learner
@@ -39,7 +40,7 @@ class Trial(Learned):
 
     def bind(self) -> None:
         """Bind the learner to the memory's arrays, after they have been made, grown or replaced."""
-        self.learner = self._unbound.bound(self.memory)
+        self.learner = bound(self._unbound, self.memory)
         self.clock = self.learner.control.clock
         self.clock["pause_at"] = 0
         self.world = self.memory.record("world", WORLD, discount=1.0)

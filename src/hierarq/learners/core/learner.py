@@ -1,37 +1,33 @@
 """A learner: its settings, its tables and its rule. All that the rest of hierarq needs of it is a method here."""
 
-import copy
 import dataclasses
 from functools import cached_property
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 
 from hierarq.describe.call_tree import CallTree
-from hierarq.describe.reading import View, covers
+from hierarq.describe.reading import View
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, is_number, whole_number
 from hierarq.jit import Array
-from hierarq.jit.structs import Struct
-from hierarq.learners.core.cache import new_cache
-from hierarq.learners.core.control import AUTOMATIC_BOLTZMANN, CLOCK, FIXED_POLICY, FRAME, NEVER, TASK_SETTINGS, Control
+from hierarq.learners.core.control import NEVER
 from hierarq.learners.core.declarations import Declared, declarations, declared_tables
 from hierarq.learners.core.division import Division
-from hierarq.learners.core.free_loops import FREE_LOOPS
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.notes import Columns, Notes
 from hierarq.learners.core.rule import Rule
-from hierarq.learners.core.search import LATE_SHARE, new_search
+from hierarq.learners.core.search import LATE_SHARE
 from hierarq.learners.core.table import Table
 from hierarq.tables.cells import Keys
-from hierarq.tables.streams import HIERARCHY, LEARNER, streams
 
-_CHANCE_SHARE = 0.01
+_CHANCE_SHARE = 0.01  # of its visits
+_NUMBERS: dict[Any, type] = {key: kind for kind in (bool, int, float) for key in (kind, kind.__name__)}
 
 
 @dataclass_transform()
 class Learner(Rule):
-    """A subclass's annotated attributes are its settings. `bound` gives a copy that has one seed's arrays too."""
+    """A subclass's annotated attributes are its settings. `binding.bound` gives a copy that has one seed's arrays too."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     summary: ClassVar[str] = ""
@@ -45,7 +41,7 @@ class Learner(Rule):
     struct: Any  # itself, as kernels take it
 
     def __init_subclass__(cls) -> None:
-        annotations = vars(cls).get("__annotations__", {})
+        annotations = cls.__annotations__
         for name in [name for name in annotations if isinstance(vars(cls).get(name), Declared)]:
             del annotations[name]  # a table is no setting
         dataclasses.dataclass(eq=False)(cls)
@@ -137,42 +133,7 @@ class Learner(Rule):
         """The share of its steps that it goes on searching for, once it finds nothing new."""
         return LATE_SHARE
 
-    # Binding to a seed.
-
-    def bound(self, memory: Memory) -> Self:
-        """It must be bound again whenever the memory's arrays have moved."""
-        learner = copy.copy(self)
-        learner.memory, learner.tree = memory, memory.layout.tree
-        learner.control = self._control(memory)
-        learner.searches = bool(learner.control.settings["searches"].any())
-        learner.search = new_search(
-            memory, self.index_names[self.main_table] if learner.searches else None, self.late_search
-        )
-        learner.prepare()
-        if learner.tables:
-            learner.main = learner.tables[self.main_table]
-        learner.struct = Struct(learner)
-        learner.fill_new_cells()
-        return learner
-
-    def _control(self, memory: Memory) -> Control:
-        settings = np.zeros(len(memory.layout.call_tree.nodes), TASK_SETTINGS)
-        self.configure(settings, memory.layout.call_tree)
-        is_fixed = memory.layout.tree.nodes["fixed"]
-        settings["rule"][is_fixed], settings["searches"][is_fixed] = FIXED_POLICY, False
-        first = {"stream": streams(memory.seed, LEARNER)[0], "salt": streams(memory.seed, HIERARCHY)[0]}
-        clock = memory.record("clock", CLOCK, **first, explores_until=self.exploring_episodes)
-        free_loops = memory.record("free_loops", FREE_LOOPS, within_limit=1.0)
-        tracks_errors = bool((settings["rule"] == AUTOMATIC_BOLTZMANN).any())
-        cache = new_cache(memory, by_state=self._is_local(memory))
-        return Control(clock, cache, free_loops, memory.by_node("frames", FRAME), settings, tracks_errors)
-
-    def _is_local(self, memory: Memory) -> bool:
-        """Whether only an update in a state can change the greedy choices there."""
-        layout, everything = memory.layout, memory.layout.call_tree.readers.everything
-        keys = {key for name in self.index_names.values() for key in layout.indexes[name].keys.per_edge if key}
-        is_whole = all(covers(view, everything) for view in {key.view for key in keys})
-        return self.values_are_local and is_whole and not layout.is_live and not layout.tree.nodes["fixed"].any()
+    # Once it is bound to a seed.
 
     def prepare(self) -> None:
         """Any work in Python that the rule paused for."""
@@ -188,19 +149,6 @@ class Learner(Rule):
     def initial_values(self, table: str) -> Array:
         """By node: what an untried choice is worth."""
         return self.control.settings["initial"] * declared_tables(type(self))[table].takes_initial
-
-    def fill_new_cells(self, first_row: int = 0) -> None:
-        """Give their initial values to the cells that the states from this row on have just got."""
-        if not self.control.settings["initial"].any():
-            return
-        filled = self.memory.array("filled_cells", len(self.tables), np.int64)
-        for place, (name, table) in enumerate(self.tables.items()):
-            size = self.memory.layout.indexes[self.index_names[name]].size
-            if filled[place] < size:
-                cells = table.cells[first_row : len(self.memory.layout.states)]
-                is_new = cells >= max(filled[place], 1)
-                table.values[cells[is_new]] = self.initial_values(name)[self.tree.edges["node"][is_new.nonzero()[1]]]
-                filled[place] = size
 
     def compiled_fields(self) -> dict[str, Any]:
         """What its compiled methods see as attributes of `self`."""
@@ -250,6 +198,3 @@ class Learner(Rule):
     def take_samples(self, samples: Columns, states: list[Any]) -> None:
         """Start from the counts of another run, whose states these are."""
         raise NotImplementedError
-
-
-_NUMBERS: dict[Any, type] = {key: kind for kind in (bool, int, float) for key in (kind, kind.__name__)}

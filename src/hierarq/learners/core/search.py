@@ -8,6 +8,7 @@ That leads it to every choice that it has not tried (Koenig and Simmons, 1993), 
 again in turn. No reward or discount enters the costs, and no cost enters a learned value.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,8 @@ def new_search(memory: Memory, index: str | None, late_share: float) -> Search:
 @inline
 def is_time_to_search(search: Search, step: int) -> bool:
     early = min(step, _PERSISTENCE * search.progress.last_found)
-    return search.progress.steps <= EARLY_SHARE * early + search.late_share * (step - early)
+    late = max(search.late_share * (step - early), math.sqrt(step))  # it never quite stops
+    return search.progress.steps <= EARLY_SHARE * early + late
 
 
 @inline

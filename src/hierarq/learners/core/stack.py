@@ -12,7 +12,7 @@ from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.core.table import NOISY
 from hierarq.tables.tree import ROOT
 
-_LONGEST_LEAD = 2**30
+_LONGEST_LEAD = 2**30  # that a frame's field holds
 
 
 @inline
@@ -62,14 +62,20 @@ def observe(learner: Learner, reward: float, discount: float, state: int, termin
     clock = learner.control.clock
     clock.step += 1
     if rarely(reward >= 0) and discount == 1 and learner.searches:
-        frame = learner.control.frames[clock.node]
-        choice = learner.search.searched[learner.search.cells[frame.state, frame.edge]]
-        discount = discount_of(learner.control.free_loops, choice, reward, NONE if terminated else state, clock.step)
+        discount = _discount_without_cost(learner, reward, NONE if terminated else state)
     _unwind(learner, reward, discount, state, terminated, truncated)
     if rarely(terminated | truncated):
         clock.episode += 1
         if not terminated:
             learner.search.progress.last_cell = 0  # the next start does not follow from it
+
+
+@inline
+def _discount_without_cost(learner: Learner, reward: float, state: int) -> float:
+    control, search = learner.control, learner.search
+    frame = control.frames[control.clock.node]
+    choice = search.searched[search.cells[frame.state, frame.edge]]
+    return discount_of(control.free_loops, choice, reward, state, control.clock.step)
 
 
 @inline

@@ -22,7 +22,7 @@ class TDLearner(Learner):
     """Each of the first four settings can be a dict from tasks' names to values, with "*" for the other tasks.
 
     alpha: the step size.
-    epsilon: the chance of a uniformly random choice. The default is `usual_epsilon`.
+    epsilon: the chance of a uniformly random choice. The default is the class's `usual_epsilon`.
     temperature: if given, Boltzmann exploration replaces ε-greedy. "auto" follows the size of the task's
         recent errors, and falls in each state as that is visited.
     initial: what an untried choice is worth. Giving it turns off the search for what has been tried least.
