@@ -17,7 +17,7 @@ from hierarq.learners.core.division import Division
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.notes import Columns, Notes
 from hierarq.learners.core.rule import Rule
-from hierarq.learners.core.search import LATE_SHARE
+from hierarq.learners.core.search import LATE_SHARE_ALONE
 from hierarq.learners.core.table import Table
 from hierarq.tables.cells import Keys
 
@@ -131,7 +131,7 @@ class Learner(Rule):
     @property
     def late_search(self) -> float:
         """The share of its steps that it goes on searching for, once it finds nothing new."""
-        return LATE_SHARE
+        return LATE_SHARE_ALONE
 
     # Once it is bound to a seed.
 

@@ -32,6 +32,7 @@ CLOSED = 2**32 - 1  # the cost of cell 0
 _TIE_BITS = uint64(16)
 _NEXT_TIE = uint64(0x9E3779B97F4A7C15)
 EARLY_SHARE, LATE_SHARE = 1 / 2, 1 / 8  # of the steps
+LATE_SHARE_ALONE = 1 / 3  # where no ε goes on exploring beside it
 _PERSISTENCE = 8  # it is early until this many times as long as it took to find the last untried choice
 
 

@@ -10,6 +10,7 @@ from hierarq.jit import Array
 from hierarq.learners.core.control import AUTOMATIC_BOLTZMANN, BOLTZMANN, EPSILON_GREEDY, NEVER
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.schedules import Harmonic, Schedule, as_schedule
+from hierarq.learners.core.search import LATE_SHARE, LATE_SHARE_ALONE
 
 Rate = float | Schedule
 OTHER_TASKS = "*"
@@ -40,7 +41,9 @@ class TDLearner(Learner):
     @property
     def late_search(self) -> float:
         """A user who has said how it is to explore gets only that, once it finds nothing new."""
-        return super().late_search if self.epsilon is None and self.temperature is None else 0.0
+        if self.epsilon is not None or self.temperature is not None:
+            return 0.0
+        return LATE_SHARE_ALONE if isinstance(self.usual_epsilon, Schedule) else LATE_SHARE
 
     @property
     def exploring_episodes(self) -> int:
