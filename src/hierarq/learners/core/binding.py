@@ -44,6 +44,7 @@ def _control(learner: Learner, memory: Memory) -> Control:
         free_loops=memory.record("free_loops", FREE_LOOPS, within_limit=1.0),
         frames=memory.by_node("frames", FRAME),
         settings=settings,
+        edges_are_actions=np.array_equal(layout.tree.edges["action"], np.arange(len(layout.tree.edges))),
         tracks_errors=bool((settings["rule"] == AUTOMATIC_BOLTZMANN).any()),
     )
 

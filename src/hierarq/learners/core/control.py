@@ -44,4 +44,5 @@ class Control(NamedTuple):
     free_loops: Record
     frames: Array  # by node, as are the settings
     settings: Array
+    edges_are_actions: bool  # whether each edge has its action's number, which spares a look-up
     tracks_errors: bool  # whether any task has an automatic temperature

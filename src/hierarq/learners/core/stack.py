@@ -32,6 +32,8 @@ def act(learner: Learner, state: int) -> int:
         if rarely(edge == NONE):
             return NONE
         frame.state, frame.edge = state, edge
+        if learner.flat and control.edges_are_actions:
+            return edge
         if learner.flat or tree.edges[uint64(edge)].child == NONE:
             return int64(tree.edges[uint64(edge)].action)
         _call(learner, state, node, edge)
