@@ -2,7 +2,7 @@
 
     python benchmarks/learners.py [SEED]
 
-All that `train` does by default is counted, apart from compiling. The best of three runs is taken. SEED draws the
+All that `train` does by default is counted, apart from compiling. The better of two runs is taken. SEED draws the
 generated maps.
 """
 
@@ -19,7 +19,7 @@ from hierarq.domains.taxi_tasks import EHQ_RULES, hierarchy
 from hierarq.learners.catalogue import LEARNERS
 from hierarq.report.text import table
 
-STEPS, SEEDS, RUNS = 10_000_000, 8, 3
+STEPS, SEEDS, RUNS = 10_000_000, 8, 2
 SLOW = {"scout": 1}  # seeds
 
 

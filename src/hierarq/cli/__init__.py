@@ -3,6 +3,7 @@
 Commands reach the library through `hierarq`'s lazy names, so that `--help` loads none of it.
 """
 
+import gc
 import sys
 import warnings
 from typing import Annotated
@@ -41,6 +42,7 @@ def _before_any_command(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(50_000)  # compiling makes millions of objects, and is quicker with fewer collections
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)

@@ -27,7 +27,7 @@ _NUMBERS: dict[Any, type] = {key: kind for kind in (bool, int, float) for key in
 
 @dataclass_transform()
 class Learner(Rule):
-    """A subclass's annotated attributes are its settings. `binding.bound` gives a copy that has one seed's arrays too."""
+    """A subclass's annotated attributes are its settings. `binding.bound` gives a copy with one seed's arrays."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     summary: ClassVar[str] = ""
