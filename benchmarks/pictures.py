@@ -1,4 +1,4 @@
-"""Draws the docs' pictures, but for those of `options.py`.
+"""Draws the docs' pictures, but for those of `options.py`, and prints the papers' tables.
 
 python benchmarks/pictures.py
 """
@@ -29,9 +29,10 @@ def pictures():
     yield "flattening", hq.plot(hq.compare(*taxi, learners, steps=500_000, seeds=10))
     for paper, names in FROM_THE_PAPERS.items():
         with tempfile.TemporaryDirectory() as folder:
-            yield from (
-                (f"{paper}-{each.name}", each.figure) for each in hq.reproduce(paper, folder) if each.name in names
-            )
+            sections = hq.reproduce(paper, folder)
+        for section in sections:
+            print(section.title, section.table.to_csv(index=False), *section.notes, sep="\n")
+        yield from ((f"{paper}-{each.name}", each.figure) for each in sections if each.name in names)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Protocol
 from hierarq.jit import Record, inline, int64, out_of_line, rarely, uint64
 from hierarq.jit.intrinsics import keep_out_of_line
 from hierarq.learners.core.choice import Greedy, Valued
-from hierarq.learners.core.control import AUTOMATIC_BOLTZMANN, BOLTZMANN, EPSILON_GREEDY, NO_EXPLORATION
+from hierarq.learners.core.control import AUTOMATIC_BOLTZMANN, EPSILON_GREEDY, FIXED_POLICY, NO_EXPLORATION
 from hierarq.learners.core.schedules import is_shared_by_cells, rate
 from hierarq.tables.streams import quick_uniform
 
@@ -32,29 +32,25 @@ def explore(learner: Chooser, state: int, node: int, greedy: Greedy) -> int:
 
 @inline
 def _draw(learner: Chooser, state: int, node: int, greedy: Greedy, chance: float) -> int:
-    control = learner.control
-    frame, settings, tally = (
-        control.frames[uint64(node)],
-        control.settings[uint64(node)],
-        learner.tally(state, greedy.edge),
-    )
-    level = rate(settings.exploration, control.clock, tally)
+    control, tally = learner.control, learner.tally(state, greedy.edge)
+    frame, settings = control.frames[uint64(node)], control.settings[uint64(node)]
+    if settings.rule == FIXED_POLICY:
+        return greedy.edge
+    level, explores = rate(settings.exploration, control.clock, tally), frame.mode != NO_EXPLORATION
     if settings.rule == EPSILON_GREEDY:
         if settings.searches:  # a rate never rises, so most later choices can skip all this
             frame.surely_greedy = 1 - (
                 level if is_shared_by_cells(settings.exploration) else settings.exploration.start
             )
-        if chance <= level and frame.mode != NO_EXPLORATION:
+        if explores and chance <= level:
             return _any_open(learner, state, node)
-        # With no search to lead it, always taking the first of the untried choices would make a poor explorer.
-        if settings.searches or (tally.visits > 0 and greedy.value != settings.initial):
-            return greedy.edge
-        level = 0.0
-    elif settings.rule == AUTOMATIC_BOLTZMANN:
-        level *= frame.mean_error / (1 + control.clock.episode / _COOLING_EPISODES)
-    elif settings.rule != BOLTZMANN:
-        return greedy.edge
-    return _boltzmann(learner, state, node, 0.0 if frame.mode == NO_EXPLORATION else level)
+    elif explores:
+        if settings.rule == AUTOMATIC_BOLTZMANN:
+            level *= frame.mean_error / (1 + control.clock.episode / _COOLING_EPISODES)
+        return _boltzmann(learner, state, node, level)
+    # With no search to lead it, always taking the first of the untried choices would make a poor explorer.
+    is_untried = tally.visits == 0 or greedy.value == settings.initial
+    return _boltzmann(learner, state, node, 0.0) if is_untried and not settings.searches else greedy.edge
 
 
 @inline
