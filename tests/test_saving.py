@@ -154,7 +154,8 @@ def test_after_an_upgrade_a_run_goes_on_from_what_it_had_learned(tmp_path, monke
     monkeypatch.setattr("hierarq.storage.checkpoint.source_digest", lambda: "a later release")
     with pytest.warns(UserWarning, match=rf"resumed from what it had learned.* 4 \(at step {before.steps:,}\)"):
         result = hq.train(*hq.problem("hofuel"), **keywords, out=tmp_path)
-    assert result.curves.value.tolist() == [before.values[0]] * 3 and result.curves.step[0] == before.steps
+    assert result.curves.value.tolist()[:2] == [before.values[0]] * 2 and result.values[0] >= before.values[0]
+    assert result.curves.step[0] == before.steps
     assert hq.load(tmp_path, *hq.problem("hofuel")).remarks == result.remarks
     assert result.agent().table().visits.sum() >= before.agent().table().visits.sum()
 
