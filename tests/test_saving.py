@@ -155,6 +155,7 @@ def test_after_an_upgrade_a_run_goes_on_from_what_it_had_learned(tmp_path, monke
     with pytest.warns(UserWarning, match=rf"resumed from what it had learned.* 4 \(at step {before.steps:,}\)"):
         result = hq.train(*hq.problem("hofuel"), **keywords, out=tmp_path)
     assert result.curves.value.tolist()[:2] == [before.values[0]] * 2 and result.values[0] >= before.values[0]
+    assert result.values[0] == before.values[0] or learner == "layered-sarsa"  # which has no optimum to stay at
     assert result.curves.step[0] == before.steps
     assert hq.load(tmp_path, *hq.problem("hofuel")).remarks == result.remarks
     assert result.agent().table().visits.sum() >= before.agent().table().visits.sum()

@@ -20,9 +20,8 @@ def by_cell(cell: Array, records: Array, fields: Iterable[str], used: Array) -> 
     return {"choice": edges[firsts], "state": states[firsts], **{name: records[name][cells] for name in fields}}
 
 
-def put_by_cell(cell: Array, records: Array, columns: Columns) -> Array:
-    """The reverse of `by_cell`. Returns the cell of each row."""
+def put_by_cell(cell: Array, records: Array, columns: Columns) -> None:
+    """The reverse of `by_cell`."""
     cells = cell[columns["state"], columns["choice"]]
     for name in columns.keys() & set(records.dtype.names or ()):
         records[name][cells[cells > 0]] = columns[name][cells > 0]
-    return cells

@@ -130,8 +130,7 @@ def _best_edge(graph: SearchGraph, node: int, state: int) -> int:
 def _follow(agent: Curious, tail: int, point: int, edge: int, action: int, reach: float) -> tuple[int, float]:
     """Offer each outcome, the likeliest as if it were sure. Also gives the chance that the episode ends."""
     graph, history, predicted = agent.graph, agent.history, agent.graph.plan.predicted
-    nodes = len(graph.tree.nodes)
-    state, node = point // nodes, point % nodes
+    state = point // len(graph.tree.nodes)
     pair, ending = state * history.actions + action, 0.0
     own = history.pairs[max(int64(graph.seen[state]) - 1, 0) * history.actions + action]
     if predicted.forecasts[pair].stale or (graph.seen[state] and own.tries >= _ENOUGH_TRIES):
@@ -142,34 +141,25 @@ def _follow(agent: Curious, tail: int, point: int, edge: int, action: int, reach
                 ending += outcome.count / own.tries
             else:
                 target = int64(graph.place[outcome.next])
-                chance = min(1.0, outcome.count / own.tries / _AS_GOOD_AS_SURE)
-                tail = _offer(
-                    graph,
-                    tail,
-                    target * nodes + in_control(graph.tree, node, target, ROOT),
-                    reach * chance,
-                    point,
-                    edge,
-                )
+                tail = _offer_outcome(graph, tail, point, edge, target, outcome.count / own.tries, reach)
             place = outcome.sibling
     elif not predicted.forecasts[pair].blind:
         for index in range(predicted.first[pair], predicted.first[pair + 1]):
             if predicted.outcomes[index].terminated:
                 ending += predicted.probability[index]
             else:
-                target, chance = (
-                    int64(predicted.outcomes[index].next),
-                    min(1.0, predicted.probability[index] / _AS_GOOD_AS_SURE),
-                )
-                tail = _offer(
-                    graph,
-                    tail,
-                    target * nodes + in_control(graph.tree, node, target, ROOT),
-                    reach * chance,
-                    point,
-                    edge,
-                )
+                target = int64(predicted.outcomes[index].next)
+                tail = _offer_outcome(graph, tail, point, edge, target, predicted.probability[index], reach)
     return tail, ending
+
+
+@inline
+def _offer_outcome(
+    graph: SearchGraph, tail: int, point: int, edge: int, target: int, chance: float, reach: float
+) -> int:
+    nodes = len(graph.tree.nodes)
+    chooser = in_control(graph.tree, point % nodes, target, ROOT)
+    return _offer(graph, tail, target * nodes + chooser, reach * min(1.0, chance / _AS_GOOD_AS_SURE), point, edge)
 
 
 @inline
