@@ -9,8 +9,6 @@ from hierarq.describe.domain import Domain, Outcome, State
 from hierarq.describe.text import text_of
 from hierarq.errors import ProblemError
 from hierarq.exact.solve import solve
-from hierarq.learners.scout.effects import learn_effects
-from hierarq.learners.scout.planning import plan_in_model
 from hierarq.run.trial import Trial
 from hierarq.tables.answers import repeatable
 from hierarq.tables.explore import model_of

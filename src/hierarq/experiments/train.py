@@ -93,7 +93,7 @@ def train(
     setup.reuse = head_start = Reuse(earlier.seeds, reused, setup) if earlier and reused else None
     threads = whole_number("threads", (usable_cores() if setup.exact or ray else 1) if threads is None else threads)
     plan = make_plan(
-        setup.states, setup.fixed_steps, steps, episodes, seeds, time_limit, checkpoints, evaluation_episodes
+        setup.states, setup.learner.fixed_steps, steps, episodes, seeds, time_limit, checkpoints, evaluation_episodes
     )
     lengths = {"steps": steps, "episodes": episodes, "checkpoints": checkpoints}
     given = [*settings, *(name for name, value in lengths.items() if value is not None)]

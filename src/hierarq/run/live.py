@@ -24,7 +24,7 @@ from hierarq.run.freezing import Frozen
 from hierarq.run.loop import ACT, LEARN, REBUILD, TERMINATED, TRUNCATED, greedy_step, live_step
 from hierarq.run.observations import Observations, empty_layout, listed
 from hierarq.run.plan import NO_LIMIT, Plan, default_time_limit
-from hierarq.run.sampled_value import FEWEST_AT_THE_END, final_value, rough_value
+from hierarq.run.sampled_value import final_value, rough_value
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
 from hierarq.tables.streams import EVALUATION, WORLD, streams
@@ -185,10 +185,11 @@ class LiveTrial(Trial):
         if self._stop.is_set():
             return 0.0, NO_LIMIT  # a value that is cut short is never recorded
         row, limit = self._reset(self._seeds[EVALUATION] + episode)
-        if episode < FEWEST_AT_THE_END or episode.bit_count() == 1:
-            self.conclude()
-        edges, live, node, total = self.layout.call_tree.edges, self.live, NONE, 0.0
+        edges, live, node, total, rows = self.layout.call_tree.edges, self.live, NONE, 0.0, 0
         for step in range(limit):
+            if rows < len(self.seen.rows):
+                self.conclude()
+                rows = len(self.seen.rows)
             if (edge := self._choose(self.learner.struct, node, row, self.traits.polls)) == NONE:
                 raise ProblemError(f"a task has nothing to call in {self.layout.states[row]!r}; give it a child there.")
             node = edges[edge].node

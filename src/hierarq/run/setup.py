@@ -36,7 +36,3 @@ class Setup(Subject, ABC):
 
     @abstractmethod
     def trial(self, plan: Plan, seed: int) -> Trial: ...
-
-    @property
-    def fixed_steps(self) -> int | None:
-        return self.learner.fixed_steps(0, False)

@@ -22,7 +22,7 @@ def lay_out(compiled: Compiled, learner: Learner) -> Layout:
     call_tree, states = compiled.call_tree, compiled.model.states
     layout = Layout(call_tree, compiled.tree, learner.indexes(call_tree), learner.features(call_tree))
     # From any state, not only the starts, so that a trained agent can be set down anywhere.
-    layout.place(states, compiled.walk(np.arange(len(states))).number > 0)
+    layout.place(states, compiled.model.available, compiled.walk(np.arange(len(states))).number > 0)
     return layout
 
 
@@ -42,12 +42,6 @@ class TableSetup(Setup):
 
     def trial(self, plan: Plan, seed: int) -> Trial:
         return TableTrial(self, plan, seed)
-
-    @property
-    def fixed_steps(self) -> int | None:
-        transitions = self.model.transitions
-        is_random = transitions.first[-2] > self.model.available.sum()
-        return self.learner.fixed_steps(self.states, bool(is_random))
 
 
 class TableTrial(Trial):

@@ -20,6 +20,7 @@ class Layout:
     def __init__(self, call_tree: CallTree, tree: Tree, tables: Mapping[str, Keys], features: View = ()) -> None:
         self.call_tree, self.tree = call_tree, tree
         self.coding, self.codes = Codes(features), np.zeros((0, len(features)), np.int64)
+        self.available = np.zeros((0, len(call_tree.actions)), bool)  # like the codes, only if there are features
         self.rows = StateRows(call_tree)
         self.is_live = len(tree.ends) == 0  # there one state can have several rows, for its different masks
         self.states: list[State] = []
@@ -28,15 +29,15 @@ class Layout:
         self.indexes = {name: CellIndex(keys, views) for name, keys in tables.items()}
         self._owners, self._children = tree.edges["node"].astype(int), tree.edges["child"].astype(int)
 
-    def place(self, states: Sequence[State], running: Array | None = None) -> None:
+    def place(self, states: Sequence[State], available: Array, running: Array | None = None) -> None:
         """Give cells to the tree's next rows. `running[state, node]` spares those that cannot be used."""
         rows = slice(len(self.states), len(self.states) + len(states))
         seen = np.array([number(states) for number in self._view_numbers], np.uint32)
         for index in self.indexes.values():
             index.extend(rows.start, seen, self._needed(index.keys.where, rows, running))
         if self.coding.features:
-            self.codes = grown(self.codes, len(self.tree.ends))
-            self.codes[rows] = self.coding(states)
+            self.codes, self.available = (grown(each, len(self.tree.ends)) for each in (self.codes, self.available))
+            self.codes[rows], self.available[rows] = self.coding(states), available
         self.states += states
 
     def add(self, state: State, available: Array) -> bool:
@@ -51,7 +52,7 @@ class Layout:
             array[number] = row[0]
         if rows[2].any():
             self.tree.nodes["stochastic_end"] |= rows[2][0] > 0
-        self.place([state])
+        self.place([state], available[None])
         return moved
 
     def copy(self) -> "Layout":

@@ -13,8 +13,16 @@ from hierarq.learners.core.notes import Notes
 SEEN = record(row="u4", is_start="?", sources="u4")  # `sources`: the list of outcomes that lead here
 PAIR = record(tries="i8", outcomes="u4")
 # Outcomes are linked in lists that end at 0. `next` is NONE where the episode ended.
-# `reward` is a mean, and `discount` the latest.
-COUNTED = record(count="i8", reward="f8", discount="f8", pair="u4", next="i4", sibling="u4", other_source="u4")
+COUNTED = record(
+    count="i8",
+    reward="f8",  # the mean
+    squared_errors="f8",  # of the rewards from that, summed
+    discount="f8",  # the latest
+    pair="u4",
+    next="i4",
+    sibling="u4",
+    other_source="u4",
+)
 TOTALS = record(states="i8", outcomes="i8", gamma="f8")
 _SPARE = 4  # a step can meet a next state and a new start
 
@@ -48,7 +56,7 @@ def count_notes(history: Counts) -> Notes:
     counts = {"state": rows[sources], "action": actions, "next_state": rows[outcomes["next"]]}
     return {
         "seen": {"state": seen["row"], "is_start": seen["is_start"]},
-        "counts": {**counts, "count": outcomes["count"], "reward": outcomes["reward"]},
+        "counts": {**counts, **{name: outcomes[name] for name in ("count", "reward", "squared_errors")}},
         "discount": {"gamma": np.array([totals["gamma"]])},
     }
 
@@ -64,6 +72,7 @@ def restore_counts(memory: Memory, notes: Notes) -> Counts:
     outcomes["pair"] = numbers[counts["state"]] * history.actions + counts["action"]
     outcomes["next"], outcomes["count"] = numbers[counts["next_state"]], counts["count"]
     outcomes["reward"], outcomes["discount"] = counts["reward"], history.totals["gamma"]
+    outcomes["squared_errors"] = counts["squared_errors"]
     np.add.at(history.pairs["tries"], outcomes["pair"], outcomes["count"])
     _link_outcomes(history)
     return history
@@ -115,4 +124,6 @@ def count(history: Counts, outcome: Record, reward: float, discount: float) -> N
     history.pairs[outcome.pair].tries += 1
     outcome.count += 1
     if rarely(reward != outcome.reward):
-        outcome.reward += (reward - outcome.reward) / outcome.count
+        error = reward - outcome.reward
+        outcome.reward += error / outcome.count
+        outcome.squared_errors += error * (reward - outcome.reward)

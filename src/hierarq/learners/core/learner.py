@@ -78,8 +78,9 @@ class Learner(Rule):
         """Itself, or the subclass that its settings and that arranged hierarchy call for."""
         return self
 
-    def fixed_steps(self, states: int, is_random: bool) -> int | None:
-        """The default length of a run, if that is not to be judged from its tables as it goes."""
+    @property
+    def fixed_steps(self) -> int | None:
+        """The default length of a run, if that is not to be judged as it goes."""
         return None if self.index_names else 1_000_000
 
     @cached_property
@@ -176,6 +177,10 @@ class Learner(Rule):
         """Whether its errors go on changing sign, more often than a moving target would explain."""
         tallies = self.main.tallies
         return bool(tallies["reversals"].sum() > _CHANCE_SHARE * tallies["visits"].sum())
+
+    def is_steady(self) -> bool | None:
+        """Whether its policy has settled since it was last asked, or None to have that judged from its main table."""
+        return None
 
     def retire(self) -> bool:
         """Free what only further learning would need. True if arrays have moved."""

@@ -16,9 +16,9 @@ from hierarq.tables.tree import edges_of
 
 BELIEF = record(edge="i4", is_held="?", value="f8")  # by state and node: the greedy choice at the last review
 REVIEW = record(step="i8", episode="i8", tried="i8", usual_value="f8", loss="f8")
-_MOST_LOSS = 0.01  # over two reviews: the margin within which an optimum counts as reached
+MOST_LOSS = 0.01  # over two reviews: the margin within which an optimum counts as reached
 _MOST_DRIFT = 0.04
-_MOST_NEW = 0.01
+MOST_NEW = 0.01
 
 
 class Review(NamedTuple):
@@ -27,7 +27,12 @@ class Review(NamedTuple):
 
 
 def review(learner: Learner, gamma: float) -> Review:
-    """Steady: its older policies lose little by its present values, those have stopped moving, and little is new."""
+    is_steady = learner.is_steady()
+    return Review(_table_is_steady(learner, gamma) if is_steady is None else is_steady, learner.has_met_chance())
+
+
+def _table_is_steady(learner: Learner, gamma: float) -> bool:
+    """Its older policies lose little by its present values, those have stopped moving, and little is new."""
     memory, clock, tallies = learner.memory, learner.control.clock, learner.main.tallies
     last = memory.record("review", REVIEW, loss=np.inf)
     beliefs = memory.array("review_beliefs", learner.tree.ends.size, BELIEF)
@@ -40,10 +45,10 @@ def review(learner: Learner, gamma: float) -> Review:
     episodes = clock["episode"] - last["episode"] + (clock["step"] - last["step"]) * (1 - gamma)
     loss = regret / max(episodes, 1) if last["step"] else np.inf
     tried = np.count_nonzero(tallies["visits"])
-    is_steady = loss + last["loss"] <= _MOST_LOSS and abs(drift) <= _MOST_DRIFT
-    is_steady = is_steady and tried - last["tried"] <= _MOST_NEW * tried
+    is_steady = loss + last["loss"] <= MOST_LOSS and abs(drift) <= _MOST_DRIFT
+    is_steady = is_steady and tried - last["tried"] <= MOST_NEW * tried
     memory.arrays["review"][0] = clock["step"], clock["episode"], tried, usual_value, loss
-    return Review(bool(is_steady), learner.has_met_chance())
+    return bool(is_steady)
 
 
 def forget_reviews(learner: Learner) -> None:

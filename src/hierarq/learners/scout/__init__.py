@@ -1,1 +1,1 @@
-"""The parts of the learner `scout`: its model of actions, the states that it imagines, its plan and its curiosity."""
+"""The parts of the learner `scout`: its model of actions, its plan in that model, and how it explores."""

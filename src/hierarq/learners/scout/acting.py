@@ -1,121 +1,240 @@
 """Scout: learn what each action does and what that depends on, and plan through the hierarchy in that model.
 
-Its greedy policy is the hierarchical optimum of the model. It explores by heading for whichever action it has
-most reason to doubt: first those whose context is new, in the end each that it has only assumed.
+Its greedy policy is the hierarchical optimum of the model. While it learns, it is optimistic. What it has not tried
+may be better than anything, so it searches for that. What it has tried may be better by a confidence bound, so it
+follows its plan with those bounds added.
 """
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.jit import Array, Record, inline, int64, rarely, record
+from hierarq.jit import Array, Record, int64, rarely, record
 from hierarq.learners.core.control import NEEDS_REBUILD
 from hierarq.learners.core.counts import Counts, count, counts_of, meet, outcome_of
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.step import Step
 from hierarq.learners.core.table import TALLY
-from hierarq.learners.scout.curiosity import SearchGraph, search
-from hierarq.learners.scout.effects import ACTION_STATS
-from hierarq.learners.scout.hashing import slot
-from hierarq.learners.scout.planning import LOWEST, ModelPlan
-from hierarq.learners.scout.predictions import PredictedModel, key_of
+from hierarq.learners.scout.constants import Constants
+from hierarq.learners.scout.doubt import TRACK_RECORD, Novelty, doubt_of, is_crowded, note_first_try
+from hierarq.learners.scout.optimism import Surplus, optimistic_edge, point_at
+from hierarq.learners.scout.planning import LOWEST
+from hierarq.learners.scout.predictions import BLIND, GUESSED, PredictedModel, place_of, target_of
+from hierarq.learners.scout.search import SEARCH_STATE, SearchGraph, forget_searches, next_edge
 from hierarq.tables.tree import ROOT
 
-# `news` counts all that has changed the history, and `upsets` the part that the model had not been sure of.
 SCOUT_STATE = record(
-    **dict.fromkeys(["news", "upsets", "concluded_news", "concluded_upsets", "planned_at", "surprised_at"], "i8"),
-    **dict.fromkeys(["placed", "explored", "decided_at", "barred_from", "barred_to", "stage", "here"], "i8"),
-    **dict.fromkeys(["due", "exploring", "noisy"], "?"),
+    here="i8",  # the current state, in the plan's numbering
+    placed="i8",  # how many of the states seen have such a number
+    planned_at="i8",  # a step, as are the next three
+    surprised_at="i8",
+    first_tried_at="i8",
+    round_ends="i8",
+    search_left="f8",  # the steps of this round that it may still spend searching
+    is_due="?",  # for a new plan
+    has_met_chance="?",
+    may_leave="?",  # its hierarchy, when flattening
+    is_exhausted="?",  # whether nothing untried can be reached in this episode
 )
-# It explores for this many times as long as it took to meet its last surprise, and after that for a falling share.
-_PERSISTENCE, _SHARE, _SHARE_UNDER_CHANCE = 4, 0.05, 0.3
-# Flattening: first within the hierarchy; then exploring outside it, with the greedy policy held as it was; then free.
-WITHIN, OUTSIDE, SETTLED = range(3)
-LEAST_DOUBT_UNDER_CHANCE = 0.05  # of an untried action, or refining other actions' odds would crowd it out
-_NEW_START = 0.1  # the doubt of a start never seen
-_STINT = 200  # steps after which a long episode chooses again between exploring and not
-_POINTS_PER_STEP = 100  # that searches may visit, falling to a tenth
+ROOM = 2  # for the states that one step can meet: the next, and a new start
 
 
 class ScoutRule(Learner):
+    defaults: ClassVar[Constants] = Constants()
+
     def begin_step(self, state: int) -> None:
-        clock, status = self.control.clock, self.status[0]
-        status.here = here = _locate(self, state)
+        status, clock = self.status, self.control.clock
+        status.here = self.locate(state)
         is_start = self.control.frames[ROOT].began == clock.step
-        if rarely(is_start or clock.step >= status.decided_at + _STINT):
-            _take_stock(self, self.history.seen[self.history.number[state] - 1], here, is_start)
-        status.explored += status.exploring
+        if rarely(is_start):
+            self.history.seen[self.history.number[state] - 1].is_start = True
+            status.is_exhausted, self.graph.state.most_doubt = False, 1.0
+            self.graph.state.search += 1
+        if rarely(is_start or clock.step >= status.round_ends):
+            self.begin_round_if_due()
+            point = point_at(self.surplus, status.here, ROOT)
+            if point == NONE or self.surplus.points[point].is_lost:
+                self.search_on()
+
+    def begin_round_if_due(self) -> None:
+        status, step = self.status, self.control.clock.step
+        if step >= status.round_ends:
+            status.round_ends = step + math.ceil(self.constants.round * (step + 1))
+            status.search_left = min(status.search_left, 0) + self.constants.search_share * (status.round_ends - step)
+
+    def search_on(self) -> None:
+        """For the rest of the round, since the plan is of no use. Work that it owes is still owed."""
+        self.status.search_left = min(self.status.search_left, 0) + self.status.round_ends - self.control.clock.step
 
     def choose(self, state: int, node: int) -> int:
-        here = self.status[0].here
-        edge = _curious_edge(self, node, here) if self.status[0].exploring else int64(NONE)
-        if rarely(self.tree.nodes[node].fixed):
-            edge = self.greedy(state, node).edge
-        return _hopeful_edge(self, node, here, state) if edge == NONE else edge
+        status, point = self.status, point_at(self.surplus, self.status.here, node)
+        edge = int64(NONE)
+        if (status.search_left > 0 and not status.is_exhausted) or rarely(point == NONE):
+            edge, work = next_edge(self, status.here, node)
+            status.is_exhausted = edge == NONE
+            status.search_left -= edge != NONE and self.tree.edges[edge].child == NONE
+            status.search_left -= status.has_met_chance * work / self.constants.search_work
+        if edge == NONE and point != NONE:
+            edge = optimistic_edge(self.surplus, point, self.tree.allowed[state])
+        if rarely(edge == NONE or self.tree.nodes[node].fixed):
+            edge = self.any_edge(state, node)
+        return edge
+
+    def any_edge(self, state: int, node: int) -> int:
+        """One that a fixed policy draws, or else any that is open."""
+        chosen, total = int64(NONE), 0.0
+        for edge in self.edges(node):
+            if self.tree.allowed[state, edge]:
+                weight = self.tree.mix[state, edge] if self.tree.nodes[node].fixed else 1.0
+                total += weight
+                chosen = int64(edge) if self.random() * total < weight else chosen
+        return chosen
 
     def update(self, step: Step) -> None:
         if step.child != NONE:
             return
-        clock, status, history = self.control.clock, self.status[0], self.history
-        reward, state, terminated = step.reward, step.next_state, step.next_node == NONE
-        source, action = int64(history.number[step.state]) - 1, int64(self.tree.edges[step.edge].action)
-        there = int64(NONE) if terminated else _locate(self, state)
-        target = int64(NONE) if terminated else int64(history.number[state]) - 1
+        status, history, terminated = self.status, self.history, step.next_node == NONE
+        action = int64(self.tree.edges[step.edge].action)
+        source, pair = int64(history.number[step.state]) - 1, status.here * history.actions + action
+        there = int64(NONE) if terminated else self.locate(step.next_state)
+        target = int64(NONE) if terminated else int64(history.number[step.next_state]) - 1
         outcome = outcome_of(history, source * history.actions + action, target, self.control)
-        pair = int64(self.graph.place[source]) * history.actions + action
-        if rarely(outcome.count == 0 or reward != outcome.reward):
-            _note(self, outcome, pair, step.edge, there, reward)
-        else:
-            self.action_stats[action].repeats += 1
-        count(history, outcome, reward, step.exit_discount)
-        if status.noisy or status.exploring:
-            predicted = self.graph.plan.predicted
-            predicted.evidence[predicted.forecasts[pair].evidence] += predicted.forecasts[pair].evidence > 0
-        waited = clock.step - status.planned_at
-        if rarely(waited > 4 + status.planned_at * min(0.1 + len(self.graph.visits) / 200_000, 0.5)) and (
-            status.surprised_at > status.planned_at
-            or status.stage != SETTLED
-            or (status.noisy and waited > status.planned_at)
-        ):
-            status.due, clock.pause_at = True, NEEDS_REBUILD
+        if rarely(outcome.count == 0):
+            self.note_new_outcome(pair, there, step.reward, history.pairs[outcome.pair].tries)
+        status.has_met_chance |= outcome.count > 0 and step.reward != outcome.reward
+        count(history, outcome, step.reward, step.exit_discount)
+        if pair < len(self.surplus.tries):
+            self.surplus.tries[pair] += 1
+        now = self.control.clock.step
+        if rarely(now >= status.round_ends) and self.has_news_since(status.planned_at):
+            self.ask_for_plan()
+
+    def has_news_since(self, step: int) -> bool:
+        """Where nothing is random and all goes as foreseen, only the bounds change, and slowly."""
+        status = self.status
+        return status.has_met_chance or status.surprised_at > step or self.control.clock.step >= 2 * step
+
+    def ask_for_plan(self) -> None:
+        self.status.is_due, self.control.clock.pause_at = True, NEEDS_REBUILD
+
+    def note_new_outcome(self, pair: int, there: int, reward: float, tries: int) -> None:
+        status, predicted, now = self.status, self.graph.predicted, self.control.clock.step
+        if tries:
+            status.has_met_chance, status.is_exhausted = True, False
+            forget_searches(self.graph)
+            return
+        is_guess, is_foreseen = predicted.knowledge[pair] == GUESSED, False
+        for index in range(predicted.first[pair], predicted.first[pair + is_guess]):
+            is_foreseen |= target_of(predicted, index) == there and predicted.outcomes[index].reward == reward
+        codes = predicted.codes[pair // self.history.actions]
+        note_first_try(self.novelty, self.records, codes, pair, self.constants.prior, is_guess and not is_foreseen)
+        status.first_tried_at = now
+        if not is_foreseen:
+            status.surprised_at, status.is_exhausted = now, False
+            forget_searches(self.graph)
+            self.search_on()
+        if is_crowded(self.novelty):
+            self.ask_for_plan()
+
+    def doubt(self, state: int, action: int) -> float:
+        predicted, pair = self.graph.predicted, state * self.history.actions + action
+        if predicted.knowledge[pair] == BLIND:
+            return 1.0
+        return doubt_of(self.novelty, self.records, predicted.codes[state], pair, self.constants.prior)[0]
+
+    def locate(self, row: int) -> int:
+        """The row's state in the plan."""
+        seen = meet(self.history, row)
+        if rarely(seen >= self.status.placed):
+            self.place_new(row, seen)
+        return int64(self.graph.place[seen])
+
+    def place_new(self, row: int, seen: int) -> None:
+        """A state that is met for the first time is found among those imagined, or added."""
+        graph, status, predicted = self.graph, self.status, self.graph.predicted
+        sizes = predicted.sizes[0]
+        state = place_of(predicted.keys, predicted.places, self.codes[row], self.variables)
+        is_foreseen = state != NONE and graph.seen[state] == 0
+        if not is_foreseen:
+            state, sizes.states = sizes.states, sizes.states + 1
+        for feature in range(self.codes.shape[1]):
+            predicted.codes[state, feature] = self.codes[row, feature]
+        for edge in range(len(self.tree.edges)):
+            is_open = self.tree.allowed[row, edge] and (status.may_leave or not self.is_escape[edge])
+            is_foreseen &= graph.tree.allowed[state, edge] == is_open
+            graph.tree.allowed[state, edge] = is_open
+        for node in range(len(self.tree.nodes)):
+            graph.tree.ends[state, node] = self.tree.ends[row, node]
+        graph.place[seen], graph.seen[state], status.placed = state, seen + 1, seen + 1
+        if not is_foreseen:
+            status.surprised_at, status.is_exhausted = self.control.clock.step + 1, False
+            forget_searches(graph)
+        if sizes.states + ROOM > len(graph.seen):
+            self.ask_for_plan()
 
     def value(self, state: int, edge: int) -> float:
         if not self.tree.allowed[state, edge]:
             return -np.inf
-        return max(self.q[state, edge], LOWEST) if state < len(self.q) else LOWEST
+        return self.q[state, edge] if state < len(self.q) else LOWEST
+
+    def parts(self, state: int, edge: int) -> tuple[float, float, float]:
+        value = self.value(state, edge)
+        return value if value > LOWEST / 2 else -np.inf, 0.0, 0.0
 
     def tally(self, state: int, edge: int) -> Record:
         seen, action = int64(self.history.number[state]) - 1, self.tree.edges[edge].action
         tried = seen >= 0 and action != NONE
-        self.scratch[0].visits = self.history.pairs[seen * self.history.actions + action].tries if tried else 0
-        return self.scratch[0]
+        self.scratch.visits = self.history.pairs[seen * self.history.actions + action].tries if tried else 0
+        return self.scratch
 
-    def parts(self, state: int, edge: int) -> tuple[float, float, float]:
-        return self.value(state, edge) if self.value(state, edge) > LOWEST else -np.inf, 0.0, 0.0
+    def kept(self, kind: Any) -> Any:
+        """The NamedTuple of arrays that `keep` put in the memory."""
+        return kind._make(self.memory.arrays[f"plan_{kind.__name__}_{name}"] for name in kind._fields)
+
+    def keep(self, arrays: Any) -> None:
+        self.memory.arrays |= {f"plan_{type(arrays).__name__}_{name}": each for name, each in arrays._asdict().items()}
+
+    @compiled_field
+    def constants(self) -> Constants:
+        return self.defaults
 
     @compiled_field
     def history(self) -> Counts:
         return counts_of(self.memory)
 
     @compiled_field
-    def action_stats(self) -> Array:
-        """By action."""
-        return self.memory.array("action_stats", self.history.actions, ACTION_STATS)
+    def status(self) -> Record:
+        return self.memory.record("status", SCOUT_STATE, is_due=True)
 
     @compiled_field
-    def status(self) -> Array:
-        return self.memory.array("status", 1, SCOUT_STATE)
+    def records(self) -> Array:
+        """[action, reason]"""
+        shape = self.history.actions, self.codes.shape[1] + 2
+        return self.memory.arrays.setdefault("track_records", np.zeros(shape, TRACK_RECORD))
+
+    @compiled_field
+    def novelty(self) -> Novelty:
+        return self.kept(Novelty)
+
+    @compiled_field
+    def surplus(self) -> Surplus:
+        return self.kept(Surplus)
 
     @compiled_field
     def graph(self) -> SearchGraph:
-        arrays = self.memory.arrays
-        predicted = PredictedModel(*(arrays[f"predicted_{name}"] for name in PredictedModel._fields))
-        plan = ModelPlan(predicted, *(arrays[f"plan_{name}"] for name in ModelPlan._fields[1:]))
-        tree = self.tree._replace(allowed=plan.allowed, ends=plan.ends)
-        place = self.memory.array("place", len(self.history.seen), np.int32)
-        return SearchGraph(plan, tree, place, *(arrays[name] for name in ("placed", "visits", "queue", "search_state")))
+        arrays, state = self.memory.arrays, self.memory.record("search_state", SEARCH_STATE)
+        tree = self.tree._replace(allowed=arrays["plan_allowed"], ends=arrays["plan_ends"])
+        place = self.memory.array("plan_place", len(self.history.seen), np.int32)
+        lists = (arrays[f"plan_{name}"] for name in ("seen", "visits", "queue"))
+        return SearchGraph(self.kept(PredictedModel), tree, place, *lists, state)
+
+    @compiled_field
+    def is_escape(self) -> Array:
+        """By edge: whether it leaves the hierarchy."""
+        return np.zeros(len(self.tree.edges), bool)
 
     @compiled_field
     def codes(self) -> Array:
@@ -132,107 +251,5 @@ class ScoutRule(Learner):
         return self.memory.arrays.setdefault("q", np.zeros((0, len(self.tree.edges))))
 
     @compiled_field
-    def scratch(self) -> Array:
-        return np.zeros(1, TALLY)
-
-
-@inline
-def _locate(agent: ScoutRule, row: int) -> int:
-    """The row's state in the plan. One that is met for the first time is found there, or added."""
-    graph, status, seen = agent.graph, agent.status[0], meet(agent.history, row)
-    if rarely(seen >= status.placed):
-        predicted, sizes = graph.plan.predicted, graph.plan.predicted.sizes[0]
-        state = int64(predicted.places[slot(predicted.keys, key_of(agent.codes[row], agent.variables))]) - 1
-        if state == NONE or graph.seen[state]:
-            state, sizes.states = sizes.states, sizes.states + 1
-            status.surprised_at, graph.search_state[0].ceiling = agent.control.clock.step + 1, 1.0
-            for action in range(agent.history.actions):
-                predicted.forecasts[state * agent.history.actions + action].blind = True
-        for edge in range(len(agent.tree.edges)):
-            graph.tree.allowed[state, edge] = is_open = (
-                agent.tree.allowed[row, edge] and not status.barred_from <= edge < status.barred_to
-            )
-            graph.plan.q[state, edge] = max(graph.plan.q[state, edge], LOWEST) if is_open else -np.inf
-        for node in range(len(agent.tree.nodes)):
-            graph.tree.ends[state, node] = agent.tree.ends[row, node]
-        graph.place[seen], graph.seen[state], status.placed = state, seen + 1, seen + 1
-        status.news += 1
-        if sizes.states + 4 > len(graph.seen):
-            status.due, agent.control.clock.pause_at = True, NEEDS_REBUILD
-    return int64(graph.place[seen])
-
-
-@inline
-def _note(agent: ScoutRule, outcome: Record, pair: int, edge: int, there: int, reward: float) -> None:
-    """Something has happened here for the first time. Was it foreseen?"""
-    predicted, stats, status = (
-        agent.graph.plan.predicted,
-        agent.action_stats[agent.tree.edges[edge].action],
-        agent.status[0],
-    )
-    forecast, tries, foreseen = predicted.forecasts[pair], agent.history.pairs[outcome.pair].tries, False
-    status.news, promised = status.news + 1, np.nan
-    if outcome.count:
-        stats.noisy_reward = status.noisy = True
-        agent.graph.search_state[0].least_doubt = LEAST_DOUBT_UNDER_CHANCE
-        return
-    for index in range(predicted.first[pair], predicted.first[pair] if forecast.blind else predicted.first[pair + 1]):
-        expected = predicted.outcomes[index]
-        if (NONE if expected.terminated else int64(expected.next)) == there:
-            foreseen |= abs(expected.reward - reward) <= 1e-9 * abs(reward) or stats.noisy_reward
-            promised = expected.reward
-    was_sure = not forecast.blind and predicted.evidence[forecast.evidence] > 0
-    if tries:
-        stats.noisy = status.noisy = True
-        agent.graph.search_state[0].least_doubt = LEAST_DOUBT_UNDER_CHANCE
-    elif was_sure:
-        stats.first_tries, stats.surprises = stats.first_tries + 1, stats.surprises + (not foreseen)
-    is_escape = edge < agent.tree.nodes[ROOT].last and status.barred_from > 0
-    status.upsets += is_escape or not (foreseen and was_sure)
-    if was_sure and not foreseen and not stats.noisy:
-        stats.refuted |= np.isnan(promised) or stats.was != stats.now
-        stats.was, stats.now = (stats.was, stats.now) if stats.refuted else (promised, reward)
-    if not foreseen:
-        forecast.stale, status.exploring, status.surprised_at = True, True, agent.control.clock.step
-
-
-@inline
-def _take_stock(agent: ScoutRule, seen: Record, here: int, is_start: bool) -> None:
-    """Choose whether to explore for a while, and learn what a fresh start has to offer."""
-    status, search_state, clock = agent.status[0], agent.graph.search_state[0], agent.control.clock
-    share = _SHARE_UNDER_CHANCE if status.noisy else _SHARE
-    share /= math.sqrt(1 + clock.step / (1000 * (1 + agent.history.totals.outcomes)))
-    status.exploring = status.explored < 100 + _PERSISTENCE * status.surprised_at + share * clock.step
-    status.decided_at, search_state.search = clock.step, search_state.search + 1
-    if is_start:
-        search_state.old_starts += 0.3 * (seen.is_start - search_state.old_starts)
-        seen.is_start = True
-    if is_start and status.exploring and search_state.credit > 0:
-        search_state.ceiling = 1.0
-        search_state.restart = 0.0
-        search_state.restart = max(search(agent, ROOT, here, 1.0), _NEW_START * (1 - search_state.old_starts))
-
-
-@inline
-def _curious_edge(agent: ScoutRule, node: int, here: int) -> int:
-    graph, search_state = agent.graph, agent.graph.search_state[0]
-    visit = graph.visits[here * len(agent.tree.nodes) + node]
-    search_state.credit += max(_POINTS_PER_STEP / (1 + agent.status[0].explored / 3000), _POINTS_PER_STEP / 10)
-    if visit.route != search_state.search:
-        search(agent, node, here, search_state.ceiling if search_state.credit > 0 else 0.0)
-    on_route, visit.route = visit.route == search_state.search, 0
-    return int64(visit.onward) if on_route else int64(NONE)
-
-
-@inline
-def _hopeful_edge(agent: ScoutRule, node: int, here: int, row: int) -> int:
-    """The plan's choice. Under chance, an action that has had few tries gets the benefit of the doubt."""
-    chosen, highest, history = int64(NONE), -np.inf, agent.history
-    for edge in range(agent.tree.nodes[node].first, agent.tree.nodes[node].last):
-        value, action = agent.graph.plan.q[here, edge], agent.tree.edges[edge].action
-        if agent.status[0].noisy and action != NONE:
-            tries = history.pairs[(int64(history.number[row]) - 1) * history.actions + action].tries
-            value += agent.graph.search_state[0].usual_gap / math.sqrt(1 + tries)
-        if value > highest:
-            chosen, highest = int64(edge), value
-    return chosen
+    def scratch(self) -> Record:
+        return np.zeros(1, TALLY)[0]

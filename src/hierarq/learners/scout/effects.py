@@ -1,7 +1,8 @@
-"""What each action does, as a chain of small tables: whether the episode ends, each variable's change, the reward.
+"""What each action does, as a chain of decision trees.
 
-Each link of the chain is indexed by only those features, and earlier links, that the experience shows to
-matter. So what an action did in one state carries over to all the states that agree on them.
+The links say whether it is available, whether the episode ends, how each variable changes, and the reward. Each tests
+only those features, and earlier links, that experience shows to matter. So what an action did in one state carries
+over to all the states that agree on them. The tree for the reward is shared by all actions, and can test the next state.
 """
 
 from typing import NamedTuple
@@ -9,210 +10,166 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.jit import Array, Record, inline, int64, kernel, record, routine
-from hierarq.learners.core.counts import Counts
-from hierarq.learners.scout.hashing import claim, mark, slot, table_size
-from hierarq.learners.scout.parents import choose_parents
+from hierarq.jit import Array, inline, int64, kernel, routine
+from hierarq.learners.scout.hashing import bucketed, claim, holds, mark, numbered, picked, table_size
+from hierarq.learners.scout.samples import Samples
+from hierarq.learners.scout.trees import Forest, finished, grow, new_forest
 from hierarq.tables.codes import NAMED
 
-STAYS = -(2**62)  # the effect on a variable that keeps its value
-_MOST_SAMPLES = 4000  # for choosing parents
+AVAILABLE, ENDED, FIRST_CHANGE = range(3)  # the links. After the changes comes the reward
+STAYS = 0  # a change is twice a difference, or one more than twice a new value
 
-# Of an action. `refuted` is set once it goes against an earlier run; `was` and `now`, if only its reward does.
-ACTION_STATS = record(
-    **dict.fromkeys(["first_tries", "surprises", "repeats", "was", "now"], "f8"),
-    **dict.fromkeys(["noisy", "noisy_reward", "refuted"], "?"),
-)
-LINK = record(
-    parents="i8", noisy="?", shifts="?", fixed="?", effect="i8"
-)  # `shifts`: effects are differences, not new values
-CONTEXT = record(total="f8", reward="f8", first="i4", kinds="i4", likeliest="i4")
-EFFECT = record(effect="i8", weight="f8", sibling="i4")
+
+class Columns(NamedTuple):
+    """Where each part of a sample stands in its row. The features come first."""
+
+    action: int
+    ended: int
+    changes: int  # the first of one for each variable, as is the next
+    next_values: int
+    reward: int
 
 
 class Effects(NamedTuple):
-    links: Array  # [action, link]
-    parents: Array  # [action, link, rank]: a feature's column, or after those an earlier link's
-    keys: Array  # of contexts, and of (context, effect) pairs
-    entry: Array  # by slot: its place in one of the next two, which begin at 1
-    contexts: Array
-    effects: Array
-    values: Array  # keys of each (variable, value) seen
-    kinds: Array  # by variable: how many those are
+    forest: Forest
+    columns: Columns
+    roots: Array  # [action, link]
+    parents: Array  # [action, link, column]
+    tested: Array  # [action, link, column]: whether it matters to that action
+    most_outcomes: Array  # by action: of any one pair
+    values: Array  # keys of each (feature, value) seen
 
 
 @inline
-def applied(code: int, effect: int, shifts: bool) -> int:
-    return code if effect == STAYS else code + effect if shifts else effect
+def columns_for(features: int, variables: int) -> Columns:
+    changes = features + 2
+    return Columns(features, features + 1, changes, changes + variables, changes + 2 * variables)
 
 
 @inline
-def context_of(model: Effects, action: int, link: int, columns: Array) -> tuple[int, int]:
-    """The narrowest context of these columns that has been seen, or 0; and its key if that is not the full one."""
-    key, found = mark(-3 - link, action), int64(0)
-    for rank in range(model.links[action, link].parents):
-        key += mark(model.parents[action, link, rank], columns[model.parents[action, link, rank]])
-    missing = key | 1
-    for rank in range(model.links[action, link].parents, -1, -1):
-        found = int64(model.entry[slot(model.keys, key)])
-        if found or rank == 0:
-            return found, 0 if found and rank == model.links[action, link].parents else missing
-        key -= mark(model.parents[action, link, rank - 1], columns[model.parents[action, link, rank - 1]])
-    return found, missing
-
-
-@inline
-def confidence(model: Effects, action: int, link: int, context: Record) -> float:
-    """The chance of a context's likeliest effect in a new case, with its share overall as one more sample."""
-    likeliest, key = model.effects[context.likeliest], mark(-3 - link, action)
-    overall = model.effects[model.entry[slot(model.keys, key + mark(-2, likeliest.effect))]].weight
-    return (likeliest.weight + overall / model.contexts[model.entry[slot(model.keys, key)]].total) / (context.total + 1)
+def changed(value: int, change: int) -> int:
+    return change >> 1 if change & 1 else value + (change >> 1)
 
 
 @kernel
-def learn_effects(history: Counts, codes: Array, variables: int, action_stats: Array) -> Effects:
-    """`codes` is [row, feature], with the variables first."""
-    features, links, count = codes.shape[1], variables + 2, history.totals.outcomes
-    chain = np.zeros((history.actions, links), LINK)
-    parents = np.zeros((history.actions, links, features + links), np.int64)
-    table = np.zeros((count + 1, features + links), np.int64)
-    for action in range(history.actions):
-        _choose_chain(history, codes, action, action_stats[action].noisy_reward, table, chain[action], parents[action])
-    room = 1
-    for place in range(1, count + 1):
-        action = history.outcomes[place].pair % history.actions
-        for link in range(links):
-            room += 0 if chain[action, link].fixed else chain[action, link].parents + 1
-    size, values = table_size(2 * room), np.zeros(table_size(history.totals.states * variables), np.int64)
-    tables = np.zeros(size, np.int64), np.zeros(size, np.int32), np.zeros(room, CONTEXT), np.zeros(room, EFFECT)
-    model = Effects(chain, parents, *tables, values, np.zeros(variables, np.int64))
-    _count_effects(model, history, table, features)
-    for seen in range(history.totals.states):
-        for variable in range(variables):
-            key = mark(variable, codes[history.seen[seen].row, variable])
-            model.kinds[variable] += values[slot(values, key)] == 0
-            claim(values, key)
-    return model
+def learn_effects(samples: Samples, variables: int, prior: float) -> Effects:
+    outcomes, (seen, actions) = samples.outcomes, samples.available.shape
+    columns, links = columns_for(samples.codes.shape[1], variables), FIRST_CHANGE + variables + 1
+    roots, most_outcomes = np.zeros((actions, links), np.int64), np.zeros(actions, np.int64)
+    parents = np.zeros((actions, links, columns.reward + 1), np.bool_)
+    tested, forest = np.zeros(parents.shape, np.bool_), new_forest()
+    table, counts = _table_of(samples, columns)
+    masks, ones = np.zeros((len(table), seen), np.int64), np.ones(seen)
+    for state in range(seen):
+        for feature in range(columns.action):
+            masks[feature, state] = samples.codes[state, feature]
+    paths, mask_paths = np.zeros(table.shape, np.bool_), np.zeros(masks.shape, np.bool_)
+
+    order, first = bucketed(table[columns.action], actions)
+    for action in range(actions):
+        rows = order[first[action] : first[action + 1]]
+        endings, split = bucketed(picked(table[columns.ended], rows), 2)
+        going_on = picked(rows, endings[: split[1]])
+        most_outcomes[action] = _most_outcomes(outcomes, rows)
+        for state in range(seen):
+            masks[columns.action, state] = samples.available[state, action]
+        for link in range(links - 1):
+            if link == AVAILABLE:
+                root, found = grow(forest, masks, np.arange(seen), columns.action, ones, prior, mask_paths)
+            else:
+                if link >= FIRST_CHANGE:
+                    _write_changes(table, going_on, columns, link - FIRST_CHANGE)
+                own = rows if link == ENDED else going_on
+                root, found = grow(forest, table, own, columns.action + link, counts, prior, paths)
+                _collect(paths, rows, tested[action, link])
+            roots[action, link] = root
+            _copy(found, parents[action, link])
+
+    root, found = grow(forest, table, order, columns.reward, counts, prior, paths)
+    for action in range(actions):
+        roots[action, -1] = root
+        _copy(found, parents[action, -1])
+        _collect(paths, order[first[action] : first[action + 1]], tested[action, -1])
+    return Effects(finished(forest), columns, roots, parents, tested, most_outcomes, _values(samples.codes))
 
 
 @routine
-def _choose_chain(
-    history: Counts, codes: Array, action: int, noisy_reward: bool, table: Array, chain: Array, parents: Array
-) -> None:
-    """Fill the table's rows for this action's outcomes, and choose each link's parents."""
-    features, last = codes.shape[1], len(chain) - 1
-    places, count, going = np.empty(len(table), np.int64), 0, 0
-    for ended in range(2):  # those where the episode went on come first
-        for place in range(1, len(table)):
-            outcome = history.outcomes[place]
-            if outcome.pair % history.actions == action and (outcome.next == NONE) == ended:
-                places[count], count, going = place, count + 1, going + 1 - ended
-                for feature in range(features):
-                    table[place, feature] = codes[history.seen[outcome.pair // history.actions].row, feature]
-                table[place, features], table[place, features + last] = ended, np.float64(outcome.reward).view(np.int64)
-    for link in range(last + 1):
-        rows, highest = places[: going if 0 < link < last else count], -np.inf
-        for shifts in range(2 if 0 < link < last else 1):
-            if 0 < link < last and not _write_changes(history, codes, rows, link - 1, shifts == 1, table) and shifts:
-                break
-            chain[link].noisy = noisy_reward if link == last else _is_noisy(history, table, rows, features, link)
-            found, score = _fit(history, table, rows, features + link, chain[link].noisy)
-            if score > highest + 1e-9:
-                highest, chain[link].parents, chain[link].shifts = score, len(found), shifts == 1
-                for rank in range(len(found)):
-                    parents[link, rank] = found[rank]
-        if 0 < link < last:
-            _write_changes(history, codes, rows, link - 1, chain[link].shifts, table)
-        chain[link].fixed = len(rows) > 0 and link < last and not _varies(table, rows, features + link)
-        chain[link].effect = table[rows[0], features + link] if len(rows) else 0
+def _table_of(samples: Samples, columns: Columns) -> tuple[Array, Array]:
+    """[column, sample], less the changes; and each sample's count."""
+    table, counts = np.zeros((columns.reward + 1, len(samples.outcomes)), np.int64), np.empty(len(samples.outcomes))
+    for row in range(len(counts)):
+        sample = samples.outcomes[row]
+        for feature in range(columns.action):
+            table[feature, row] = samples.codes[sample.state, feature]
+        for variable in range(columns.reward - columns.next_values if sample.next != NONE else 0):
+            table[columns.next_values + variable, row] = samples.codes[sample.next, variable]
+        table[columns.action, row], table[columns.ended, row] = sample.action, sample.next == NONE
+        table[columns.reward, row], counts[row] = np.float64(sample.reward + 0.0).view(np.int64), sample.count
+    return table, counts
 
 
 @routine
-def _write_changes(history: Counts, codes: Array, rows: Array, variable: int, shifts: bool, table: Array) -> bool:
-    """Returns whether some whole number changed to another."""
-    numeric = False
-    for place in rows:
-        before, after = table[place, variable], codes[history.seen[history.outcomes[place].next].row, variable]
-        table[place, codes.shape[1] + 1 + variable] = STAYS if after == before else after - before * shifts
-        numeric |= after != before and max(after, before) < NAMED
-    return numeric
+def _write_changes(table: Array, rows: Array, columns: Columns, variable: int) -> None:
+    """A number's change is told as a difference, unless more values have led to its new value than by that difference."""
+    befores, afters = picked(table[variable], rows), picked(table[columns.next_values + variable], rows)
+    moves, differences = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    for place in range(len(rows)):
+        moves[place], differences[place] = mark(0, befores[place]) + afters[place], afters[place] - befores[place]
+    (moves, _), (by_difference, count), (by_value, _) = numbered(moves), numbered(differences), numbered(afters)
+    difference_uses, value_uses, known = np.zeros(count, np.int64), np.zeros(len(rows), np.int64), 0
+    for place in range(len(rows)):
+        if moves[place] == known:
+            difference_uses[by_difference[place]] += 1
+            value_uses[by_value[place]] += differences[place] != 0
+            known += 1
+    for place in range(len(rows)):
+        is_number = max(befores[place], afters[place]) < NAMED
+        is_usual = difference_uses[by_difference[place]] >= value_uses[by_value[place]]
+        is_difference = differences[place] == 0 or (is_number and is_usual)
+        change = 2 * differences[place] if is_difference else 2 * afters[place] + 1
+        table[columns.changes + variable, rows[place]] = change
 
 
 @routine
-def _is_noisy(history: Counts, table: Array, rows: Array, features: int, link: int) -> bool:
-    """Whether two outcomes of one pair first part ways at this link."""
-    keys = np.zeros(table_size(len(rows)), np.int64)
-    effects = np.zeros(len(keys), np.int64)
-    for place in rows:
-        key = mark(0, history.outcomes[place].pair)
-        for earlier in range(features, features + link):
-            key += mark(1 + earlier, table[place, earlier])
-        at = slot(keys, key)
-        if keys[at] and effects[at] != table[place, features + link]:
-            return True
-        keys[at], effects[at] = key | 1, table[place, features + link]
-    return False
+def _most_outcomes(outcomes: Array, rows: Array) -> int:
+    states = np.empty(len(rows), np.int64)
+    for place in range(len(rows)):
+        states[place] = outcomes[rows[place]].state
+    numbers, count = numbered(states)
+    kinds, most = np.zeros(count, np.int64), int64(0)
+    for number in numbers:
+        kinds[number] += 1
+        most = max(most, kinds[number])
+    return most
 
 
 @routine
-def _varies(table: Array, rows: Array, column: int) -> bool:
-    for place in rows:  # noqa: SIM110
-        if table[place, column] != table[rows[0], column]:
-            return True
-    return False
+def _values(codes: Array) -> Array:
+    marks = np.empty(codes.size, np.int64)
+    for place in range(codes.size):
+        state, feature = divmod(place, codes.shape[1])
+        marks[place] = mark(feature, codes[state, feature])
+    keys = np.zeros(table_size(numbered(marks)[1]), np.int64)
+    for key in marks:
+        claim(keys, key)
+    return keys
 
 
-@routine
-def _fit(history: Counts, table: Array, rows: Array, target: int, noisy: bool) -> tuple[Array, float]:
-    columns, used = np.empty(target, np.int64), 0
-    if not _varies(table, rows, target):
-        return columns[:0], 0.0
-    # A large sample is thinned by whole pairs, so that a pair's outcomes keep their proportions.
-    kept, count = np.empty(len(rows), np.int64), 0
-    for place in rows:
-        if (mark(0, history.outcomes[place].pair) >> 1) % len(rows) < _MOST_SAMPLES:
-            kept[count], count = place, count + 1
-    marks, effect, weight = np.empty((target, count), np.int64), np.empty(count, np.int64), np.ones(count)
-    for column in range(target):
-        if _varies(table, rows, column):
-            columns[used], used = column, used + 1
-            for row in range(count):
-                marks[column, row] = mark(column, table[kept[row], column])
-    for row in range(count):
-        effect[row], weight[row] = table[kept[row], target], history.outcomes[kept[row]].count if noisy else 1
-    return choose_parents(marks, columns[:used], effect, weight, noisy)
+@inline
+def has_value(effects: Effects, feature: int, value: int) -> bool:
+    return holds(effects.values, mark(feature, value))
 
 
-@routine
-def _count_effects(model: Effects, history: Counts, table: Array, features: int) -> None:
-    contexts = effects = 0
-    last = model.links.shape[1] - 1
-    for place in range(1, len(table)):
-        outcome = history.outcomes[place]
-        action = outcome.pair % history.actions
-        for link in range(last + 1):
-            if model.links[action, link].fixed or (outcome.next == NONE and 0 < link < last):
-                continue
-            key, effect = mark(-3 - link, action), table[place, features + link]
-            weight = outcome.count if model.links[action, link].noisy else 1
-            for rank in range(model.links[action, link].parents + 1):
-                if rank:
-                    key += mark(
-                        model.parents[action, link, rank - 1], table[place, model.parents[action, link, rank - 1]]
-                    )
-                at, joint = claim(model.keys, key), claim(model.keys, key + mark(-2, effect))
-                if model.entry[at] == 0:
-                    contexts += 1
-                    model.entry[at] = contexts
-                context = model.contexts[model.entry[at]]
-                if model.entry[joint] == 0:
-                    effects += 1
-                    model.entry[joint], model.effects[effects].effect = effects, effect
-                    model.effects[effects].sibling, context.first = context.first, effects
-                    context.kinds += 1
-                found = model.effects[model.entry[joint]]
-                found.weight += weight
-                context.total += weight
-                context.reward += (outcome.reward - context.reward) * weight / context.total
-                if found.weight > model.effects[context.likeliest].weight:
-                    context.likeliest = model.entry[joint]
+@inline
+def _copy(source: Array, target: Array) -> None:
+    for place in range(len(source)):
+        target[place] = source[place]
+
+
+@inline
+def _collect(paths: Array, rows: Array, tested: Array) -> None:
+    """Note the columns on these rows' paths, and clear those for the next tree."""
+    for column in range(len(tested)):
+        for row in rows:
+            tested[column] |= paths[column, row]
+            paths[column, row] = False

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.jit import Array, inline, int64
+from hierarq.jit import Array, inline, int64, routine
 from hierarq.tables.streams import scrambled
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -37,3 +37,46 @@ def table_size(entries: int) -> int:
     while size < 2 * entries:
         size *= 2
     return size
+
+
+@inline
+def holds(keys: Array, key: int) -> bool:
+    return keys[slot(keys, key)] != 0
+
+
+@routine
+def numbered(values: Array) -> tuple[Array, int]:
+    """Each value's number, in the order that they first appear, and how many there are."""
+    keys = np.zeros(table_size(len(values)), np.int64)
+    known, numbers, count = np.empty(len(keys), np.int64), np.empty(len(values), np.int64), 0
+    for place in range(len(values)):
+        key = mark(0, values[place])
+        at = slot(keys, key)
+        if keys[at] == 0:
+            keys[at], known[at] = key | 1, count
+            count += 1
+        numbers[place] = known[at]
+    return numbers, count
+
+
+@routine
+def picked(values: Array, places: Array) -> Array:
+    """`values[places]`, which takes Numba far longer to compile."""
+    found = np.empty(len(places), np.int64)
+    for place in range(len(places)):
+        found[place] = values[places[place]]
+    return found
+
+
+@routine
+def bucketed(numbers: Array, count: int) -> tuple[Array, Array]:
+    """The places of the numbers in a stable order, and where each number's run begins in that."""
+    first, order = np.zeros(count + 2, np.int64), np.empty(len(numbers), np.int64)
+    for number in numbers:
+        first[number + 2] += 1
+    for number in range(count):
+        first[number + 2] += first[number + 1]
+    for place in range(len(numbers)):
+        order[first[numbers[place] + 1]] = place
+        first[numbers[place] + 1] += 1
+    return order, first

@@ -5,24 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.describe.call_tree import CallTree
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.reading import View
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError
-from hierarq.jit import Array
-from hierarq.learners.core.counts import Counts, count_notes, restore_counts
-from hierarq.learners.core.memory import Memory
+from hierarq.exact.chain import chain_values
+from hierarq.exact.process import owners
+from hierarq.jit import Array, record
+from hierarq.learners.core.control import NEVER
+from hierarq.learners.core.counts import count_notes, restore_counts
+from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.notes import Columns, Notes
-from hierarq.learners.scout.acting import LEAST_DOUBT_UNDER_CHANCE, OUTSIDE, SETTLED, WITHIN, ScoutRule
-from hierarq.learners.scout.curiosity import SEARCH_STATE, VISIT
-from hierarq.learners.scout.effects import ACTION_STATS
-from hierarq.learners.scout.inheritance import SAVED_SAMPLE
+from hierarq.learners.core.settling import MOST_LOSS, MOST_NEW
+from hierarq.learners.scout.acting import ScoutRule
+from hierarq.learners.scout.doubt import new_novelty
+from hierarq.learners.scout.imagination import Imagination, places_of
+from hierarq.learners.scout.optimism import new_surplus
 from hierarq.learners.scout.planning import LOWEST, ModelPlan, plan_in_model
+from hierarq.learners.scout.samples import SAMPLE
+from hierarq.learners.scout.search import SEARCH_STATE, VISIT
+from hierarq.tables.cells import grown
 from hierarq.tables.tree import ROOT
 
-_QUIET, _PATIENT = 2, 50  # it may flatten this long after a surprise, or after so many steps for each outcome seen
-_STEPS_PER_STATE = 100
-_FIRST_POINTS = 200_000  # that its first searches may visit
+CONCLUSION = record(step="i8", rows="i8", is_final="?", is_closed="?")
+REVIEW = record(step="i8", tried="i8", loss="f8")
 
 
 class Scout(ScoutRule):
@@ -39,19 +45,21 @@ class Scout(ScoutRule):
     def aim(self) -> str:
         return "optimal" if self.flatten else "hierarchical"
 
+    @property
+    def fixed_steps(self) -> None:
+        return None
+
     def arrange(self, call_tree: CallTree) -> Task:
         root = call_tree.root
         if self.flatten and root.policy:
             raise SettingError(f"flatten cannot add choices to task {root.name!r}, whose policy is fixed.")
         return replace(root, children=[*root.children, *call_tree.actions]) if self.flatten else root
 
-    def _escapes(self, call_tree: CallTree) -> range:
-        """The root's edges that leave the hierarchy."""
-        return call_tree.nodes[ROOT].edges[-len(call_tree.actions) :] if self.flatten else range(0)
-
-    def fixed_steps(self, states: int, is_random: bool) -> int:
-        wanted = max(100_000, _STEPS_PER_STATE * states, 1_000_000 * is_random)
-        return int(float(f"{wanted:.1g}"))
+    @compiled_field
+    def is_escape(self) -> Array:
+        call_tree, found = self.memory.layout.call_tree, np.zeros(len(self.tree.edges), bool)
+        found[call_tree.nodes[ROOT].edges[-len(call_tree.actions) :]] = self.flatten
+        return found
 
     def view(self, call_tree: CallTree, node: int) -> View:
         return call_tree.readers.everything
@@ -60,118 +68,136 @@ class Scout(ScoutRule):
         views = (view for edge in call_tree.edges for view in (edge.completion_view, edge.reward_view))
         return tuple(dict.fromkeys([*call_tree.readers.everything, *(reader for view in views for reader in view)]))
 
+    def imagine(self) -> Imagination:
+        return Imagination(self.memory, self.history, self.constants)
+
+    def _plan(self, imagination: Imagination, escapes: Array | bool, everywhere: bool = False) -> ModelPlan:
+        """escapes: whether the root may take each action itself, in each state."""
+        tree = imagination.tree()
+        tree.allowed[:, self.is_escape] &= escapes
+        within_limit = float(self.control.free_loops["within_limit"])
+        return plan_in_model(imagination, tree, self.constants.caution, within_limit, everywhere)
+
     def prepare(self) -> None:
-        memory, status = self.memory, self.status[0]
-        if "search_state" not in memory.arrays or status["due"]:
-            memory.array("action_stats", self.history.actions, ACTION_STATS)
-            step = int(self.control.clock["step"])
-            self._advance_stage(memory, self.history, status, step)
-            barred = self._escapes(memory.layout.call_tree)
-            _replan(memory, self.history, status, step, barred if status["stage"] == WITHIN else barred[:0])
+        status, step = self.status, int(self.control.clock["step"])
+        if not status["is_due"]:
+            return
+        status["may_leave"] |= step > 2 * status["surprised_at"] > 0
+        imagination = self.imagine()
+        plan = self._plan(imagination, bool(status["may_leave"]))
+        self.keep(new_surplus(imagination, plan, self.constants))
+        self.keep(new_novelty(imagination.samples, imagination.effects, len(imagination.predicted.knowledge)))
+        self._keep_graph(imagination, plan)
+        status["is_due"], status["is_exhausted"] = False, False
+        status["placed"], status["planned_at"] = imagination.seen, step
+
+    def _keep_graph(self, imagination: Imagination, plan: ModelPlan) -> None:
+        arrays, room, seen = self.memory.arrays, len(imagination.predicted.codes), imagination.seen
+        self.keep(imagination.predicted)
+        arrays["plan_allowed"], arrays["plan_ends"] = (grown(each, room)[:room] for each in plan.tree[2:4])
+        arrays["plan_place"], arrays["plan_seen"] = np.arange(seen, dtype=np.int32), np.zeros(room, np.int32)
+        arrays["plan_seen"][:seen] = np.arange(1, seen + 1)
+        points = arrays["plan_ends"].size
+        arrays["plan_visits"], arrays["plan_queue"] = np.zeros(points, VISIT), np.zeros(points, np.int64)
+        arrays["search_state"] = np.array([(1, NEVER, 1.0, 0)], SEARCH_STATE)
+
+    def _greedy_plan(self, imagination: Imagination, everywhere: bool = False) -> ModelPlan:
+        tries = np.zeros((imagination.size, self.history.actions), int)
+        tries[: imagination.seen] = self.history.pairs["tries"].reshape(-1, self.history.actions)[: imagination.seen]
+        is_tried = tries[:, self.tree.edges["action"][self.is_escape]] > 0
+        return self._plan(imagination, is_tried & self.status["may_leave"], everywhere)
 
     def conclude(self, final: bool) -> bool:
-        memory, status, rows = self.memory, self.status[0], len(self.memory.layout.states)
-        news, upsets = (
-            status[name] + status["noisy"] * memory.arrays["clock"]["step"][0] for name in ("news", "upsets")
-        )
-        is_current = news == status["concluded_news"] if final else upsets == status["concluded_upsets"]
-        if is_current and rows == len(memory.arrays["q"]):
+        last, step = self.memory.record("conclusion", CONCLUSION, step=NONE), int(self.control.clock["step"])
+        has_changed = final or self.status["has_met_chance"] or self.flatten
+        news_at = step if has_changed else self.status["surprised_at"]
+        is_current = news_at <= last["step"] and (last["is_final"] or not final)
+        rows = np.arange(last["rows"] * is_current, len(self.memory.layout.states))
+        if is_current and not len(rows):
             return False
-        memory.arrays["q"] = q = self._values(memory, status["stage"] == SETTLED)
-        if status["stage"] == OUTSIDE:
-            q[: len(memory.arrays["held"])] = memory.arrays["held"]
-        status["concluded_news"], status["concluded_upsets"] = news, upsets
-        return True
+        if not (is_current and self._read_values(rows)):
+            last["step"], last["is_final"] = step, final
+            self._work_out_values(final)
+        last["rows"] = len(self.memory.layout.states)
+        return self.memory.arrays["q"] is not self.q
+
+    def _work_out_values(self, final: bool) -> None:
+        """A state that it has not seen gets the values of the imagined state with the same variables."""
+        layout, arrays, imagination = self.memory.layout, self.memory.arrays, self.imagine()
+        rows = np.arange(len(layout.states))
+        imagination.consider(layout.codes[rows])
+        arrays["conclusion"]["is_closed"] = imagination.is_closed
+        arrays["greedy_values"] = self._greedy_plan(imagination, everywhere=final).by_edge()
+        arrays["greedy_keys"], arrays["greedy_places"] = imagination.predicted.keys, imagination.predicted.places
+        self._read_values(rows)
+        if not layout.is_live:  # no more rows can come
+            del arrays["greedy_values"], arrays["greedy_keys"], arrays["greedy_places"]
+
+    def _read_values(self, rows: Array) -> bool:
+        """Fill in `q` from the last conclusion. False if a new one would have values for a row that this lacks."""
+        arrays, seen = self.memory.arrays, self.history.number[rows].astype(int) - 1
+        places = places_of(arrays["greedy_keys"], arrays["greedy_places"], self.codes[rows], self.variables)
+        places = np.where((seen != NONE) & (self.control.clock["step"] == arrays["conclusion"]["step"]), seen, places)
+        arrays["q"] = grown(arrays["q"], len(self.memory.layout.states))
+        arrays["q"][rows] = LOWEST
+        arrays["q"][rows[places != NONE]] = arrays["greedy_values"][places[places != NONE]]
+        return bool((places != NONE).all() or not arrays["conclusion"]["is_closed"][0])
+
+    def has_met_chance(self) -> bool:
+        return bool(self.status["has_met_chance"])
+
+    def is_steady(self) -> bool:
+        """Whether it has nothing left to try, and its last two policies lose little in its present model."""
+        last, step = self.memory.record("review", REVIEW, loss=np.inf), int(self.control.clock["step"])
+        tried = np.count_nonzero(self.history.pairs["tries"])
+        is_thorough = tried - last["tried"] <= MOST_NEW * tried * self.has_met_chance()
+        loss = self._loss_since_review() if self.has_met_chance() else 0.0
+        is_steady = is_thorough and loss + last["loss"] <= MOST_LOSS
+        self.memory.arrays["review"][0] = step, tried, loss
+        return bool(is_steady)
+
+    def _loss_since_review(self) -> float:
+        """What the last review's choices lose from the starts, as a share of the rewards on the way."""
+        imagination = self.imagine()
+        plan = self._greedy_plan(imagination)
+        owner = owners(plan.process)
+        states, nodes = plan.walk.states[owner], plan.walk.nodes[owner]
+        edges = np.full(plan.walk.number.shape, NONE)
+        if (old := self.memory.arrays.get("review_edges")) is not None:
+            edges[: len(old)] = old
+        policy, was_chosen = plan.policy.copy(), np.flatnonzero(edges[states, nodes] == plan.process.edge)
+        policy[owner[was_chosen]] = was_chosen
+        edges[states[plan.policy], nodes[plan.policy]] = plan.process.edge[plan.policy]
+        self.memory.arrays["review_edges"] = edges[: imagination.seen].copy()
+        starts = plan.walk.number[np.flatnonzero(self.history.seen["is_start"]), ROOT] - 1
+        now, before = plan.values.value[starts].sum(), chain_values(plan.process, policy).value[starts].sum()
+        if old is None or before == now:
+            return np.inf if old is None else 0.0
+        return float((now - before) / max(abs(now), MOST_LOSS * plan.values.scale[starts].sum(), now - before))
 
     def retire(self) -> bool:
-        memory = self.memory
-        for name, array in memory.arrays.items():
-            if name.startswith(("predicted_", "plan_")) or name in ("visits", "queue", "placed"):
-                memory.arrays[name] = array[:0].copy()
+        for name, array in self.memory.arrays.items():
+            if name.startswith("plan_"):
+                self.memory.arrays[name] = array[:0].copy()
+        self.memory.arrays.pop("review_edges", None)
         return True
 
     def notes(self) -> Notes:
-        memory, action_stats = self.memory, self.action_stats
-        chance = {
-            "action": np.arange(len(action_stats)),
-            "outcomes": action_stats["noisy"],
-            "rewards": action_stats["noisy_reward"],
-        }
-        may_leave = {"may_leave": memory.arrays["status"]["stage"] == SETTLED}
-        return {**count_notes(self.history), "left_to_chance": chance, "hierarchy": may_leave}
+        return {**count_notes(self.history), "hierarchy": {"may_leave": np.array([self.status["may_leave"]])}}
 
     def take_up(self, notes: Notes) -> None:
-        memory = self.memory
-        restore_counts(memory, notes)
-        action_stats, status, chance = (
-            memory.arrays["action_stats"],
-            memory.arrays["status"][0],
-            notes["left_to_chance"],
-        )
-        action_stats["noisy"][chance["action"]] = chance["outcomes"]
-        action_stats["noisy_reward"][chance["action"]] = chance["rewards"]
-        status["noisy"] = chance["outcomes"].any() or chance["rewards"].any()
-        memory.arrays["search_state"]["least_doubt"] = LEAST_DOUBT_UNDER_CHANCE * status["noisy"]
-        status["stage"] = SETTLED if notes["hierarchy"]["may_leave"][0] else WITHIN
-        status["due"], status["news"], status["upsets"] = True, status["news"] + 1, status["upsets"] + 1
+        history, status = restore_counts(self.memory, notes), self.status
+        pairs = history.outcomes["pair"][1 : history.totals["outcomes"] + 1]
+        status["has_met_chance"] = len(np.unique(pairs)) < len(pairs) or history.outcomes["squared_errors"].any()
+        status["may_leave"], status["is_due"] = notes["hierarchy"]["may_leave"][0], True
+        status["surprised_at"] = self.control.clock["step"]
+        self.memory.arrays.pop("conclusion", None)
 
     def take_samples(self, samples: Columns, states: list[Any]) -> None:
-        memory = self.memory
-        saved_samples = np.zeros(len(samples["count"]), SAVED_SAMPLE)
-        saved_samples["source"], saved_samples["next"] = samples["state"], samples["next_state"]
-        for name in ("action", "count", "reward"):
-            saved_samples[name] = samples[name]
-        memory.arrays["saved_samples"], memory.arrays["saved_codes"] = (
-            saved_samples,
-            memory.layout.coding(states, lenient=True),
-        )
-        memory.arrays["status"]["due"] = True
-
-    def _values(self, memory: Memory, may_escape: bool) -> Array:
-        """The plan's values for every row."""
-        history, layout = self.history, memory.layout
-        seen = history.seen["row"][: history.totals["states"]]
-        unseen = np.flatnonzero(history.number[: len(layout.states)] == 0)
-        q = plan_in_model(memory, history, unseen, self._escapes(layout.call_tree), may_escape).q
-        return q[np.argsort(np.concatenate([seen, unseen]))]
-
-    def _advance_stage(self, memory: Memory, history: Counts, status: Any, step: int) -> None:
-        is_quiet = step > _QUIET * status["surprised_at"] + 100 or step > _PATIENT * history.totals["outcomes"]
-        if not self.flatten:
-            status["stage"] = SETTLED
-        elif is_quiet and status["stage"] != SETTLED:
-            if status["stage"] == WITHIN:
-                memory.arrays["held"], status["surprised_at"] = self._values(memory, False), step
-            status["stage"] += 1
-            status["news"], status["upsets"] = status["news"] + 1, status["upsets"] + 1
-
-
-def _replan(memory: Memory, history: Counts, status: Any, step: int, barred: range) -> None:
-    plan = plan_in_model(memory, history, barred=barred)
-    arrays, seen = memory.arrays, int(history.totals["states"])
-    status["barred_from"], status["barred_to"] = barred.start, barred.stop
-    arrays |= {f"predicted_{name}": array for name, array in plan.predicted._asdict().items()}
-    arrays |= {f"plan_{name}": getattr(plan, name) for name in ModelPlan._fields[1:]}
-    arrays["place"], arrays["placed"] = np.arange(seen, dtype=np.int32), np.zeros(len(plan.ends), np.int32)
-    arrays["placed"][:seen] = np.arange(1, seen + 1)
-    arrays["visits"], arrays["queue"] = np.zeros(plan.ends.size, VISIT), np.zeros(plan.ends.size, np.int64)
-    search_state = memory.array("search_state", 1, SEARCH_STATE)[0]
-    search_state["search"], search_state["ceiling"], search_state["usual_gap"] = (
-        search_state["search"] + 1,
-        1.0,
-        _usual_gap(memory.layout.call_tree, plan.q[:seen]),
-    )
-    if step == 0:
-        search_state["credit"], search_state["stream"] = _FIRST_POINTS, arrays["clock"]["stream"][0]
-    status["due"], status["placed"], status["planned_at"] = False, seen, step
-
-
-def _usual_gap(call_tree: CallTree, q: Array) -> float:
-    """The scale of the values: how far a choice that is not the best usually falls short of it."""
-    if not len(q):
-        return 1.0
-    firsts = [node.edges.start for node in call_tree.nodes]
-    tops = np.maximum.reduceat(q, firsts, axis=1)[:, [edge.node for edge in call_tree.edges]]
-    tops, q = tops[q > LOWEST], q[q > LOWEST]
-    gaps = (tops - q)[tops - q > 1e-6 * np.abs(tops)]
-    return float(np.quantile(gaps, 0.25)) if len(gaps) else 1e-300
+        inherited = np.zeros(len(samples["count"]), SAMPLE)
+        inherited["next"] = samples["next_state"]
+        for name in ("state", "action", "count", "reward"):
+            inherited[name] = samples[name]
+        self.memory.arrays["inherited"] = inherited
+        self.memory.arrays["inherited_codes"] = self.memory.layout.coding(states, lenient=True)
+        self.status["is_due"] = True

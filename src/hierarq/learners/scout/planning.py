@@ -1,194 +1,160 @@
 """The best policy within the hierarchy, if the learned model is right."""
 
+import math
 import sys
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.reading import Reader, as_chance
+from hierarq.describe.call_tree import NONE
+from hierarq.exact.chain import Values
 from hierarq.exact.optimise import choice_values, optimise
 from hierarq.exact.process import Process, owners, process_of
-from hierarq.jit import Array
+from hierarq.jit import Array, hot_kernel, record
 from hierarq.learners.core.counts import Counts
-from hierarq.learners.core.memory import Memory
-from hierarq.learners.scout.effects import Effects, learn_effects
-from hierarq.learners.scout.hashing import table_size
-from hierarq.learners.scout.inheritance import with_saved_samples
-from hierarq.learners.scout.predictions import BRANCH, FORECAST, SIZES, PredictedModel, expand, register
-from hierarq.tables.cells import grown
-from hierarq.tables.layout import Layout
-from hierarq.tables.model import OUTCOME, Transitions
+from hierarq.learners.scout.imagination import Imagination
+from hierarq.learners.scout.predictions import GUESSED, PredictedModel
+from hierarq.tables.model import Transitions
 from hierarq.tables.tree import Tree
-from hierarq.tables.walk import walk_from
+from hierarq.tables.walk import ANY, Walk, new_walk, walk_from
 
-# It imagines at most this many states beyond those seen, and keeps room for as many again as it has seen.
-_IMAGINED, _IMAGINED_PER_SEEN = 4000, 8
-_MOST_GAMMA = 1 - 1e-7  # a learned model may have a loop that pays, or no way to end
-_BLIND_STEPS = 10  # to the greedy policy, an action that it knows nothing of costs this many of the largest reward
-_WIDE = 16  # effects
 LOWEST = -sys.float_info.max
+# Of a pair's reward: its variance, and the part of that which is left once the next state is known.
+PAIR_SUMMARY = record(tries="f8", variance="f8", noise="f8")
 
 
 class ModelPlan(NamedTuple):
-    predicted: PredictedModel
-    allowed: Array  # [state, edge], as is `q`
-    ends: Array
-    q: Array  # -inf where a choice is closed, and LOWEST where the model never gives its task control
+    """A point is a node in a state. `process` has their choices, and is one step of `gamma`."""
+
+    tree: Tree
+    walk: Walk
+    process: Process
+    values: Values  # by point
+    policy: Array  # by point: a choice
+    q: Array  # by choice
+    pairs: Array  # by choice: its pair, or NONE for a call
+    summaries: Array  # by pair
+    gamma: float
+    worst: float  # what it takes the unknown to be worth
+
+    def by_edge(self) -> Array:
+        """[state, edge]: the values, with the policy's own choice strictly first. LOWEST where there is none."""
+        owner, edge = owners(self.process), self.process.edge
+        chosen = np.maximum(self.q[self.policy], np.nextafter(LOWEST, 0))
+        ranks = np.minimum(np.maximum(self.q, LOWEST), np.nextafter(chosen, -np.inf)[owner])
+        ranks[self.policy] = chosen
+        found, real = np.full(self.tree.allowed.shape, LOWEST), edge != NONE
+        found[self.walk.states[owner[real]], edge[real]] = ranks[real]
+        for node in self.tree.nodes[self.tree.nodes["fixed"]]:  # its one value stands for each choice
+            own = found[:, node["first"] : node["last"]]
+            own[:] = own.max(axis=1, keepdims=True)
+        return found
 
 
 def plan_in_model(
-    memory: Memory, history: Counts, more_rows: Array | None = None, barred: range = range(0), tried: bool = False
+    imagination: Imagination, tree: Tree, caution: float, within_limit: float, everywhere: bool = False
 ) -> ModelPlan:
-    """ModelPlan for the states seen, for these rows too, and for all that the model says can follow from them.
+    """For the points that the root can lead to from any state or, `everywhere`, for each task in each state.
 
-    The `barred` edges are closed; with `tried`, only where their action has not been tried.
+    within_limit: the discount that stands for a time limit, where some steps cost nothing.
     """
-    layout, action_stats, rows = (
-        memory.layout,
-        memory.arrays["action_stats"],
-        history.seen["row"][: history.totals["states"]],
-    )
-    rows = rows if more_rows is None else np.concatenate([rows, more_rows])
-    model = learn_effects(*with_saved_samples(memory, history), len(layout.call_tree.readers.variables), action_stats)
-    predicted, reader = _survey(layout, history, action_stats, model, rows)
-    size = int(predicted.sizes["states"][0])
-    allowed, ends, stays, mix = arrays = [
-        grown(each, len(predicted.codes))[: len(predicted.codes)] for each in reader.hierarchy(slice(size))
-    ]
-    for array, known in zip(arrays, layout.tree[2:], strict=False):
-        array[: len(rows)] = known[rows]
-    seen = int(history.totals["states"]) * tried
-    tries = history.pairs["tries"].reshape(-1, history.actions)[:seen, layout.tree.edges["action"][barred]]
-    allowed[:seen, barred] &= tries > 0
-    allowed[seen:, barred] = False
-    tree = layout.tree._replace(
-        allowed=allowed[:size], ends=ends[:size], stays=stays[:size], mix=mix[:size], nodes=layout.tree.nodes.copy()
-    )
-    tree.nodes["stochastic_end"] |= tree.stays.any(axis=0)
-    q = np.where(allowed, LOWEST, -np.inf)
-    if len(rows):
-        _solve(predicted, tree, history, np.arange(len(rows)), q)
-    for node in (node for node in layout.call_tree.nodes if node.task.policy):  # its one value stands for each choice
-        q[:, node.edges] = np.where(allowed[:, node.edges], q[:, node.edges].max(axis=1, keepdims=True), -np.inf)
-    return ModelPlan(predicted, allowed, ends, q)
+    predicted, history, size = imagination.predicted, imagination.history, imagination.size
+    gamma, worst = _discount(history, within_limit), _worst_value(history)
+    summaries = np.zeros(size * history.actions, PAIR_SUMMARY)
+    _summarise(predicted, history, summaries)
+    transitions = _transitions(predicted, history.actions, gamma)
+    walk = _every_point(tree) if everywhere else walk_from(np.arange(size), transitions, tree)
+    process = _without_stuck_points(process_of(transitions, tree, walk, False), worst)
+
+    states, actions = walk.states[owners(process)], np.append(tree.edges["action"], NONE)[process.edge]
+    pairs = np.where(actions == NONE, NONE, states * np.int64(history.actions) + actions)
+    knowledge = np.where(pairs == NONE, NONE, predicted.knowledge[pairs].astype(int))
+    process.reward[(knowledge != NONE) & (knowledge < GUESSED)] = worst
+    process = _with_caution(process, knowledge == GUESSED, caution, history)
+    if gamma == 1:  # so that no loop among states that it was only asked about can change the plan elsewhere
+        process.reward[(states >= imagination.foreseen) & (process.ending == 0) & (process.reward > 0)] = 0.0
+    for version in _versions(process, summaries, pairs, history):
+        values, policy = optimise(version)
+        if values.paying < 0:
+            break
+    q = choice_values(version, values.value)
+    return ModelPlan(tree, walk, version, values, policy, q, pairs, summaries, gamma, worst)
 
 
-def _survey(
-    layout: Layout, history: Counts, action_stats: Array, model: Effects, rows: Array
-) -> tuple[PredictedModel, "_CodeReader"]:
-    seen, actions, variables = int(history.totals["states"]), history.actions, model.links.shape[1] - 2
-    most = len(rows) + int(min(_IMAGINED + _IMAGINED_PER_SEEN * seen, np.prod(model.kinds, dtype=float)))
-    room = most + seen + 64
-    largest = max(np.abs(history.outcomes["reward"]).max(), 1e-100)
-    horizon = min(_BLIND_STEPS, 1 / (1 - min(history.totals["gamma"], _MOST_GAMMA)))
-    slots, counts = table_size(room), table_size(min(room * actions, 8 * len(model.contexts) + 1000))
-    predicted = PredictedModel(
-        np.array([(len(rows), 0, 0, most, -largest * horizon)], SIZES),
-        np.zeros((room, layout.codes.shape[1]), np.int64),
-        np.ones((room, actions), bool),
-        np.zeros(slots, np.int64),
-        np.zeros(slots, np.int32),
-        np.zeros(room * actions + 1, np.uint32),
-        np.zeros(most * actions, OUTCOME),
-        np.zeros(most * actions),
-        np.zeros(room * actions, FORECAST),
-        np.zeros(counts, np.int64),
-        np.full(counts, -1.0),
-    )
-    predicted.codes[: len(rows)] = layout.codes[rows]
-    register(predicted, variables)
-    reader, sizes = _CodeReader(layout, predicted.codes), predicted.sizes[0]
-    scratch = np.zeros(model.parents.shape[2], np.int64), np.zeros(variables + 3, BRANCH)
-    derived = [column for column in range(variables, layout.codes.shape[1]) if (model.parents == column).any()]
-    # Imagined states go in waves if their derived features are needed, or to spare a wide action where it is closed.
-    ready = (
-        len(rows)
-        if derived or model.contexts["kinds"][model.contexts["total"] > _WIDE].max(initial=0) > _WIDE
-        else most
-    )
-    predicted.available[: len(rows)] = _callable(layout, *(array[rows] for array in layout.tree[2:5]))
-    while sizes["expanded"] < sizes["states"]:
-        expand(predicted, model, history, action_stats, ready, *scratch)
-        if sizes["expanded"] < min(ready, sizes["states"]):
-            outcomes, probability = (
-                grown(each, len(each) + 5000) for each in (predicted.outcomes, predicted.probability)
-            )
-            predicted = predicted._replace(outcomes=outcomes, probability=probability)
-        elif ready < sizes["states"]:
-            new, ready = slice(ready, sizes["states"]), int(sizes["states"])
-            predicted.available[new] = _callable(layout, *reader.hierarchy(new)[:3])
-            for column in derived:
-                predicted.codes[new, column] = reader(layout.coding.features[column], new, layout.coding.code)
-    return predicted, reader
+def _discount(history: Counts, within_limit: float) -> float:
+    outcomes, gamma = history.outcomes[1 : history.totals["outcomes"] + 1], float(history.totals["gamma"])
+    has_free_steps = ((outcomes["reward"] >= 0) & (outcomes["next"] != NONE)).any()
+    return within_limit if gamma == 1 and has_free_steps else gamma
 
 
-def _callable(layout: Layout, allowed: Array, ends: Array, stays: Array) -> Array:
-    """[state, action]: whether a task that can be running there can take it."""
-    nodes, edges = layout.tree.nodes, layout.tree.edges
-    usable = allowed & (~ends | (stays > 0) | allowed[:, nodes["via"]])[:, edges["node"]]
-    return np.stack(
-        [usable[:, edges["action"] == action].any(axis=1) for action in range(len(layout.call_tree.actions))], 1
-    )
+def _worst_value(history: Counts) -> float:
+    """The worst reward, for as long as it would take to pass every state seen: below that of any way that it knows."""
+    gamma, steps = float(history.totals["gamma"]), 1 + int(history.totals["states"])
+    return float(history.outcomes["reward"].min()) * (steps if gamma == 1 else 1 / (1 - gamma))
 
 
-class _CodeReader:
-    """Runs the user's functions on imagined states, once for each distinct input. Failing there is no fault."""
-
-    def __init__(self, layout: Layout, codes: Array) -> None:
-        self._value, self._codes, self._variables = layout.coding.value, codes, layout.call_tree.readers.variables
-        self._rows = layout.rows
-        self._groups: dict[Any, tuple[list[Any], Array]] = {}
-
-    def __call__(self, function: Reader, states: slice, convert: Any) -> Array:
-        if (key := (tuple(function.reads), states.start, states.stop)) not in self._groups:
-            codes, mixed = self._codes[states, : len(self._variables)], 0
-            for name in function.reads:
-                mixed = (mixed + codes[:, self._variables.index(name)]) * 0x5851F42D4C957F2D
-            _, firsts, inverse = np.unique(mixed + 0 * codes[:, 0], return_index=True, return_inverse=True)
-            self._groups[key] = [tuple(map(self._value, row)) for row in codes[firsts].tolist()], inverse
-        samples, inverse = self._groups[key]
-        return np.array(list(map(convert, function.leniently(samples))))[inverse]
-
-    def hierarchy(self, states: slice) -> tuple[Array, ...]:
-        """Their rows of a tree's `allowed` to `mix`, as if every action were available."""
-        count = len(self._codes[states])
-        holds = np.array([self(each, states, as_chance) for each in self._rows.predicates], float).reshape(
-            len(self._rows.predicates), count
-        )
-        return self._rows.from_answers(holds, np.ones((count, len(self._rows.call_tree.actions)), bool))[0]
+def _transitions(predicted: PredictedModel, actions: int, gamma: float) -> Transitions:
+    first, outcomes, unused = predicted.first, predicted.outcomes, np.zeros(0)
+    return Transitions(first, outcomes, outcomes, predicted.probability, unused, first, actions, gamma)
 
 
-def _solve(predicted: PredictedModel, tree: Tree, history: Counts, starts: Array, q: Array) -> None:
-    gamma, unused = min(history.totals["gamma"], _MOST_GAMMA), np.zeros(0)
-    transitions = Transitions(
-        predicted.first,
-        predicted.outcomes,
-        predicted.outcomes,
-        predicted.probability,
-        unused,
-        predicted.first,
-        history.actions,
-        gamma,
-    )
-    walk = walk_from(starts, transitions, tree)
-    process = process_of(transitions, tree, walk, False)
-    padded, kept = _without_stuck_points(process, predicted.sizes["unknown_reward"][0])
-    values, policy = optimise(padded)
-    found = choice_values(padded, values.value)
-    # The chosen one must come first even where another ties, or is ahead by rounding.
-    owner, chosen = owners(padded), found[policy]
-    found = np.minimum(found, np.nextafter(chosen, -np.inf)[owner])
-    found[policy] = chosen
-    q[walk.states[owner[kept]], process.edge] = found[kept]
+@hot_kernel
+def _summarise(predicted: PredictedModel, history: Counts, summaries: Array) -> None:
+    for pair in range(len(summaries)):
+        mean = 0.0
+        for index in range(predicted.first[pair], predicted.first[pair + 1]):
+            mean += predicted.probability[index] * predicted.outcomes[index].reward
+        for index in range(predicted.first[pair], predicted.first[pair + 1]):
+            summaries[pair].variance += predicted.probability[index] * (predicted.outcomes[index].reward - mean) ** 2
+    for outcome in history.outcomes[1 : history.totals.outcomes + 1]:
+        summary = summaries[outcome.pair]
+        summary.tries = history.pairs[outcome.pair].tries
+        summary.noise += outcome.squared_errors / summary.tries
+        summary.variance += outcome.squared_errors / summary.tries
 
 
-def _without_stuck_points(process: Process, reward: float) -> tuple[Process, Any]:
+def _every_point(tree: Tree) -> Walk:
+    walk = new_walk(tree)
+    states, nodes = np.nonzero(~tree.ends | (tree.stays > 0) | tree.allowed[:, tree.nodes["via"]])
+    walk.number[states, nodes], walk.size[0] = np.arange(1, len(states) + 1), len(states)
+    walk.states[: len(states)], walk.nodes[: len(states)], walk.edges[:] = states, nodes, ANY
+    return walk
+
+
+def _without_stuck_points(process: Process, reward: float) -> Process:
     """An imagined state may leave a task nothing to call. Such a point gets a choice that ends badly."""
     counts = np.diff(process.first_choice)
     if counts.all():
-        return process, slice(None)
+        return process
     at = process.first_choice[:-1][counts == 0]
     first_choice = np.append(0, np.cumsum(np.maximum(counts, 1))).astype(np.int32)
-    fills = zip(process[1:6], (-1, reward, 1.0, 1.0, process.first_link[at]), strict=True)
-    padded = Process._make([first_choice, *(np.insert(array, at, fill) for array, fill in fills), *process[6:]])
-    return padded, padded.edge >= 0
+    fills = zip(process[1:6], (NONE, reward, 1.0, 1.0, process.first_link[at]), strict=True)
+    return Process._make([first_choice, *(np.insert(array, at, fill) for array, fill in fills), *process[6:]])
+
+
+def _with_caution(process: Process, is_guess: Array, caution: float, history: Counts) -> Process:
+    """A guess loses a little of its reward or, if it has none and there is something to win, of what follows."""
+    is_free = is_guess & (process.reward == 0) & (history.outcomes["reward"].max() > 0)
+    process = process._replace(reward=process.reward - caution * is_guess * np.abs(process.reward))
+    return _discounted(process, caution * is_free) if is_free.any() else process
+
+
+def _discounted(process: Process, loss: Array) -> Process:
+    """Each choice loses this share of what follows it."""
+    weight = process.weight * np.repeat(1 - loss, np.diff(process.first_link))
+    return process._replace(weight=weight, leak=process.leak + loss * (1 - process.leak))
+
+
+def _versions(process: Process, summaries: Array, pairs: Array, history: Counts) -> Iterator[Process]:
+    """With no discount, a loop may seem to pay for ever. Each version is tried if that happens in the one before.
+
+    The second takes each reward at its lower confidence bound. If a loop pays even so, it is real, and the last
+    version expects the run to go on for as long again.
+    """
+    yield process
+    steps, own = 1 + int(history.pairs["tries"].sum()), summaries[pairs]
+    error = np.sqrt(2 * math.log(steps) * own["variance"] / np.maximum(own["tries"], 1))
+    bound = np.where((own["tries"] > 0) | (process.ending > 0), process.reward - error, np.minimum(process.reward, 0))
+    yield process._replace(reward=np.where(pairs == NONE, process.reward, bound))
+    yield _discounted(process, np.full(len(pairs), 1 / steps))

@@ -5,19 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.jit import Array, Record, hot_kernel, inline, int64, record
+from hierarq.jit import Array, hot_kernel, inline, int64, record
 from hierarq.learners.core.counts import Counts
-from hierarq.learners.scout.effects import Effects, applied, confidence, context_of
-from hierarq.learners.scout.hashing import claim, mark, slot
+from hierarq.learners.scout.effects import AVAILABLE, ENDED, FIRST_CHANGE, Effects, changed, has_value
+from hierarq.learners.scout.hashing import mark, slot
+from hierarq.learners.scout.trees import labels_for
 
-FORECAST = record(evidence="u4", blind="?", stale="?")  # `evidence`: where its least tried context is counted, or 0
-SIZES = record(states="i8", expanded="i8", outcomes="i8", most_states="i8", unknown_reward="f8")
-BRANCH = record(effect="i4", context="i4", chance="f8")
-# Under chance, what is carried over from n tries elsewhere counts as LEAST + (n / POOLED)² of a state's own.
-_LEAST_TRUST, _POOLED = 3.0, 100.0
-_CONFIDENT, _RISK = 0.67, 0.5  # a wrong guess can loop for ever, so a weaker one costs this share of a blind one
-_AMPLE = 1e9  # the evidence of one try, where nothing is left to chance
-_NEGLIGIBLE, _MOST_BRANCHES = 2e-3, 4096
+# What is known of a pair. It is BLIND if the model cannot say, and OUT_OF_REACH if there was no room for the answer.
+OUT_OF_REACH, BLIND, GUESSED, TRIED = range(4)
+SIZES = record(states="i8", expanded="i8", outcomes="i8", most_states="i8", is_full="?")
 
 
 class PredictedModel(NamedTuple):
@@ -31,9 +27,16 @@ class PredictedModel(NamedTuple):
     first: Array  # these three are as in `Transitions`
     outcomes: Array
     probability: Array
-    forecasts: Array  # state * actions + action
-    evidence_keys: Array
-    evidence: Array  # by slot of those: the number of tries
+    knowledge: Array  # by pair, which is state * actions + action
+
+
+class Branches(NamedTuple):
+    """Room for the ways through an action's chain."""
+
+    rows: Array  # [branch, column]
+    chances: Array
+    outcome_at: Array  # by one more than a state: where it last stood as an outcome
+    widths: Array  # by action: the most branches that it may have
 
 
 @inline
@@ -44,203 +47,180 @@ def key_of(codes: Array, variables: int) -> int:
     return key
 
 
+@inline
+def place_of(keys: Array, places: Array, codes: Array, variables: int) -> int:
+    """The state with these codes, or NONE."""
+    return int64(places[slot(keys, key_of(codes, variables))]) - 1
+
+
+@hot_kernel
+def locate(keys: Array, places: Array, codes: Array, variables: int, found: Array) -> None:
+    for row in range(len(codes)):
+        found[row] = place_of(keys, places, codes[row], variables)
+
+
 @hot_kernel
 def register(predicted: PredictedModel, variables: int) -> None:
+    """Of several states with the same variables, as a live one has with different masks, the first is found."""
     for state in range(predicted.sizes[0].states - 1, -1, -1):
-        predicted.places[claim(predicted.keys, key_of(predicted.codes[state], variables))] = state + 1
+        key = key_of(predicted.codes[state], variables)
+        place = slot(predicted.keys, key)
+        predicted.keys[place], predicted.places[place] = key | 1, state + 1
 
 
 @hot_kernel
-def expand(
-    predicted: PredictedModel,
-    model: Effects,
-    history: Counts,
-    action_stats: Array,
-    until: int,
-    columns: Array,
-    path: Array,
-) -> None:
-    """Forecast each action in the states before `until`. Stops early if the outcomes may not fit."""
-    sizes, actions = predicted.sizes[0], history.actions
+def expand(predicted: PredictedModel, effects: Effects, history: Counts, branches: Branches, until: int) -> None:
+    """Forecast each action in the states before `until`. Stops early if the outcomes or their states may not fit."""
+    sizes, actions, room = predicted.sizes[0], history.actions, 0
+    for width in branches.widths:
+        room += width
     while sizes.expanded < min(until, sizes.states):
-        state, room = sizes.expanded, 0
-        for action in range(actions):
-            room += 1 + _can_branch(model, action) * _MOST_BRANCHES
-            if state < history.totals.states:
-                room += min(history.pairs[state * actions + action].tries, history.totals.states + 1)
-        if sizes.outcomes + room > len(predicted.outcomes):
+        if sizes.outcomes + room > len(predicted.outcomes) or sizes.states + room >= len(predicted.codes):
             return
+        state = sizes.expanded
         for action in range(actions):
+            for feature in range(effects.columns.action):
+                branches.rows[0, feature] = predicted.codes[state, feature]
+            branches.rows[0, effects.columns.action] = action
+            if state >= history.totals.states:
+                predicted.available[state, action] = _seems_available(effects, action, branches.rows[0])
             if predicted.available[state, action]:
-                _forecast(predicted, model, history, action_stats[action], state, action, columns, path)
+                _forecast(predicted, effects, history, branches, state, action)
             predicted.first[state * actions + action + 1] = sizes.outcomes
         sizes.expanded += 1
 
 
 @inline
-def _can_branch(model: Effects, action: int) -> bool:
-    """Asked of the model, since samples from an earlier run can show chance that this one has not yet met."""
-    branches = False
-    for link in range(model.links.shape[1] - 1):
-        branches |= model.links[action, link].noisy
-    return branches
+def _seems_available(effects: Effects, action: int, row: Array) -> bool:
+    labels, _ = labels_for(effects.forest, effects.roots[action, AVAILABLE], effects.parents[action, AVAILABLE], row)
+    return len(labels) != 1 or labels[0].label == 1
 
 
 @inline
 def _forecast(
-    predicted: PredictedModel,
-    model: Effects,
-    history: Counts,
-    stats: Record,
-    state: int,
-    action: int,
-    columns: Array,
-    path: Array,
+    predicted: PredictedModel, effects: Effects, history: Counts, branches: Branches, state: int, action: int
 ) -> None:
+    """A tried pair keeps its own rewards, and its own outcomes too unless the trees can pool their chances."""
     sizes, pair = predicted.sizes[0], state * history.actions + action
-    begin, tries = sizes.outcomes, history.pairs[pair].tries if state < history.totals.states else 0
-    mass = 0.0
-    if tries == 0 or (stats.noisy and not stats.noisy_reward):
-        mass = _carry_over(predicted, model, stats, state, action, columns, path)
-    if mass < 0.5:
-        sizes.outcomes, predicted.forecasts[pair].evidence = begin, 0
-    carried, trust, place = sizes.outcomes, 0.0, history.pairs[pair].outcomes if tries else 0
-    for index in range(begin, carried):
-        predicted.probability[index] /= mass
-    if carried > begin:
-        pooled = (
-            predicted.evidence[predicted.forecasts[pair].evidence] - tries
-            if predicted.forecasts[pair].evidence
-            else 0.0
-        )
-        trust = (_LEAST_TRUST + (pooled / _POOLED) ** 2) * _agrees(predicted, history, begin, place, tries, pooled)
-    for index in range(begin, carried):
-        predicted.probability[index] *= trust / (tries + trust)
-    if trust == 0:
-        sizes.outcomes = carried = begin
+    tries = history.pairs[pair].tries if state < history.totals.states else 0
+    begin, knowledge = sizes.outcomes, TRIED
+    if tries == 0 or effects.most_outcomes[action] > 1:
+        knowledge = _carry_over(predicted, effects, branches, action)
+    is_pooled = knowledge == GUESSED
+    if not is_pooled:
+        sizes.outcomes = begin
+    place = history.pairs[pair].outcomes if tries else 0
     while place:
-        seen = history.outcomes[place]
-        chance, twin = seen.count / (tries + trust), _find(predicted, begin, carried, seen.next)
-        if twin == carried:
-            _add(predicted, seen.next, seen.reward, chance)
-        else:
-            predicted.probability[twin] += chance
-            predicted.outcomes[twin].reward = seen.reward
-        place = seen.sibling
+        own = history.outcomes[place]
+        if not is_pooled:
+            _add(predicted, branches, sizes.outcomes, own.next, own.reward, own.count / tries)
+        elif _has_outcome(predicted, branches, begin, own.next):
+            predicted.outcomes[branches.outcome_at[own.next + 1]].reward = own.reward
+        place = own.sibling
     if sizes.outcomes == begin:
-        predicted.forecasts[pair].blind = True
-        _add(predicted, NONE, sizes.unknown_reward, 1.0)
+        _add(predicted, branches, begin, NONE, 0.0, 1.0)  # the planner says what it is worth
+    predicted.knowledge[pair] = TRIED if tries else knowledge
 
 
 @inline
-def _find(predicted: PredictedModel, place: int, end: int, target: int) -> int:
-    while (
-        place < end
-        and (NONE if predicted.outcomes[place].terminated else int64(predicted.outcomes[place].next)) != target
-    ):
-        place += 1
-    return place
+def _carry_over(predicted: PredictedModel, effects: Effects, branches: Branches, action: int) -> int:
+    """Add an outcome for each way through the action's chain. They stand only if this returns GUESSED."""
+    columns, forest, begin = effects.columns, effects.forest, predicted.sizes[0].outcomes
+    found, lost_to_room, lost = 0.0, 0.0, 0.0
+    for branch in range(_branch_out(effects, branches, action)):
+        row, chance, target = branches.rows[branch], branches.chances[branch], int64(NONE)
+        if not _arrive(effects, row):
+            lost += chance
+            continue
+        if row[columns.ended] == 0:
+            target = _imagined(predicted, row[columns.next_values : columns.reward])
+            if target == NONE:
+                lost_to_room += chance
+                continue
+        rewards, _ = labels_for(forest, effects.roots[action, -1], effects.parents[action, -1], row)
+        reward = 0.0
+        for entry in rewards:
+            reward += entry.chance * np.int64(entry.label).view(np.float64)
+        _add(predicted, branches, begin, target, reward, chance)
+        found += chance
+    for index in range(begin, predicted.sizes[0].outcomes):
+        predicted.probability[index] /= found
+    if found > lost + lost_to_room:
+        return GUESSED
+    return OUT_OF_REACH if lost_to_room > lost else BLIND
 
 
 @inline
-def _agrees(predicted: PredictedModel, history: Counts, begin: int, place: int, tries: int, pooled: float) -> bool:
-    """A likelihood-ratio test of a state's own outcomes. The more that was pooled, the more it takes to stand out."""
-    end, ratio = predicted.sizes[0].outcomes, 0.0
-    while place:
-        seen, twin = history.outcomes[place].count, _find(predicted, begin, end, history.outcomes[place].next)
-        ratio += seen * np.log(seen / (tries * (predicted.probability[twin] if twin < end else _NEGLIGIBLE)))
-        place = history.outcomes[place].sibling
-    return ratio < end - begin + 1.5 * np.log1p(max(pooled, 0.0))
+def _branch_out(effects: Effects, branches: Branches, action: int) -> int:
+    """Fill in the links of the first row, with a new row for each other label. Returns how many, or 0 if in doubt."""
+    rows, chances, count = branches.rows, branches.chances, 1
+    chances[0] = 1.0
+    for link in range(ENDED, effects.roots.shape[1] - 1):
+        column = effects.columns.action + link
+        for branch in range(count):
+            if link >= FIRST_CHANGE and rows[branch, effects.columns.ended]:
+                rows[branch, column] = 0
+                continue
+            root, parents = effects.roots[action, link], effects.parents[action, link]
+            labels, is_guess = labels_for(effects.forest, root, parents, rows[branch])
+            if is_guess or len(labels) == 0 or count + len(labels) - 1 > branches.widths[action]:
+                return 0
+            for entry in labels[1:]:
+                for earlier in range(column):
+                    rows[count, earlier] = rows[branch, earlier]
+                rows[count, column], chances[count] = entry.label, chances[branch] * entry.chance
+                count += 1
+            rows[branch, column] = labels[0].label
+            chances[branch] *= labels[0].chance
+    return count
 
 
 @inline
-def _add(predicted: PredictedModel, target: int, reward: float, chance: float) -> None:
-    place = predicted.sizes[0].outcomes
+def _arrive(effects: Effects, row: Array) -> bool:
+    """Fill in the next values. False if a variable would change to one that it has never had."""
+    columns, is_known = effects.columns, True
+    for variable in range(columns.next_values - columns.changes):
+        value = changed(row[variable], row[columns.changes + variable])
+        is_known &= value == row[variable] or has_value(effects, variable, value)
+        row[columns.next_values + variable] = 0 if row[columns.ended] else value
+    return is_known
+
+
+@inline
+def _imagined(predicted: PredictedModel, values: Array) -> int:
+    """The state with these values, which is added if it is new. NONE if there is no room for it."""
+    sizes, key = predicted.sizes[0], key_of(values, len(values))
+    place = slot(predicted.keys, key)
+    if predicted.places[place] == 0 and sizes.states >= sizes.most_states:
+        sizes.is_full = True
+    elif predicted.places[place] == 0:
+        for variable in range(len(values)):
+            predicted.codes[sizes.states, variable] = values[variable]
+        sizes.states += 1
+        predicted.keys[place], predicted.places[place] = key | 1, sizes.states
+    return int64(predicted.places[place]) - 1
+
+
+@inline
+def _has_outcome(predicted: PredictedModel, branches: Branches, begin: int, target: int) -> bool:
+    return begin <= branches.outcome_at[target + 1] < predicted.sizes[0].outcomes and target == target_of(
+        predicted, branches.outcome_at[target + 1]
+    )
+
+
+@inline
+def target_of(predicted: PredictedModel, index: int) -> int:
+    outcome = predicted.outcomes[index]
+    return int64(NONE) if outcome.terminated else int64(outcome.next)
+
+
+@inline
+def _add(predicted: PredictedModel, branches: Branches, begin: int, target: int, reward: float, chance: float) -> None:
+    """It joins any outcome with the same target that stands at `begin` or later."""
+    if _has_outcome(predicted, branches, begin, target):
+        predicted.probability[branches.outcome_at[target + 1]] += chance
+        return
+    place = branches.outcome_at[target + 1] = predicted.sizes[0].outcomes
     outcome, predicted.probability[place] = predicted.outcomes[place], chance
     outcome.next, outcome.terminated, outcome.reward = max(target, 0), target == NONE, reward
     predicted.sizes[0].outcomes += 1
-
-
-@inline
-def _carry_over(
-    predicted: PredictedModel, model: Effects, stats: Record, state: int, action: int, columns: Array, path: Array
-) -> float:
-    """Add each way through the action's chain, or without noise its likeliest. Returns their probability."""
-    features, last = predicted.codes.shape[1], model.links.shape[1] - 1
-    for feature in range(features):
-        columns[feature] = predicted.codes[state, feature]
-    begin, link, mass, least, weakest = predicted.sizes[0].outcomes, 0, 0.0, np.inf, int64(0)
-    path[0].chance, path[0].context, risk = 1.0, 0, 0.0
-    while link >= 0:
-        branch, rule = path[link], model.links[action, link]
-        if branch.context == 0:  # on the way down
-            ended = link > 0 and columns[features] == 1
-            if link < last and (rule.fixed or ended):
-                columns[features + link], branch.context, branch.effect = 0 if ended else rule.effect, NONE, 0
-                link += 1
-                path[link].chance, path[link].context = branch.chance, 0
-                continue
-            found, missing = context_of(model, action, link, columns)
-            context = model.contexts[found]
-            evidence = 0.0 if missing else context.total if rule.noisy else _AMPLE
-            if branch.chance > 0.1 and evidence < least:
-                least, weakest = evidence, missing if missing else mark(-1, found)
-            if found and missing and not rule.noisy and confidence(model, action, link, context) < _CONFIDENT:
-                risk = _RISK * predicted.sizes[0].unknown_reward
-            if found and link == last:
-                reward = context.reward if stats.noisy_reward else _as_reward(model, context)
-                mass += _arrive(predicted, model, action, columns, reward + risk, branch.chance)
-            # Many effects that have each been seen about once foretell nothing.
-            if not found or link == last or (context.kinds > 8 and context.total < 2 * context.kinds):
-                link -= 1
-                continue
-            branch.context, branch.effect = found, context.first if rule.noisy else context.likeliest
-        if branch.effect == 0 or predicted.sizes[0].outcomes - begin >= _MOST_BRANCHES:
-            link -= 1
-            continue
-        effect = model.effects[branch.effect]
-        chance = branch.chance * (effect.weight / model.contexts[branch.context].total if rule.noisy else 1.0)
-        columns[features + link], branch.effect = effect.effect, effect.sibling if rule.noisy else 0
-        if effect.weight > _NEGLIGIBLE * model.effects[model.contexts[branch.context].likeliest].weight:
-            link += 1
-            path[link].chance, path[link].context = chance, 0
-    if weakest:
-        place = claim(predicted.evidence_keys, weakest) if predicted.evidence[0] < len(predicted.evidence) // 2 else 0
-        if place:
-            predicted.evidence[0] += predicted.evidence[place] < 0
-            predicted.evidence[place], predicted.forecasts[state * len(model.links) + action].evidence = least, place
-    return mass
-
-
-@inline
-def _as_reward(model: Effects, context: Record) -> float:
-    return np.int64(model.effects[context.likeliest].effect).view(np.float64)
-
-
-@inline
-def _arrive(
-    predicted: PredictedModel, model: Effects, action: int, columns: Array, reward: float, chance: float
-) -> float:
-    """Add the outcome that these effects give, unless it needs a value never seen or the arrays are full."""
-    features, variables, sizes = predicted.codes.shape[1], model.links.shape[1] - 2, predicted.sizes[0]
-    target = int64(NONE)
-    if columns[features] == 0:
-        after = predicted.codes[sizes.states]
-        for variable in range(variables):
-            after[variable] = applied(
-                columns[variable], columns[features + 1 + variable], model.links[action, 1 + variable].shifts
-            )
-        key = key_of(after, variables)
-        place = slot(predicted.keys, key)
-        if predicted.places[place] == 0:
-            for variable in range(variables):
-                if (
-                    sizes.states >= sizes.most_states
-                    or not model.values[slot(model.values, mark(variable, after[variable]))]
-                ):
-                    return 0.0
-            sizes.states += 1
-            predicted.keys[place], predicted.places[place] = key | 1, sizes.states
-        target = int64(predicted.places[place]) - 1
-    _add(predicted, target, reward, chance)
-    return chance

@@ -42,6 +42,7 @@ def _model(arrays: Mapping[str, Array], actions: int) -> Notes:
     rows = np.append(seen["row"].astype(int), NONE)
     counts = {"state": rows[outcomes["pair"] // actions], "action": outcomes["pair"] % actions}
     counts |= {"next_state": rows[outcomes["next"]], **_picked(outcomes, "count", "reward")}
+    counts["squared_errors"] = np.zeros(len(outcomes))  # format 1 kept only the mean
     notes = {"seen": {"state": seen["row"], "is_start": seen["is_start"]}, "counts": counts}
     if "sweep" in arrays:
         return {**notes, "discount": {"gamma": arrays["sweep"]["discount"]}, "optimism": {"vmax": arrays["hope"][:1]}}

@@ -1,0 +1,151 @@
+"""Finding the way, through the hierarchy, to the untried action with the most doubt for the steps that it takes."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hierarq.describe.call_tree import NONE
+from hierarq.jit import Array, Record, inline, int64, record
+from hierarq.learners.core.control import NEVER
+from hierarq.learners.core.counts import Counts
+from hierarq.learners.scout.predictions import GUESSED, PredictedModel, target_of
+from hierarq.tables.tree import ROOT, Tree, edges_of, in_control
+
+# A point is state * nodes + node. Each field that is a search's number says that it holds for that search.
+VISIT = record(search="i8", queued="i8", on_route="i8", steps="f8", origin="i8", edge="i4", onward="i4")
+SEARCH_STATE = record(
+    search="i8",
+    fruitless_since="i8",  # the points that this search and later ones reached lead to nothing untried
+    most_doubt="f8",  # that it can meet, as of the last search that went everywhere
+    work="i8",  # the links followed since then
+)
+
+
+class SearchGraph(NamedTuple):
+    """The states of a plan, and those met since it was made."""
+
+    predicted: PredictedModel
+    tree: Tree
+    place: Array  # by state seen: its state here
+    seen: Array  # the reverse, plus one; 0 for an imagined state
+    visits: Array  # by point
+    queue: Array
+    state: Record
+
+
+class Searcher(Protocol):
+    @property
+    def history(self) -> Counts: ...
+
+    @property
+    def graph(self) -> SearchGraph: ...
+
+    def doubt(self, state: int, action: int) -> float: ...
+
+    def random(self) -> float: ...
+
+
+@inline
+def forget_searches(graph: SearchGraph) -> None:
+    """For when the graph has changed."""
+    graph.state.search += 1
+    graph.state.fruitless_since, graph.state.most_doubt = NEVER, 1.0
+
+
+@inline
+def next_edge(searcher: Searcher, state: int, node: int) -> tuple[int, int]:
+    """The next edge of the route, or NONE if nothing untried can be reached; and the links followed to find it."""
+    graph, work = searcher.graph, 0
+    visit = graph.visits[state * len(graph.tree.nodes) + node]
+    if visit.on_route != graph.state.search and visit.search < graph.state.fruitless_since:
+        work = _search(searcher, state * len(graph.tree.nodes) + node)
+    is_on_route, visit.on_route = visit.on_route == graph.state.search, 0
+    return int64(visit.onward) if is_on_route else int64(NONE), work
+
+
+@inline
+def _search(searcher: Searcher, start: int) -> int:
+    """Mark the route to the best target. It goes no farther than the most doubt would be worth."""
+    graph, state, nodes = searcher.graph, searcher.graph.state, len(searcher.graph.tree.nodes)
+    state.search += 1
+    ceiling = np.inf if state.work > len(graph.visits) else state.most_doubt  # doubts fall, so look again at times
+    head, tail, work = 0, _offer(graph, 0, start, 1.0, NONE, NONE), 0
+    goal, goal_edge, highest, ties, most_doubt, is_complete = int64(NONE), int64(NONE), 0.0, 0, 0.0, True
+    while head < tail:
+        point, head = graph.queue[head % len(graph.queue)], head + 1
+        visit, here, node = graph.visits[point], point // nodes, point % nodes
+        visit.queued = 0
+        if ceiling / visit.steps < highest:
+            is_complete = False
+            continue
+        for edge in edges_of(graph.tree, node):
+            work += 1
+            if not graph.tree.allowed[here, edge]:
+                continue
+            child, action = int64(graph.tree.edges[edge].child), int64(graph.tree.edges[edge].action)
+            if child != NONE:
+                tail = _offer(graph, tail, here * nodes + child, visit.steps, point, edge)
+                continue
+            pair, seen = here * searcher.history.actions + action, int64(graph.seen[here]) - 1
+            own = searcher.history.pairs[max(seen, 0) * searcher.history.actions + action]
+            if seen >= 0 and own.tries:
+                tail, links = _follow_own(searcher, tail, point, edge, own)
+                work += links
+                continue
+            if graph.predicted.knowledge[pair] == GUESSED:
+                tail, links = _follow_forecast(graph, tail, point, edge, pair)
+                work += links
+            doubt = searcher.doubt(here, action)
+            worth, most_doubt = doubt / visit.steps, max(most_doubt, doubt)
+            ties = 1 if worth > highest else ties + (worth == highest)
+            if worth >= highest and searcher.random() * ties < 1:
+                goal, goal_edge, highest = point, int64(edge), worth
+    state.work = 0 if is_complete else state.work + work
+    if is_complete and goal != NONE:
+        state.most_doubt = most_doubt
+    state.fruitless_since = min(state.fruitless_since, state.search) if goal == NONE else NEVER
+    while goal != NONE:
+        visit = graph.visits[goal]
+        visit.on_route, visit.onward = state.search, goal_edge
+        goal, goal_edge = visit.origin, int64(visit.edge)
+    return work
+
+
+@inline
+def _follow_own(searcher: Searcher, tail: int, point: int, edge: int, own: Record) -> tuple[int, int]:
+    graph, place, links = searcher.graph, own.outcomes, 0
+    while place:
+        outcome = searcher.history.outcomes[place]
+        if outcome.next != NONE:
+            tail = _offer_outcome(graph, tail, point, edge, int64(graph.place[outcome.next]), outcome.count / own.tries)
+        place, links = outcome.sibling, links + 1
+    return tail, links
+
+
+@inline
+def _follow_forecast(graph: SearchGraph, tail: int, point: int, edge: int, pair: int) -> tuple[int, int]:
+    predicted = graph.predicted
+    first, last = int64(predicted.first[pair]), int64(predicted.first[pair + 1])
+    for index in range(first, last):
+        if target_of(predicted, index) != NONE:
+            tail = _offer_outcome(graph, tail, point, edge, target_of(predicted, index), predicted.probability[index])
+    return tail, last - first
+
+
+@inline
+def _offer_outcome(graph: SearchGraph, tail: int, point: int, edge: int, target: int, chance: float) -> int:
+    """An outcome counts for as many steps as it takes tries to come about."""
+    nodes = len(graph.tree.nodes)
+    chooser = in_control(graph.tree, point % nodes, target, ROOT)
+    return _offer(graph, tail, target * nodes + chooser, graph.visits[point].steps + 1 / chance, point, edge)
+
+
+@inline
+def _offer(graph: SearchGraph, tail: int, point: int, steps: float, origin: int, edge: int) -> int:
+    visit, search = graph.visits[point], graph.state.search
+    if steps < visit.steps if visit.search == search else visit.search < graph.state.fruitless_since:
+        visit.search, visit.steps, visit.origin, visit.edge = search, steps, origin, edge
+        if visit.queued != search:
+            visit.queued, graph.queue[tail % len(graph.queue)] = search, point
+            return tail + 1
+    return tail
