@@ -79,9 +79,10 @@ def _settled_drafts(trial: Any, most: int) -> Iterator[tuple[Draft | None, Surve
         survey, steps = Survey(trial), trial.done
         draft = (errand := errands(survey)) or regions(survey)
         pairs, learner = trial.learner.history.totals["states"] * len(survey.actions), trial.learner
-        is_thorough = steps >= pairs * (_TRIES_UNDER_CHANCE if learner.status["noisy"][0] else _TRIES)
+        is_thorough = steps >= pairs * (_TRIES_UNDER_CHANCE if learner.has_met_chance() else _TRIES)
         # Where episodes end, an unseen start may yet show more.
-        is_thorough &= learner.graph.search_state["old_starts"][0] > 0.5 or (not survey.ends.any() and steps > _LONG)
+        has_met_starts_again = 2 * learner.history.seen["is_start"].sum() <= trial.clock["episode"]
+        is_thorough &= has_met_starts_again or (not survey.ends.any() and steps > _LONG)
         is_same = before == (before := draft.source() if draft else "")
         if steps >= most or (is_same and (is_thorough or (errand and not survey.is_baffled))):
             if draft and not is_thorough and steps < most:

@@ -9,6 +9,9 @@ from hierarq.describe.domain import Domain, Outcome, State
 from hierarq.describe.text import text_of
 from hierarq.errors import ProblemError
 from hierarq.exact.solve import solve
+from hierarq.learners.scout.effects import ENDED, FIRST_CHANGE, inputs_of
+from hierarq.learners.scout.imagination import Imagination
+from hierarq.learners.scout.predictions import GUESSED
 from hierarq.run.trial import Trial
 from hierarq.tables.answers import repeatable
 from hierarq.tables.explore import model_of
@@ -36,8 +39,8 @@ class Survey:
             self.variables, [layout.states[row] for row in history.seen["row"][: history.totals["states"]]]
         )
         self.gamma = float(history.totals["gamma"])
-        self._effects = learn_effects(history, layout.codes, len(self.variables), learner.action_stats)
-        self.domain = self._learned_domain(trial, plan_in_model(trial.memory, history).predicted)
+        imagination = learner.imagine()
+        self._effects, self.domain = imagination.effects, self._learned_domain(imagination)
         self.model, self.optimum = model_of(self.domain), solve(self.domain).optimal
         transitions, size = self.model.transitions, len(self.model.states)
         # One entry for each outcome of each action in each state; the target of an ending is the state itself.
@@ -55,23 +58,17 @@ class Survey:
         can_end = compiled.episode_can_end
         self.is_baffled = bool(not can_end[self.model.starts].all() and (self.gamma == 1 or can_end.any()))
 
-    def _learned_domain(self, trial: Trial, predicted: Any) -> Domain:
+    def _learned_domain(self, imagination: Imagination) -> Domain:
+        predicted, seen = imagination.predicted, imagination.seen
         kind: Any = namedtuple("Learned", self.variables)  # type: ignore[misc]
-        codes = predicted.codes[: predicted.sizes["states"][0], : len(self.variables)].tolist()
-        states = [kind._make(map(trial.layout.coding.value, row)) for row in codes]
+        codes = predicted.codes[: imagination.size, : len(self.variables)].tolist()
+        states = [kind._make(map(imagination.layout.coding.value, row)) for row in codes]
         numbers = {state: number for number, state in reversed(list(enumerate(states)))}
-        first, blind = predicted.first.tolist(), predicted.forecasts["blind"].tolist()
-        outcomes, chances = (
-            predicted.outcomes[: first[len(states) * len(self.actions)]].tolist(),
-            predicted.probability.tolist(),
-        )
-        columns, unknown = (
-            {name: column for column, name in enumerate(self.actions)},
-            predicted.sizes["unknown_reward"][0],
-        )
+        first, is_blind = predicted.first.tolist(), (predicted.knowledge < GUESSED).tolist()
+        outcomes = predicted.outcomes[: first[len(states) * len(self.actions)]].tolist()
+        chances, columns = predicted.probability.tolist(), {name: column for column, name in enumerate(self.actions)}
+        worst_reward = float(imagination.history.outcomes["reward"].min())
         # An action that is seldom available in the states seen is not assumed to be so in others.
-        learner: Any = trial.learner
-        seen = learner.history.totals["states"]
         shares = predicted.available[:seen].mean(axis=0)
         scarce = shares < shares.max() / 3
 
@@ -80,8 +77,8 @@ class Survey:
             pair = numbers[state] * len(columns) + columns[action]
             if numbers[state] >= seen and scarce[columns[action]]:
                 return []
-            if blind[pair]:
-                return [(1.0, state, unknown, False)]
+            if is_blind[pair] and first[pair] < first[pair + 1]:
+                return [(1.0, state, worst_reward, False)]
             rows = range(first[pair], first[pair + 1])
             return [
                 (chances[i], state if over else states[to], paid, over)
@@ -89,24 +86,19 @@ class Survey:
                 for paid, to, over, _ in [outcomes[i]]
             ]
 
-        starts = {states[number] for number in np.flatnonzero(learner.history.seen["is_start"])}
+        starts = {states[number] for number in np.flatnonzero(imagination.history.seen["is_start"])}
         chances_of = {state: 1 / len(starts) for state in states if state in starts}
         return Domain(chances_of, self.actions, step, min(self.gamma, _MOST_GAMMA))
 
     def causes(self, actions: list[int], variables: list[int], with_reward: bool = True) -> list[int]:
         """These variables, and all that the actions' effects on them, on the reward and on ending depend on."""
-        found, count = set(variables), len(self.variables)
+        found, reward_link = set(variables), FIRST_CHANGE + len(self.variables)
         while True:
-            links = {0, *([count + 1] * with_reward), *(variable + 1 for variable in found)}
-            more = {cause for action in actions for link in links for cause in self._inputs(action, link)}
+            links = {ENDED, *([reward_link] * with_reward), *(FIRST_CHANGE + variable for variable in found)}
+            more = {cause for action in actions for link in links for cause in inputs_of(self._effects, action, link)}
             if more <= found:
                 return sorted(found)
             found |= more
-
-    def _inputs(self, action: int, link: int) -> set[int]:
-        parents = self._effects.parents[action, link, : self._effects.links["parents"][action, link]].tolist()
-        count = len(self.variables)
-        return {cause for each in parents for cause in ({each} if each < count else self._inputs(action, each - count))}
 
     def values(self, states: Any, variables: list[int]) -> list[tuple[Any, ...]]:
         """The distinct values that these variables take together in these states, in order."""

@@ -124,6 +124,7 @@ def _initial(trial: Any, scale: float) -> float | None:
 
 _SPACES = {
     "alpha": _alpha,
+    "beta": lambda trial, scale: _rounded(scale * trial.suggest_float("beta", 1e-4, 1, log=True)),
     "epsilon": _epsilon,
     "initial": _initial,
     "known": lambda trial, _: trial.suggest_int("known", 1, 1000, log=True),

@@ -13,6 +13,7 @@ from hierarq.learners.hocq import Hocq
 from hierarq.learners.intra_option_q import IntraOptionQ
 from hierarq.learners.layered_sarsa import LayeredSarsa
 from hierarq.learners.maxq import Maxq
+from hierarq.learners.mbie import Mbie
 from hierarq.learners.q import Q
 from hierarq.learners.rmax import Rmax
 from hierarq.learners.sarsa import Sarsa
@@ -23,6 +24,7 @@ LEARNERS: dict[str, type[Learner]] = {
     "q": Q,
     "sarsa": Sarsa,
     "rmax": Rmax,
+    "mbie": Mbie,
     "maxq": Maxq,
     "hamq": Hamq,
     "alispq": Alispq,

@@ -155,6 +155,18 @@ def _values(codes: Array) -> Array:
     return keys
 
 
+def inputs_of(effects: Effects, action: int, link: int) -> set[int]:
+    """The features that a link depends on, itself or through earlier links."""
+    columns, found = effects.columns, set()
+    for column in np.flatnonzero(effects.tested[action, link]).tolist():
+        if column >= columns.next_values:
+            variable = column - columns.next_values
+            found |= {variable} | inputs_of(effects, action, FIRST_CHANGE + variable)
+        elif column != columns.action:
+            found |= {column} if column < columns.action else inputs_of(effects, action, column - columns.action)
+    return found
+
+
 @inline
 def has_value(effects: Effects, feature: int, value: int) -> bool:
     return holds(effects.values, mark(feature, value))
