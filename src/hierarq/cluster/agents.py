@@ -8,10 +8,8 @@ import numpy as np
 from hierarq.describe.call_tree import NONE
 from hierarq.errors import HierarqError
 from hierarq.jit import Array
-from hierarq.jit.kernels import kernel_for
 from hierarq.learners.core.division import Member
 from hierarq.learners.core.notes import Columns, Notes
-from hierarq.run.loop import advance
 from hierarq.run.plan import Plan
 from hierarq.run.tabled import TableSetup, TableTrial
 from hierarq.run.trial import Trial
@@ -87,9 +85,8 @@ class _DecentralisedTrial(TableTrial):
             return
         try:
             messenger = self._messenger = self._messenger or self._start(ray)
-            world, transitions = messenger.member.learner, self.setup.model.transitions
             self.clock["pause_at"] = min(last_step, self.clock["step"] + _STEPS_AT_ONCE)
-            kernel_for(world, advance)(world.struct, self.worlds, transitions, last_episode, self.time_limit)
+            self._run_loop(messenger.member.learner, last_episode)
             traffic += messenger.traffic_so_far()
         except ray.exceptions.RayError as error:
             raise HierarqError(f"an agent's process failed, and its tables went with it: {error}") from error

@@ -122,14 +122,15 @@ class CallTree:
             pseudo_reward=self._reader(task.pseudo_reward, f"{place}: pseudo_reward"),
         )
         self.nodes.append(node)
-        self.edges += [self._edge(number, slot, call) for slot, call in enumerate(calls)]
+        has_subtasks = bool(task.subtasks)
+        self.edges += [self._edge(number, slot, call, has_subtasks) for slot, call in enumerate(calls)]
         for edge, call in zip(node.edges, calls, strict=True):
             if isinstance(call.child, Task):
                 self.edges[edge].child = len(self.nodes)
                 self._unroll(call.child, number, edge)
         node.subtree_end = len(self.nodes)
 
-    def _edge(self, number: int, slot: int, call: Call) -> Edge:
+    def _edge(self, number: int, slot: int, call: Call, has_subtasks: bool) -> Edge:
         node = self.nodes[number]
         place = f"task {node.task.name!r}, calling {call.name!r}"
         action = NONE if isinstance(call.child, Task) else self._action_numbers.get(call.name)
@@ -139,7 +140,7 @@ class CallTree:
         completion = self.readers.view(call.sees, place, node.view)
         reward = self.readers.view(own_sees, place, node.view)
         # Among subtasks, an action's `sees` speaks of its reward alone.
-        whole = reward if call.sees is None and number == 0 and not node.task.subtasks else completion
+        whole = reward if call.sees is None and number == 0 and not has_subtasks else completion
         when = self._reader(call.when, f"{place}: when", bool)
         names = tuple(each.name for each in node.task.calls) if node.task.policy else ()
         if names.count(call.name) > 1:

@@ -21,9 +21,9 @@ from hierarq.learners.core.binding import fill_new_cells
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.notes import Notes
 from hierarq.run.freezing import Frozen
-from hierarq.run.loop import ACT, LEARN, REBUILD, TERMINATED, TRUNCATED, greedy_step, live_step
+from hierarq.run.loop import ACT, LEARN, REBUILD, TERMINATED, TRUNCATED, default_time_limit, greedy_step, live_step
 from hierarq.run.observations import Observations, empty_layout, listed
-from hierarq.run.plan import NO_LIMIT, Plan, default_time_limit
+from hierarq.run.plan import NO_LIMIT, Plan
 from hierarq.run.sampled_value import final_value, rough_value
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
@@ -50,6 +50,7 @@ def first_seed(seed: int, purpose: int) -> int:
 
 
 def episode_limit(plan: Plan, live: Live, states: int) -> int:
+    """For a greedy episode, which may pass many states that training never met."""
     return plan.time_limit or live.time_limit or default_time_limit(max(250, states))
 
 
@@ -119,11 +120,10 @@ class LiveTrial(Trial):
                 self._reuse.fill(self, range(row, row + 1))
         return row
 
-    def _reset(self, seed: int | None) -> tuple[int, int]:
-        """The row that an episode starts in, and its time limit."""
+    def _reset(self, seed: int | None) -> int:
+        """The row that an episode starts in."""
         observation, info = self._env.reset(seed=seed)
-        row = self._row(self.live.key(observation), self.live.mask(observation, info))
-        return row, episode_limit(self.plan, self.live, len(self.seen.rows))
+        return self._row(self.live.key(observation), self.live.mask(observation, info))
 
     def _advance(self, last_step: int, last_episode: int) -> None:
         if self._env is None:
@@ -142,7 +142,8 @@ class LiveTrial(Trial):
 
     def _train_episode(self, seed: int | None, steps_left: int) -> int:
         """Returns its length."""
-        row, limit = self._reset(seed)
+        row, given_limit = self._reset(seed), self.plan.time_limit or self.live.time_limit
+        limit = given_limit or default_time_limit(0)
         learn, env, live, rows, stopped = self._learn, self._env, self.live, self.seen.rows, self._stop.is_set
         gamma, step, key_of, mask_of = live.gamma, live.step, live.key, live.mask
         steered, length = self.layout.tree.pseudo_reward.shape[1] > 0, 0
@@ -150,7 +151,7 @@ class LiveTrial(Trial):
         while action != NONE:
             observation, reward, terminated, truncated, info = step(env, action)
             length += 1
-            truncated = truncated or length >= limit
+            truncated = truncated or (length >= limit and length >= (given_limit or default_time_limit(len(rows))))
             if not math.isfinite(reward):
                 raise ProblemError(f"step({live.own_actions[action]}) in {self.layout.states[row]!r} paid {reward}.")
             if not terminated:
@@ -184,7 +185,8 @@ class LiveTrial(Trial):
     def _greedy_episode(self, episode: int) -> tuple[float, int]:
         if self._stop.is_set():
             return 0.0, NO_LIMIT  # a value that is cut short is never recorded
-        row, limit = self._reset(self._seeds[EVALUATION] + episode)
+        row = self._reset(self._seeds[EVALUATION] + episode)
+        limit = episode_limit(self.plan, self.live, len(self.seen.rows))
         edges, live, node, total, rows = self.layout.call_tree.edges, self.live, NONE, 0.0, 0
         for step in range(limit):
             if rows < len(self.seen.rows):

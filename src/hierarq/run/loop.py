@@ -18,12 +18,26 @@ REBUILD = -2  # in place of an action: bind the learner again to larger arrays, 
 WORLD = record(
     stream="u8",
     state="u4",
+    states_met="u4",  # on a table
     length="i8",  # of the episode so far
     gain="f8",  # its discounted return so far
     discount="f8",
     returns="f8",  # summed over all finished episodes
     returns_per_step="f8",  # likewise
 )
+
+
+@inline
+def default_time_limit(states: int) -> int:
+    """Long enough to wander over these states, but an episode that is stuck does not use up the run."""
+    return max(200, 4 * states)
+
+
+@inline
+def _arrive(world: Record, is_met: Array, state: int) -> None:
+    if rarely(not is_met[uint64(state)]):
+        is_met[uint64(state)] = True
+        world.states_met += 1
 
 
 @inline
@@ -42,14 +56,20 @@ def close_account(world: Record) -> None:
 
 
 @hot_kernel
-def advance(learner: Learner, worlds: Array, transitions: Transitions, last_episode: int, time_limit: int) -> bool:
-    """Learn on a domain's table until the clock's `pause_at`, or this episode. False if a task could not choose."""
+def advance(
+    learner: Learner, worlds: Array, is_met: Array, transitions: Transitions, last_episode: int, time_limit: int
+) -> bool:
+    """Learn on a domain's table until the clock's `pause_at`, or this episode. False if a task could not choose.
+
+    A time limit of 0 is the default one, for the states met so far: no learner may know how many there are.
+    """
     keep_loops_rolled()
     world, clock = worlds[0], learner.control.clock
-    state = int64(world.state)
+    state, limit = int64(world.state), time_limit or default_time_limit(0)
     while clock.step < clock.pause_at and clock.episode < last_episode:
         if world.length == 0:
             state = int64(draw_start(transitions, world))
+            _arrive(world, is_met, state)
             begin_episode(learner)
         while clock.step < clock.pause_at:
             action = act(learner, state)
@@ -58,7 +78,11 @@ def advance(learner: Learner, worlds: Array, transitions: Transitions, last_epis
                 return False
             outcome = draw(transitions, uint64(state * transitions.actions + action), world)
             reward, state, terminated = outcome.reward, int64(outcome.next), outcome.terminated
-            truncated = world.length + 1 >= time_limit
+            truncated = world.length + 1 >= limit
+            if rarely(truncated) and time_limit == 0:
+                truncated = world.length + 1 >= default_time_limit(world.states_met)
+            if not terminated:
+                _arrive(world, is_met, state)
             account(world, reward, transitions.gamma)
             observe(learner, reward, transitions.gamma, state, terminated, truncated)
             if rarely(terminated | truncated):

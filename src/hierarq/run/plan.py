@@ -46,14 +46,6 @@ class Plan:
             return math.log2(1 + done / FEWEST_STEPS) / math.log2(1 + self.budget / FEWEST_STEPS)
         return done / self.budget
 
-    def episode_limit(self, states: int) -> int:
-        return self.time_limit or default_time_limit(states)
-
-
-def default_time_limit(states: int) -> int:
-    """Long enough to wander over every state, but an episode that is stuck does not use up the run."""
-    return max(200, 4 * states)
-
 
 def make_plan(
     states: int,

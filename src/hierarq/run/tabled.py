@@ -47,7 +47,7 @@ class TableSetup(Setup):
 class TableTrial(Trial):
     def __init__(self, setup: TableSetup, plan: Plan, seed: int) -> None:
         super().__init__(setup.learner, plan, setup.layout, seed, setup.model.transitions.gamma)
-        self.setup, self.time_limit = setup, plan.episode_limit(setup.states)
+        self.setup = setup
         self.world["stream"] = streams(seed, WORLD)[0]
         self._walk: Walk | None = None
         self._policy, self._value = b"", np.nan
@@ -66,10 +66,14 @@ class TableTrial(Trial):
         kernel_for(self.learner, follow_greedy)(self.learner.struct, model.transitions, model.starts, walk)
         return walk
 
+    def _run_loop(self, learner: Learner, last_episode: int) -> bool:
+        transitions, is_met = self.setup.model.transitions, self.memory.array("is_met", self.setup.states, bool)
+        learn = kernel_for(learner, advance)
+        return learn(learner.struct, self.worlds, is_met, transitions, last_episode, self.plan.time_limit or 0)
+
     def _advance(self, last_step: int, last_episode: int) -> None:
-        self.clock["pause_at"], transitions = last_step, self.setup.model.transitions
-        learn = kernel_for(self.learner, advance)
-        if not learn(self.learner.struct, self.worlds, transitions, last_episode, self.time_limit):
+        self.clock["pause_at"] = last_step
+        if not self._run_loop(self.learner, last_episode):
             task, state = self.call_tree.nodes[self.clock["node"]].task.name, self.states[self.world["state"]]
             raise SettingError(f"the learner gives no open choice of task {task!r} a finite value in {state!r}.")
 

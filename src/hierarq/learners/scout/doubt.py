@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarq.jit import Array, hot_kernel, inline, int64, record
-from hierarq.learners.scout.effects import Effects
+from hierarq.learners.scout.effects import ENDED, Effects
 from hierarq.learners.scout.hashing import holds, mark, slot, table_size
 from hierarq.learners.scout.samples import Samples
 
@@ -27,7 +27,7 @@ class Novelty(NamedTuple):
 
 
 def new_novelty(samples: Samples, effects: Effects, pairs: int) -> Novelty:
-    columns, tested = effects.columns, effects.tested.any(axis=1)
+    columns, tested = effects.columns, effects.tested[:, ENDED:].any(axis=1)
     context = tested[:, : columns.action].copy()
     context[:, : columns.reward - columns.next_values] |= tested[:, columns.next_values : columns.reward]
     most = len(context) * (len(effects.values) + len(samples.codes))

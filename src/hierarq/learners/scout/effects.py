@@ -34,7 +34,6 @@ class Effects(NamedTuple):
     forest: Forest
     columns: Columns
     roots: Array  # [action, link]
-    parents: Array  # [action, link, column]
     tested: Array  # [action, link, column]: whether it matters to that action
     most_outcomes: Array  # by action: of any one pair
     values: Array  # keys of each (feature, value) seen
@@ -56,10 +55,9 @@ def learn_effects(samples: Samples, variables: int, prior: float) -> Effects:
     outcomes, (seen, actions) = samples.outcomes, samples.available.shape
     columns, links = columns_for(samples.codes.shape[1], variables), FIRST_CHANGE + variables + 1
     roots, most_outcomes = np.zeros((actions, links), np.int64), np.zeros(actions, np.int64)
-    parents = np.zeros((actions, links, columns.reward + 1), np.bool_)
-    tested, forest = np.zeros(parents.shape, np.bool_), new_forest()
+    tested, forest = np.zeros((actions, links, columns.reward + 1), np.bool_), new_forest()
     table, counts = _table_of(samples, columns)
-    masks, ones = np.zeros((len(table), seen), np.int64), np.ones(seen)
+    masks, ones, everywhere = np.zeros((len(table), seen), np.int64), np.ones(seen), np.arange(seen)
     for state in range(seen):
         for feature in range(columns.action):
             masks[feature, state] = samples.codes[state, feature]
@@ -75,22 +73,20 @@ def learn_effects(samples: Samples, variables: int, prior: float) -> Effects:
             masks[columns.action, state] = samples.available[state, action]
         for link in range(links - 1):
             if link == AVAILABLE:
-                root, found = grow(forest, masks, np.arange(seen), columns.action, ones, prior, mask_paths)
+                roots[action, link] = grow(forest, masks, everywhere, columns.action, ones, prior, mask_paths)
+                _collect(mask_paths, everywhere, tested[action, link])
             else:
                 if link >= FIRST_CHANGE:
                     _write_changes(table, going_on, columns, link - FIRST_CHANGE)
                 own = rows if link == ENDED else going_on
-                root, found = grow(forest, table, own, columns.action + link, counts, prior, paths)
+                roots[action, link] = grow(forest, table, own, columns.action + link, counts, prior, paths)
                 _collect(paths, rows, tested[action, link])
-            roots[action, link] = root
-            _copy(found, parents[action, link])
 
-    root, found = grow(forest, table, order, columns.reward, counts, prior, paths)
+    root = grow(forest, table, order, columns.reward, counts, prior, paths)
     for action in range(actions):
         roots[action, -1] = root
-        _copy(found, parents[action, -1])
         _collect(paths, order[first[action] : first[action + 1]], tested[action, -1])
-    return Effects(finished(forest), columns, roots, parents, tested, most_outcomes, _values(samples.codes))
+    return Effects(finished(forest), columns, roots, tested, most_outcomes, _values(samples.codes))
 
 
 @routine
@@ -170,12 +166,6 @@ def inputs_of(effects: Effects, action: int, link: int) -> set[int]:
 @inline
 def has_value(effects: Effects, feature: int, value: int) -> bool:
     return holds(effects.values, mark(feature, value))
-
-
-@inline
-def _copy(source: Array, target: Array) -> None:
-    for place in range(len(source)):
-        target[place] = source[place]
 
 
 @inline

@@ -11,11 +11,12 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, inline, int64, record, routine
-from hierarq.learners.scout.hashing import bucketed, numbered
+from hierarq.learners.scout.hashing import bucketed, numbered, picked
 
 # `gain` and `shared` are for the value being placed, which is `compared`: its labels' log odds, and their number.
 _GROUP = record(weight="f8", values="i8", kinds="i8", gain="f8", shared="i8", compared="i8")
 _ENTRY = record(weight="f8", group="i8", sibling="i8")  # of one label, listed by label; 0 ends a list
+_BITS = 64
 
 
 class Labels(NamedTuple):
@@ -31,6 +32,28 @@ class Grouping(NamedTuple):
     groups: Array  # by row
     sizes: Array  # by group: how many values it has
     score: float  # the log of its posterior odds against one group
+
+
+@routine
+def labels_at(labels: Labels, places: Array) -> Labels:
+    """Those at these places, numbered afresh, so that the work on them is in proportion to their number."""
+    numbers, kinds = numbered(picked(labels.numbers, places))
+    weights, priors = np.empty(len(places)), np.empty(kinds)
+    for place in range(len(places)):
+        weights[place] = labels.weights[places[place]]
+        priors[numbers[place]] = labels.priors[labels.numbers[places[place]]]
+    return Labels(numbers, weights, priors, labels.prior)
+
+
+@routine
+def _heaviest_first(numbers: Array, count: int, weights: Array) -> Array:
+    """The values by the binary length of their weight, so that well-known ones begin the groups."""
+    totals, ranks = np.zeros(count), np.empty(count, np.int64)
+    for place in range(len(numbers)):
+        totals[numbers[place]] += weights[place]
+    for value in range(count):
+        ranks[value] = _BITS - math.frexp(totals[value])[1]
+    return bucketed(ranks, _BITS)[0]
 
 
 @inline
@@ -49,7 +72,7 @@ def grouped(values: Array, labels: Labels, is_random: bool) -> Grouping:
     own, weights = np.empty(len(labels.priors), np.int64), np.empty(len(labels.priors))
     rivals, group_of = np.empty(count, np.int64), np.empty(len(values), np.int64)
     made, entered, score = 0, 0, -math.lgamma(count)
-    for value in range(count):
+    for value in _heaviest_first(numbers, count, labels.weights):
         rows = order[first[value] : first[value + 1]]
         kinds, weight = _sum_by_label(labels, rows, own, weights)
         score -= _log_rising(labels.prior, weight)

@@ -114,7 +114,7 @@ class Imagination:
     def _expand(self) -> None:
         """New states wait for their derived features only if some tree reads those."""
         sizes, described = self.predicted.sizes[0], self.size
-        waits = self.effects.parents[:, :, self._derived].any()
+        waits = self.effects.tested[:, :, self._derived].any()
         widest = int(self._widths.max())
         rows, chances = np.zeros((widest, self.effects.columns.reward + 1), np.int64), np.zeros(widest)
         while sizes["expanded"] < self.size:

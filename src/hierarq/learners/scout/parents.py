@@ -1,17 +1,18 @@
-"""The columns that a label depends on, where they determine it."""
+"""The columns that a label depends on."""
 
 import numpy as np
 
 from hierarq.jit import Array, routine
+from hierarq.learners.scout.grouping import Labels, grouped
 from hierarq.learners.scout.hashing import mark, numbered
 
 
 @routine
-def varying(table: Array, rows: Array, columns: int) -> Array:
-    """Whether each column of the table, among its first few, has two values in these rows."""
+def varying(table: Array, rows: Array, candidates: Array) -> Array:
+    """Whether each column of the table is a candidate, and has two values in these rows."""
     found = np.zeros(len(table), np.bool_)
-    for column in range(columns):
-        for row in rows:
+    for column in range(len(table)):
+        for row in rows[: len(rows) * candidates[column]]:
             if table[column, row] != table[column, rows[0]]:
                 found[column] = True
                 break
@@ -60,6 +61,25 @@ def fewest_parents(table: Array, rows: Array, labels: Array, candidates: Array) 
         if entries < fewest:
             best, fewest = parents, entries
     return best
+
+
+@routine
+def likeliest_parents(table: Array, rows: Array, labels: Labels, candidates: Array) -> Array:
+    """For a label that is left to chance: drop each column without which the others' groups are more probable."""
+    parents, contexts = candidates.copy(), contexts_of(table, rows, candidates)
+    highest = grouped(contexts, labels, len(rows) > 0).score
+    left = 0
+    for is_parent in parents:
+        left += is_parent
+    for column in range(len(parents)):
+        if parents[column] and left > 2:
+            _include(contexts, table, rows, column, -1)
+            grouping = grouped(contexts, labels, len(rows) > 0)
+            if grouping.score > highest and len(grouping.sizes) > 1:
+                parents[column], highest, left = False, grouping.score, left - 1
+            else:
+                _include(contexts, table, rows, column, 1)
+    return parents
 
 
 @routine

@@ -92,7 +92,7 @@ def expand(predicted: PredictedModel, effects: Effects, history: Counts, branche
 
 @inline
 def _seems_available(effects: Effects, action: int, row: Array) -> bool:
-    labels, _ = labels_for(effects.forest, effects.roots[action, AVAILABLE], effects.parents[action, AVAILABLE], row)
+    labels, _ = labels_for(effects.forest, effects.roots[action, AVAILABLE], row)
     return len(labels) != 1 or labels[0].label == 1
 
 
@@ -137,7 +137,7 @@ def _carry_over(predicted: PredictedModel, effects: Effects, branches: Branches,
             if target == NONE:
                 lost_to_room += chance
                 continue
-        rewards, _ = labels_for(forest, effects.roots[action, -1], effects.parents[action, -1], row)
+        rewards, _ = labels_for(forest, effects.roots[action, -1], row)
         reward = 0.0
         for entry in rewards:
             reward += entry.chance * np.int64(entry.label).view(np.float64)
@@ -161,8 +161,7 @@ def _branch_out(effects: Effects, branches: Branches, action: int) -> int:
             if link >= FIRST_CHANGE and rows[branch, effects.columns.ended]:
                 rows[branch, column] = 0
                 continue
-            root, parents = effects.roots[action, link], effects.parents[action, link]
-            labels, is_guess = labels_for(effects.forest, root, parents, rows[branch])
+            labels, is_guess = labels_for(effects.forest, effects.roots[action, link], rows[branch])
             if is_guess or len(labels) == 0 or count + len(labels) - 1 > branches.widths[action]:
                 return 0
             for entry in labels[1:]:

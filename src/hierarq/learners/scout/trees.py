@@ -1,57 +1,58 @@
-"""Decision trees from a row of columns to a distribution of labels. A branch is a group of one column's values."""
+"""Decision trees from a row of columns to a distribution of labels.
+
+A node tests one column, or as a last resort several together. Each branch is a group of the values found there.
+Leaves that seem to have the same distribution share it.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, inline, int64, record, routine
-from hierarq.learners.scout.grouping import Grouping, Labels, grouped
+from hierarq.learners.scout.grouping import Grouping, Labels, grouped, labels_at
 from hierarq.learners.scout.hashing import bucketed, claim, mark, numbered, picked, slot, table_size
-from hierarq.learners.scout.parents import contexts_of, fewest_parents, table_entries, varying
+from hierarq.learners.scout.parents import contexts_of, fewest_parents, likeliest_parents, table_entries, varying
 
-LEAF, CONTEXT = -1, -2  # in place of a column. The context is all of a tree's parents together
-# A value never seen takes the `usual` branch, which is `a guess` unless most values took it.
-TREE_NODE = record(column="i4", usual="i4", is_guess="?", first="i4", last="i4")
+# A value never seen takes the `usual` branch, which is 0 at a leaf. That is a guess unless most values took it.
+TREE_NODE = record(usual="i4", is_guess="?", first="i4", last="i4")
 LABEL = record(label="i8", chance="f8")
 
 
 class Forest(NamedTuple):
     nodes: Array
     labels: Array  # a leaf's are first..last-1
+    columns: Array  # likewise, those that any other node tests
     keys: Array  # of (node, value)
     children: Array  # by slot of those
 
 
 class GrowingForest(NamedTuple):
-    nodes: list[tuple[int, int, bool, int, int]]
+    nodes: list[tuple[int, bool, int, int]]
     labels: list[tuple[int, float]]
+    columns: list[int]
     branches: list[tuple[int, int]]  # a key, and its child
 
 
 @inline
-def labels_for(forest: Forest, root: int, parents: Array, columns: Array) -> tuple[Array, bool]:
+def labels_for(forest: Forest, root: int, row: Array) -> tuple[Array, bool]:
     """The labels of this row's leaf, and whether reaching it took a guess."""
-    node, is_guess = root, False
-    while forest.nodes[node].column != LEAF:
-        test, value = forest.nodes[node], int64(0)
-        if test.column == CONTEXT:
-            for column in range(len(parents)):
-                value += mark(column, columns[column]) if parents[column] else 0
-        else:
-            value = columns[test.column]
-        place = slot(forest.keys, mark(node, value))
-        is_guess |= test.is_guess and forest.keys[place] == 0
-        node = int64(forest.children[place] if forest.keys[place] else test.usual)
-    return forest.labels[forest.nodes[node].first : forest.nodes[node].last], is_guess
+    number, is_guess = root, False
+    while forest.nodes[number].usual:
+        node, value = forest.nodes[number], int64(0)
+        for column in forest.columns[node.first : node.last]:
+            value += mark(column, row[column])
+        place = slot(forest.keys, mark(number, value))
+        is_guess |= node.is_guess and forest.keys[place] == 0
+        number = int64(forest.children[place] if forest.keys[place] else node.usual)
+    return forest.labels[forest.nodes[number].first : forest.nodes[number].last], is_guess
 
 
 @routine
 def new_forest() -> GrowingForest:
     """Its node 0 is the tree of no samples. The other lists begin with an entry that is never read, for its type."""
     zero = int64(0)
-    return GrowingForest([(zero + LEAF, zero, zero > 0, zero, zero)], [(zero, 0.0)], [(mark(NONE, zero), zero)])
+    return GrowingForest([(zero, zero > 0, zero, zero)], [(zero, 0.0)], [zero], [(mark(zero, zero), zero)])
 
 
 @routine
@@ -59,114 +60,101 @@ def finished(growing: GrowingForest) -> Forest:
     nodes, labels = np.empty(len(growing.nodes), TREE_NODE), np.empty(len(growing.labels), LABEL)
     for place in range(len(nodes)):
         node = nodes[place]
-        node.column, node.usual, node.is_guess, node.first, node.last = growing.nodes[place]
+        node.usual, node.is_guess, node.first, node.last = growing.nodes[place]
     for place in range(len(labels)):
         labels[place].label, labels[place].chance = growing.labels[place]
+    columns = np.empty(len(growing.columns), np.int64)
+    for place in range(len(columns)):
+        columns[place] = growing.columns[place]
     keys = np.zeros(table_size(len(growing.branches)), np.int64)
     children = np.zeros(len(keys), np.int64)
     for key, child in growing.branches:
         children[claim(keys, key)] = child
-    return Forest(nodes, labels, keys, children)
+    return Forest(nodes, labels, columns, keys, children)
 
 
 @routine
 def grow(
     forest: GrowingForest, table: Array, rows: Array, target: int, counts: Array, prior: float, tested: Array
-) -> tuple[int, Array]:
-    """A tree for one column of the table [column, row], from those before it. Returns its root and its parents.
+) -> int:
+    """A tree for one column of the table [column, row], from those before it. Returns its root.
 
     Where those columns determine the label, the tree fits exactly, on as few of them as it can. Otherwise it splits
     only where that is more probable than not. `tested[column, row]` is set for each column that a row's path tests.
     """
     if len(rows) == 0:
-        return 0, np.zeros(len(table), np.bool_)
+        return 0
     numbers, kinds = numbered(picked(table[target], rows))
     order = bucketed(numbers, kinds)[0]
     rows, numbers = picked(rows, order), picked(numbers, order)
-    parents = varying(table, rows, target if kinds > 1 else 0)
+    parents = varying(table, rows, np.arange(len(table)) < (target if kinds > 1 else 0))
     is_random = table_entries(contexts_of(table, rows, parents), numbers) == 0
     if not is_random:
         parents = fewest_parents(table, rows, numbers, parents)
-    weights, total = np.empty(len(rows)), 0.0
-    for place in range(len(rows)):
-        weights[place] = counts[rows[place]] if is_random else 1.0
-        total += weights[place]
-    root = len(forest.nodes)
+    labels, root = _weighted(numbers, kinds, counts, rows, is_random, prior), len(forest.nodes)
     forest.nodes.append(forest.nodes[0])
-    shares = np.zeros(kinds)
-    for place in range(len(rows)):
-        shares[numbers[place]] += prior * weights[place] / total
-    everything = Labels(numbers, weights, shares, prior)
-    waiting = [(root, bucketed(numbers, kinds)[0])]
+    waiting, leaves = [(root, np.arange(len(rows)))], np.empty(len(rows), np.int64)
     while waiting:
         node, places = waiting.pop()
-        own_rows, labels = picked(rows, places), _some(everything, places)
-        column, values, grouping = _best_split(table, own_rows, labels, parents, is_random)
-        if column == LEAF:
-            _add_leaf(forest, node, table[target], own_rows, labels)
+        own_rows = picked(rows, places)
+        columns, grouping = _best_split(table, own_rows, labels_at(labels, places), parents, is_random)
+        if len(grouping.sizes) == 0:
+            for place in places:
+                leaves[place] = node
             continue
-        first_child = _add_split(forest, node, column, values, grouping)
-        for each in range(len(parents)):
-            for row in own_rows[: len(own_rows) * (each == column or (column == CONTEXT and parents[each]))]:
-                tested[each, row] = True
+        first_child = _add_split(forest, node, columns, contexts_of(table, own_rows, columns), grouping)
+        for column in range(len(columns)):
+            for row in own_rows[: len(own_rows) * columns[column]]:
+                tested[column, row] = True
         order, first = bucketed(grouping.groups, len(grouping.sizes))
         for group in range(len(grouping.sizes)):
             waiting.append((first_child + group, picked(places, order[first[group] : first[group + 1]])))
-    return root, parents
+    _add_leaves(forest, leaves, picked(table[target], rows), labels, is_random)
+    return root
 
 
 @routine
-def _some(labels: Labels, places: Array) -> Labels:
-    """Those at these places, numbered afresh, so that the work on them is in proportion to their number."""
-    numbers, kinds = numbered(picked(labels.numbers, places))
-    weights, priors = np.empty(len(places)), np.empty(kinds)
-    for place in range(len(places)):
-        weights[place] = labels.weights[places[place]]
-        priors[numbers[place]] = labels.priors[labels.numbers[places[place]]]
-    return Labels(numbers, weights, priors, labels.prior)
-
-
-@routine
-def _best_split(
-    table: Array, rows: Array, labels: Labels, parents: Array, is_random: bool
-) -> tuple[int, Array, Grouping]:
-    """A column, its values and their groups. The context is the last resort."""
-    chosen, chosen_values, best = int64(LEAF), rows, Grouping(rows, rows, 0.0)
-    if len(labels.priors) == 1:
-        return chosen, chosen_values, best
-    candidates = 0
-    for is_parent in parents:
-        candidates += is_parent
-    highest = math.log(candidates + 1) if is_random else -np.inf  # the price of naming a column
-    for column in range(len(parents) + 1):
-        is_context = column == len(parents)
-        if (chosen == LEAF and candidates > 1) if is_context else parents[column]:
-            values = contexts_of(table, rows, parents) if is_context else picked(table[column], rows)
-            grouping = grouped(values, labels, is_random)
-            if len(grouping.sizes) > 1 and grouping.score > highest:
-                chosen, chosen_values, best = CONTEXT if is_context else column, values, grouping
-                highest = grouping.score
-    return chosen, chosen_values, best
-
-
-@routine
-def _add_leaf(forest: GrowingForest, node: int, targets: Array, rows: Array, labels: Labels) -> None:
-    first, total = len(forest.labels), 0.0
-    for weight in labels.weights:
-        total += weight
-    weight = 0.0
+def _weighted(numbers: Array, kinds: int, counts: Array, rows: Array, is_random: bool, prior: float) -> Labels:
+    """Where nothing is random, seeing a row again tells nothing."""
+    weights, shares, total = np.empty(len(rows)), np.zeros(kinds), 0.0
     for place in range(len(rows)):
-        weight += labels.weights[place]
-        if place + 1 == len(rows) or labels.numbers[place + 1] != labels.numbers[place]:
-            forest.labels.append((targets[rows[place]], weight / total))
-            weight = 0.0
-    forest.nodes[node] = int64(LEAF), int64(0), first < 0, first, len(forest.labels)
+        weights[place] = counts[rows[place]] if is_random else 1.0
+        total += weights[place]
+    for place in range(len(rows)):
+        shares[numbers[place]] += prior * weights[place] / total
+    return Labels(numbers, weights, shares, prior)
 
 
 @routine
-def _add_split(forest: GrowingForest, node: int, column: int, values: Array, grouping: Grouping) -> int:
+def _best_split(table: Array, rows: Array, labels: Labels, parents: Array, is_random: bool) -> tuple[Array, Grouping]:
+    """The columns to test, and the groups of their values. There are no groups if this should be a leaf."""
+    chosen, best = parents, Grouping(rows[:0], rows[:0], 0.0)
+    if len(labels.priors) == 1:
+        return chosen, best
+    candidates, count = varying(table, rows, parents), 0
+    for is_candidate in candidates:
+        count += is_candidate
+    highest = math.log(count + 1) if is_random else -np.inf  # the price of naming a column
+    for column in range(len(candidates) + 1):
+        if column < len(candidates) and candidates[column]:
+            columns = np.arange(len(candidates)) == column
+        elif column == len(candidates) and count > 1 and len(best.sizes) == 0:
+            columns = likeliest_parents(table, rows, labels, candidates) if is_random else candidates
+        else:
+            continue
+        grouping = grouped(contexts_of(table, rows, columns), labels, is_random)
+        if len(grouping.sizes) > 1 and grouping.score > highest:
+            chosen, best, highest = columns, grouping, grouping.score
+    return chosen, best
+
+
+@routine
+def _add_split(forest: GrowingForest, node: int, columns: Array, values: Array, grouping: Grouping) -> int:
     """Returns its first child."""
-    first_child, usual, sizes = len(forest.nodes), 0, grouping.sizes
+    first_child, first_column, usual, sizes = len(forest.nodes), len(forest.columns), 0, grouping.sizes
+    for column in range(len(columns)):
+        if columns[column]:
+            forest.columns.append(column)
     for group in range(len(sizes)):
         forest.nodes.append(forest.nodes[0])
         usual = group if sizes[group] > sizes[usual] else usual
@@ -176,5 +164,24 @@ def _add_split(forest: GrowingForest, node: int, column: int, values: Array, gro
         if numbers[place] == added:
             forest.branches.append((mark(node, values[place]), first_child + grouping.groups[place]))
             added += 1
-    forest.nodes[node] = column, first_child + usual, 2 * sizes[usual] < count, int64(0), int64(0)
+    forest.nodes[node] = first_child + usual, 2 * sizes[usual] < count, first_column, len(forest.columns)
     return first_child
+
+
+@routine
+def _add_leaves(forest: GrowingForest, leaves: Array, targets: Array, labels: Labels, is_random: bool) -> None:
+    """`leaves` and `targets` are each row's node and label."""
+    grouping = grouped(leaves, labels, is_random)
+    order, first = bucketed(grouping.groups, len(grouping.sizes))
+    for group in range(len(grouping.sizes)):
+        places, first_label = order[first[group] : first[group + 1]], len(forest.labels)
+        total, weight = 0.0, 0.0
+        for place in places:
+            total += labels.weights[place]
+        for turn in range(len(places)):
+            weight += labels.weights[places[turn]]
+            if turn + 1 == len(places) or targets[places[turn + 1]] != targets[places[turn]]:
+                forest.labels.append((targets[places[turn]], weight / total))
+                weight = 0.0
+        for place in places:
+            forest.nodes[leaves[place]] = int64(0), first_label < 0, first_label, len(forest.labels)
