@@ -18,10 +18,11 @@ from hierarq.exact.compiled import nothing_to_call
 from hierarq.jit import Array
 from hierarq.jit.kernels import kernel_for, specialise
 from hierarq.learners.core.binding import fill_new_cells
+from hierarq.learners.core.control import default_time_limit
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.notes import Notes
 from hierarq.run.freezing import Frozen
-from hierarq.run.loop import ACT, LEARN, REBUILD, TERMINATED, TRUNCATED, default_time_limit, greedy_step, live_step
+from hierarq.run.loop import ACT, LEARN, REBUILD, TERMINATED, TRUNCATED, greedy_step, live_step
 from hierarq.run.observations import Observations, empty_layout, listed
 from hierarq.run.plan import NO_LIMIT, Plan
 from hierarq.run.sampled_value import final_value, rough_value

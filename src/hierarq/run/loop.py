@@ -5,7 +5,7 @@ import numpy as np
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record, uint64
 from hierarq.jit.intrinsics import keep_loops_rolled
-from hierarq.learners.core.control import NEEDS_REBUILD
+from hierarq.learners.core.control import NEEDS_REBUILD, default_time_limit
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.stack import act, begin_episode, next_chooser, observe
 from hierarq.tables.model import Transitions, draw, draw_start
@@ -25,12 +25,6 @@ WORLD = record(
     returns="f8",  # summed over all finished episodes
     returns_per_step="f8",  # likewise
 )
-
-
-@inline
-def default_time_limit(states: int) -> int:
-    """Long enough to wander over these states, but an episode that is stuck does not use up the run."""
-    return max(200, 4 * states)
 
 
 @inline

@@ -11,7 +11,7 @@ from hierarq.describe.task import Task
 from hierarq.errors import SettingError, is_number, whole_number
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.policy import Policy
-from hierarq.run.loop import default_time_limit
+from hierarq.learners.core.control import default_time_limit
 from hierarq.soar.kernel import Kernel
 from hierarq.soar.rules import FINISH, Rules
 from hierarq.tables.explore import model_of

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hierarq.jit import Array, Record, record
+from hierarq.jit import Array, Record, inline, record
 from hierarq.learners.core.cache import GreedyCache
 from hierarq.learners.core.schedules import RATE
 
@@ -46,3 +46,9 @@ class Control(NamedTuple):
     settings: Array
     edges_are_actions: bool  # whether each edge has its action's number, which spares a look-up
     tracks_errors: bool  # whether any task has an automatic temperature
+
+
+@inline
+def default_time_limit(states: int) -> int:
+    """Long enough to wander over these states, but an episode that is stuck does not use up the run."""
+    return max(200, 4 * states)

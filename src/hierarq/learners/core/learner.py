@@ -182,6 +182,9 @@ class Learner(Rule):
         """Whether its policy has settled since it was last asked, or None to have that judged from its main table."""
         return None
 
+    def may_be_steady_by_luck(self) -> bool:
+        return self.has_met_chance()
+
     def retire(self) -> bool:
         """Free what only further learning would need. True if arrays have moved."""
         return False

@@ -28,7 +28,9 @@ class Review(NamedTuple):
 
 def review(learner: Learner, gamma: float) -> Review:
     is_steady = learner.is_steady()
-    return Review(_table_is_steady(learner, gamma) if is_steady is None else is_steady, learner.has_met_chance())
+    if is_steady is None:
+        is_steady = _table_is_steady(learner, gamma)
+    return Review(is_steady, is_steady and learner.may_be_steady_by_luck())
 
 
 def _table_is_steady(learner: Learner, gamma: float) -> bool:

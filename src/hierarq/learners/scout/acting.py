@@ -19,7 +19,7 @@ from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.step import Step
 from hierarq.learners.core.table import TALLY
 from hierarq.learners.scout.constants import Constants
-from hierarq.learners.scout.doubt import TRACK_RECORD, Novelty, doubt_of, is_crowded, note_first_try
+from hierarq.learners.scout.doubt import TRACK_RECORD, Novelty, Untried, doubt_of, is_crowded, note_first_try
 from hierarq.learners.scout.optimism import Surplus, optimistic_edge, point_at
 from hierarq.learners.scout.planning import LOWEST
 from hierarq.learners.scout.predictions import BLIND, GUESSED, PredictedModel, place_of, target_of
@@ -29,9 +29,9 @@ from hierarq.tables.tree import ROOT
 SCOUT_STATE = record(
     here="i8",  # the current state, in the plan's numbering
     placed="i8",  # how many of the states seen have such a number
-    planned_at="i8",  # a step, as are the next three
+    unforeseen_starts="i8",
+    planned_at="i8",  # a step, as are the next two
     surprised_at="i8",
-    first_tried_at="i8",
     round_ends="i8",
     search_left="f8",  # the steps of this round that it may still spend searching
     is_due="?",  # for a new plan
@@ -47,10 +47,12 @@ class ScoutRule(Learner):
 
     def begin_step(self, state: int) -> None:
         status, clock = self.status, self.control.clock
+        states_known = self.graph.predicted.sizes[0].states
         status.here = self.locate(state)
         is_start = self.control.frames[ROOT].began == clock.step
         if rarely(is_start):
-            self.history.seen[self.history.number[state] - 1].is_start = True
+            status.unforeseen_starts += status.here >= states_known
+            self.note_start(self.history.seen[self.history.number[state] - 1])
             status.is_exhausted, self.graph.state.most_doubt = False, 1.0
             self.graph.state.search += 1
         if rarely(is_start or clock.step >= status.round_ends):
@@ -58,6 +60,18 @@ class ScoutRule(Learner):
             point = point_at(self.surplus, status.here, ROOT)
             if point == NONE or self.surplus.points[point].is_lost:
                 self.search_on()
+
+    def note_start(self, seen: Record) -> None:
+        graph = self.graph
+        if not seen.is_start:
+            seen.is_start, graph.starts[graph.state.starts] = True, self.status.here
+            graph.state.starts += 1
+            forget_searches(graph)
+
+    def doubt_of_restart(self) -> float:
+        """The chance that the next episode starts in a state that it has not imagined."""
+        episodes = self.control.clock.episode
+        return self.constants.x4 * ((self.status.unforeseen_starts - 1) / episodes if episodes else 1.0)
 
     def begin_round_if_due(self) -> None:
         status, step = self.status, self.control.clock.step
@@ -98,52 +112,64 @@ class ScoutRule(Learner):
             return
         status, history, terminated = self.status, self.history, step.next_node == NONE
         action = int64(self.tree.edges[step.edge].action)
-        source, pair = int64(history.number[step.state]) - 1, status.here * history.actions + action
-        there = int64(NONE) if terminated else self.locate(step.next_state)
+        own_pair = (int64(history.number[step.state]) - 1) * history.actions + action
+        is_first_try = history.pairs[own_pair].tries == 0
+        if rarely(is_first_try):
+            self.judge_forecast(self.untried(status.here, action), step)
+        if not terminated:
+            self.locate(step.next_state)
         target = int64(NONE) if terminated else int64(history.number[step.next_state]) - 1
-        outcome = outcome_of(history, source * history.actions + action, target, self.control)
-        if rarely(outcome.count == 0):
-            self.note_new_outcome(pair, there, step.reward, history.pairs[outcome.pair].tries)
+        outcome = outcome_of(history, own_pair, target, self.control)
+        if rarely(outcome.count == 0) and not is_first_try:
+            status.has_met_chance = True
+            self.note_new_link()
         status.has_met_chance |= outcome.count > 0 and step.reward != outcome.reward
         count(history, outcome, step.reward, step.exit_discount)
+        pair = status.here * history.actions + action
         if pair < len(self.surplus.tries):
             self.surplus.tries[pair] += 1
-        now = self.control.clock.step
-        if rarely(now >= status.round_ends) and self.has_news_since(status.planned_at):
+        if rarely(self.control.clock.step >= status.round_ends) and self.is_plan_old():
             self.ask_for_plan()
 
-    def has_news_since(self, step: int) -> bool:
+    def is_plan_old(self) -> bool:
         """Where nothing is random and all goes as foreseen, only the bounds change, and slowly."""
-        status = self.status
-        return status.has_met_chance or status.surprised_at > step or self.control.clock.step >= 2 * step
+        status, now = self.status, self.control.clock.step
+        return status.has_met_chance or status.surprised_at > status.planned_at or now >= 2 * status.planned_at
 
     def ask_for_plan(self) -> None:
         self.status.is_due, self.control.clock.pause_at = True, NEEDS_REBUILD
 
-    def note_new_outcome(self, pair: int, there: int, reward: float, tries: int) -> None:
-        status, predicted, now = self.status, self.graph.predicted, self.control.clock.step
-        if tries:
-            status.has_met_chance, status.is_exhausted = True, False
-            forget_searches(self.graph)
-            return
+    def note_new_link(self) -> None:
+        self.status.is_exhausted = False
+        forget_searches(self.graph)
+
+    def judge_forecast(self, untried: Untried, step: Step) -> None:
+        predicted, pair = self.graph.predicted, untried.pair
+        there = int64(NONE) if step.next_node == NONE else self.locate(step.next_state)
         is_guess, is_foreseen = predicted.knowledge[pair] == GUESSED, False
         for index in range(predicted.first[pair], predicted.first[pair + is_guess]):
-            is_foreseen |= target_of(predicted, index) == there and predicted.outcomes[index].reward == reward
-        codes = predicted.codes[pair // self.history.actions]
-        note_first_try(self.novelty, self.records, codes, pair, self.constants.prior, is_guess and not is_foreseen)
-        status.first_tried_at = now
+            is_foreseen |= target_of(predicted, index) == there and predicted.outcomes[index].reward == step.reward
+        note_first_try(self.novelty, untried, self.constants.prior, is_guess and not is_foreseen)
         if not is_foreseen:
-            status.surprised_at, status.is_exhausted = now, False
-            forget_searches(self.graph)
+            self.status.surprised_at = self.control.clock.step
+            self.note_new_link()
             self.search_on()
         if is_crowded(self.novelty):
             self.ask_for_plan()
 
-    def doubt(self, state: int, action: int) -> float:
+    def untried(self, state: int, action: int) -> Untried:
         predicted, pair = self.graph.predicted, state * self.history.actions + action
-        if predicted.knowledge[pair] == BLIND:
+        to_unseen, to_itself = 0.0, 0.0
+        for index in range(predicted.first[pair], predicted.first[pair + (predicted.knowledge[pair] == GUESSED)]):
+            target, chance = target_of(predicted, index), predicted.probability[index]
+            to_unseen += chance * (target != NONE and self.graph.seen[target] == 0)
+            to_itself += chance * (target == state)
+        return Untried(pair, action, predicted.codes[state], to_unseen, 2 * to_itself * self.constants.x1 > 1, self.records[action])
+
+    def doubt(self, state: int, action: int) -> float:
+        if self.graph.predicted.knowledge[state * self.history.actions + action] == BLIND:
             return 1.0
-        return doubt_of(self.novelty, self.records, predicted.codes[state], pair, self.constants.prior)[0]
+        return doubt_of(self.novelty, self.untried(state, action), self.constants.prior)[0]
 
     def locate(self, row: int) -> int:
         """The row's state in the plan."""
@@ -170,8 +196,8 @@ class ScoutRule(Learner):
             graph.tree.ends[state, node] = self.tree.ends[row, node]
         graph.place[seen], graph.seen[state], status.placed = state, seen + 1, seen + 1
         if not is_foreseen:
-            status.surprised_at, status.is_exhausted = self.control.clock.step + 1, False
-            forget_searches(graph)
+            status.surprised_at = self.control.clock.step + 1
+            self.note_new_link()
         if sizes.states + ROOM > len(graph.seen):
             self.ask_for_plan()
 
@@ -212,7 +238,7 @@ class ScoutRule(Learner):
     @compiled_field
     def records(self) -> Array:
         """[action, reason]"""
-        shape = self.history.actions, self.codes.shape[1] + 2
+        shape = self.history.actions, self.codes.shape[1] + 4
         return self.memory.arrays.setdefault("track_records", np.zeros(shape, TRACK_RECORD))
 
     @compiled_field
@@ -228,7 +254,7 @@ class ScoutRule(Learner):
         arrays, state = self.memory.arrays, self.memory.record("search_state", SEARCH_STATE)
         tree = self.tree._replace(allowed=arrays["plan_allowed"], ends=arrays["plan_ends"])
         place = self.memory.array("plan_place", len(self.history.seen), np.int32)
-        lists = (arrays[f"plan_{name}"] for name in ("seen", "visits", "queue"))
+        lists = (arrays[f"plan_{name}"] for name in ("seen", "starts", "visits", "queue"))
         return SearchGraph(self.kept(PredictedModel), tree, place, *lists, state)
 
     @compiled_field

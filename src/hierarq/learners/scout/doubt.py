@@ -1,29 +1,39 @@
 """The chance that an untried pair will surprise the model.
 
 There are several reasons to doubt a forecast. The action may never have been tried with this value of some feature, or
-with these values of all the features that it is known to depend on; and it has never been tried in this very state.
-For each action and reason, the chance is the rate at which that reason has been borne out.
+with these values of all the features that it is known to depend on. It has never been tried in this very state. And it
+may lead to a state that has never been seen. The chance is the highest rate at which one of these has been borne out.
+
+Rates are kept for each action. Those of forecasts that nothing will happen are kept apart, since no plan tests them.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hierarq.jit import Array, hot_kernel, inline, int64, record
+from hierarq.jit import Array, Record, hot_kernel, inline, int64, record
 from hierarq.learners.scout.effects import ENDED, Effects
 from hierarq.learners.scout.hashing import holds, mark, slot, table_size
 from hierarq.learners.scout.samples import Samples
 
 TRACK_RECORD = record(tries="f8", surprises="f8")  # of first tries for which a reason held
+CONTEXT, IDLE_CONTEXT, STATE, NEXT_STATE = range(-4, 0)  # the last reasons. Before them comes one for each feature
 
 
 class Novelty(NamedTuple):
-    """The reasons are numbered by feature; then come the context, and the state."""
-
     keys: Array  # of each (action, reason, value) that has been tried
     used: Array  # one entry: how many those are
     context: Array  # [action, feature]: whether the action is known to depend on it
-    is_familiar: Array  # by pair: whether only the last reason is left
+    is_familiar: Array  # by pair: whether its features and context have all been tried
+
+
+class Untried(NamedTuple):
+    pair: int
+    action: int
+    codes: Array  # of its state
+    to_unseen: float  # the chance that it leads to a state never seen
+    is_idle: bool  # whether nothing is expected to happen
+    records: Array  # its action's, by reason
 
 
 def new_novelty(samples: Samples, effects: Effects, pairs: int) -> Novelty:
@@ -45,6 +55,7 @@ def _note_samples(novelty: Novelty, samples: Samples) -> None:
 
 @inline
 def _key(novelty: Novelty, codes: Array, action: int, reason: int) -> int:
+    """For a feature or, one past the last of those, the context."""
     key = mark(-1 - reason, action)
     if reason < len(codes):
         return key + mark(reason, codes[reason])
@@ -69,31 +80,41 @@ def is_crowded(novelty: Novelty) -> bool:
 
 
 @inline
-def doubt_of(novelty: Novelty, records: Array, codes: Array, pair: int, prior: float) -> tuple[float, int]:
-    """The chance, and the reason that gives it. `records` is [action, reason]."""
-    action, state_reason = pair % len(records), len(codes) + 1
-    chosen, highest = int64(state_reason), _rate(records, action, state_reason, prior)
-    if not novelty.is_familiar[pair]:
+def doubt_of(novelty: Novelty, untried: Untried, prior: float) -> tuple[float, int]:
+    """The chance, and the reason that gives it."""
+    chosen, highest = int64(STATE), _rate(untried.records[STATE], prior)
+    of_next_state = untried.to_unseen * _rate(untried.records[NEXT_STATE], prior)
+    if of_next_state >= highest:
+        chosen, highest = int64(NEXT_STATE), of_next_state
+    if not novelty.is_familiar[untried.pair]:
         is_familiar = True
-        for reason in range(state_reason):
-            if not holds(novelty.keys, _key(novelty, codes, action, reason)):
-                is_familiar = False
-                if _rate(records, action, reason, prior) >= highest:
-                    chosen, highest = int64(reason), _rate(records, action, reason, prior)
-        novelty.is_familiar[pair] = is_familiar
+        for place in range(len(untried.codes) + 1):
+            if not holds(novelty.keys, _key(novelty, untried.codes, untried.action, place)):
+                is_familiar, rate = False, _rate(untried.records[_reason(untried, place)], prior)
+                if rate >= highest:
+                    chosen, highest = _reason(untried, place), rate
+        novelty.is_familiar[untried.pair] = is_familiar
     return highest, chosen
 
 
 @inline
-def _rate(records: Array, action: int, reason: int, prior: float) -> float:
-    return (records[action, reason].surprises + prior) / (records[action, reason].tries + prior)
+def _reason(untried: Untried, place: int) -> int:
+    if place < len(untried.codes):
+        return int64(place)
+    return int64(IDLE_CONTEXT if untried.is_idle else CONTEXT)
 
 
 @inline
-def note_first_try(novelty: Novelty, records: Array, codes: Array, pair: int, prior: float, is_wrong: bool) -> None:
+def _rate(track_record: Record, prior: float) -> float:
+    return (track_record.surprises + prior) / (track_record.tries + prior)
+
+
+@inline
+def note_first_try(novelty: Novelty, untried: Untried, prior: float, is_wrong: bool) -> None:
     """Every reason that held has had a try. A wrong forecast bears out the strongest."""
-    action, state_reason = pair % len(records), len(codes) + 1
-    records[action, doubt_of(novelty, records, codes, pair, prior)[1]].surprises += is_wrong
-    records[action, state_reason].tries += 1
-    for reason in range(state_reason):
-        records[action, reason].tries += _is_new(novelty, _key(novelty, codes, action, reason))
+    records = untried.records
+    records[doubt_of(novelty, untried, prior)[1]].surprises += is_wrong
+    records[STATE].tries += 1
+    records[NEXT_STATE].tries += untried.to_unseen
+    for place in range(len(untried.codes) + 1):
+        records[_reason(untried, place)].tries += _is_new(novelty, _key(novelty, untried.codes, untried.action, place))

@@ -1,5 +1,6 @@
 """The setting of `scout`, and its work between pauses of the loop: planning, and concluding a greedy policy."""
 
+import itertools
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +10,8 @@ from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.reading import View
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError
-from hierarq.exact.chain import chain_values
-from hierarq.exact.process import owners
 from hierarq.jit import Array, record
-from hierarq.learners.core.control import NEVER
+from hierarq.learners.core.control import NEVER, default_time_limit
 from hierarq.learners.core.counts import count_notes, restore_counts
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.notes import Columns, Notes
@@ -20,6 +19,7 @@ from hierarq.learners.core.settling import MOST_LOSS, MOST_NEW
 from hierarq.learners.scout.acting import ScoutRule
 from hierarq.learners.scout.doubt import new_novelty
 from hierarq.learners.scout.imagination import Imagination, places_of
+from hierarq.learners.scout.losses import chosen_edges, loss_in_sampled_model, loss_of_older
 from hierarq.learners.scout.optimism import new_surplus
 from hierarq.learners.scout.planning import LOWEST, ModelPlan, plan_in_model
 from hierarq.learners.scout.samples import SAMPLE
@@ -85,7 +85,7 @@ class Scout(ScoutRule):
         status["may_leave"] |= step > 2 * status["surprised_at"] > 0
         imagination = self.imagine()
         plan = self._plan(imagination, bool(status["may_leave"]))
-        self.keep(new_surplus(imagination, plan, self.constants))
+        self.keep(new_surplus(plan, self.constants))
         self.keep(new_novelty(imagination.samples, imagination.effects, len(imagination.predicted.knowledge)))
         self._keep_graph(imagination, plan)
         status["is_due"], status["is_exhausted"] = False, False
@@ -97,9 +97,10 @@ class Scout(ScoutRule):
         arrays["plan_allowed"], arrays["plan_ends"] = (grown(each, room)[:room] for each in plan.tree[2:4])
         arrays["plan_place"], arrays["plan_seen"] = np.arange(seen, dtype=np.int32), np.zeros(room, np.int32)
         arrays["plan_seen"][:seen] = np.arange(1, seen + 1)
-        points = arrays["plan_ends"].size
+        starts, points = np.flatnonzero(self.history.seen["is_start"]), arrays["plan_ends"].size + 1
+        arrays["plan_starts"] = np.append(starts, np.zeros(room - len(starts), int))
         arrays["plan_visits"], arrays["plan_queue"] = np.zeros(points, VISIT), np.zeros(points, np.int64)
-        arrays["search_state"] = np.array([(1, NEVER, 1.0, 0)], SEARCH_STATE)
+        arrays["search_state"] = np.array([(1, NEVER, 1.0, 0, len(starts))], SEARCH_STATE)
 
     def _greedy_plan(self, imagination: Imagination, everywhere: bool = False) -> ModelPlan:
         tries = np.zeros((imagination.size, self.history.actions), int)
@@ -150,30 +151,26 @@ class Scout(ScoutRule):
         """Whether it has nothing left to try, and its last two policies lose little in its present model."""
         last, step = self.memory.record("review", REVIEW, loss=np.inf), int(self.control.clock["step"])
         tried = np.count_nonzero(self.history.pairs["tries"])
-        is_thorough = tried - last["tried"] <= MOST_NEW * tried * self.has_met_chance()
+        has_had_time = step - last["step"] >= 2 * default_time_limit(int(self.history.totals["states"]))
+        is_thorough = has_had_time and tried - last["tried"] <= MOST_NEW * tried * self.has_met_chance()
         loss = self._loss_since_review() if self.has_met_chance() else 0.0
         is_steady = is_thorough and loss + last["loss"] <= MOST_LOSS
         self.memory.arrays["review"][0] = step, tried, loss
         return bool(is_steady)
 
     def _loss_since_review(self) -> float:
-        """What the last review's choices lose from the starts, as a share of the rewards on the way."""
-        imagination = self.imagine()
+        imagination, old_edges = self.imagine(), self.memory.arrays.get("review_edges")
         plan = self._greedy_plan(imagination)
-        owner = owners(plan.process)
-        states, nodes = plan.walk.states[owner], plan.walk.nodes[owner]
-        edges = np.full(plan.walk.number.shape, NONE)
-        if (old := self.memory.arrays.get("review_edges")) is not None:
-            edges[: len(old)] = old
-        policy, was_chosen = plan.policy.copy(), np.flatnonzero(edges[states, nodes] == plan.process.edge)
-        policy[owner[was_chosen]] = was_chosen
-        edges[states[plan.policy], nodes[plan.policy]] = plan.process.edge[plan.policy]
-        self.memory.arrays["review_edges"] = edges[: imagination.seen].copy()
-        starts = plan.walk.number[np.flatnonzero(self.history.seen["is_start"]), ROOT] - 1
-        now, before = plan.values.value[starts].sum(), chain_values(plan.process, policy).value[starts].sum()
-        if old is None or before == now:
-            return np.inf if old is None else 0.0
-        return float((now - before) / max(abs(now), MOST_LOSS * plan.values.scale[starts].sum(), now - before))
+        self.memory.arrays["review_edges"] = chosen_edges(plan, imagination.seen)
+        return np.inf if old_edges is None else loss_of_older(plan, old_edges)
+
+    def may_be_steady_by_luck(self) -> bool:
+        """Whether its plan loses much, over a few models that its experience cannot tell from its own."""
+        if not self.has_met_chance():
+            return False
+        plan, random = self._greedy_plan(self.imagine()), np.random.default_rng(int(self.control.clock["step"]))
+        losses = (loss_in_sampled_model(plan, random) for _ in range(round(self.constants.draws)))
+        return any(total > MOST_LOSS for total in itertools.accumulate(losses))
 
     def retire(self) -> bool:
         for name, array in self.memory.arrays.items():

@@ -21,10 +21,7 @@ from hierarq.exact.optimise import best_choices
 from hierarq.exact.process import owners
 from hierarq.jit import Array, hot_kernel, inline, int64, record
 from hierarq.learners.scout.constants import Constants
-from hierarq.learners.scout.imagination import Imagination
 from hierarq.learners.scout.planning import ModelPlan
-from hierarq.learners.scout.predictions import PredictedModel, target_of
-from hierarq.tables.tree import ROOT, Tree, in_control
 
 # `known` and `unseen` are the bonus's two numerators. `restart` is the discounted chance that the episode ends.
 CHOICE = record(surplus="f8", gap="f8", known="f8", unseen="f8", restart="f8", pair="i8", edge="i4", first_link="i4")
@@ -40,58 +37,26 @@ class Surplus(NamedTuple):
     tries: Array  # by pair
 
 
-def new_surplus(imagination: Imagination, plan: ModelPlan, constants: Constants) -> Surplus:
-    process, history = plan.process, imagination.history
-    tries = plan.summaries["tries"].copy()
+def new_surplus(plan: ModelPlan, constants: Constants) -> Surplus:
+    process, tries, is_action = plan.process, plan.summaries["tries"].copy(), plan.pairs != NONE
     z_squared = constants.optimism * (tries.sum() / max(np.count_nonzero(tries), 1)) ** constants.growth
     q, value = np.maximum(plan.q, plan.worst), np.maximum(plan.values.value, plan.worst)
-    gaps, is_action = np.maximum(value[owners(process)] - q, 0), plan.pairs != NONE
-    is_real = is_action & (q > plan.worst) & ~best_choices(process, plan.values)
-    usual_gap = np.median(gaps[is_real]) if is_real.any() else np.abs(history.outcomes["reward"]).max() or 1.0
-    variances = np.zeros(len(gaps))
-    _variances(imagination.predicted, plan.tree, plan.walk.number, value, process.edge, plan.pairs, plan.gamma, variances)
-    variances += plan.summaries["noise"][plan.pairs] * is_action
+    gaps = np.maximum(value[owners(process)] - q, 0)
+    is_worse = is_action & (q > plan.worst) & ~best_choices(process, plan.values)
+    usual_gap = np.median(gaps[is_worse]) if is_worse.any() else np.abs(process.reward).max(initial=0) or 1.0
     kept = np.where(is_action, 1 - 1 / constants.horizon, 1.0)
 
     choices, links = np.zeros(len(gaps) + 1, CHOICE), np.zeros(len(process.target), LINK)
     choices["first_link"], own = process.first_link, choices[:-1]
     own["gap"], own["pair"], own["edge"] = gaps, plan.pairs, process.edge
-    own["known"], own["unseen"] = np.sqrt(z_squared * variances), z_squared * (gaps + usual_gap)
+    own["known"], own["unseen"] = np.sqrt(z_squared * plan.variances), z_squared * (gaps + usual_gap * constants.x2) * constants.x3
     own["restart"] = kept * plan.gamma * process.ending
     links["weight"], links["target"] = process.weight * np.repeat(kept, np.diff(process.first_link)), process.target
     points = np.zeros(len(value) + 1, POINT)
     points["first_choice"], points["is_lost"][:-1] = process.first_choice, value <= plan.worst
     surplus = Surplus(plan.walk.number, points, choices, links, tries)
-    starts = np.flatnonzero(history.seen["is_start"])
-    _sweep(surplus, plan.walk.number[starts, ROOT] - 1, math.ceil(2 * constants.horizon))
+    _sweep(surplus, plan.starts, math.ceil(2 * constants.horizon))
     return surplus
-
-
-@hot_kernel
-def _variances(
-    predicted: PredictedModel,
-    tree: Tree,
-    number: Array,
-    value: Array,
-    edges: Array,
-    pairs: Array,
-    gamma: float,
-    variances: Array,
-) -> None:
-    """Of r + γ V(s′) over each action's outcomes."""
-    for choice in range(len(pairs)):
-        if pairs[choice] == NONE:
-            continue
-        mean, weight = 0.0, 0.0
-        for index in range(predicted.first[pairs[choice]], predicted.first[pairs[choice] + 1]):
-            target, chance = target_of(predicted, index), predicted.probability[index]
-            gain = predicted.outcomes[index].reward
-            if target != NONE:
-                chooser = in_control(tree, int64(tree.edges[edges[choice]].node), target, ROOT)
-                gain += gamma * value[number[target, chooser] - 1]
-            error, weight = gain - mean, weight + chance
-            mean += error * (chance / weight)
-            variances[choice] += chance * abs(error * (gain - mean))
 
 
 @hot_kernel

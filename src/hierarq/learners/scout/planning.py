@@ -11,17 +11,16 @@ from hierarq.describe.call_tree import NONE
 from hierarq.exact.chain import Values
 from hierarq.exact.optimise import choice_values, optimise
 from hierarq.exact.process import Process, owners, process_of
-from hierarq.jit import Array, hot_kernel, record
+from hierarq.jit import Array
 from hierarq.learners.core.counts import Counts
 from hierarq.learners.scout.imagination import Imagination
 from hierarq.learners.scout.predictions import GUESSED, PredictedModel
+from hierarq.learners.scout.variances import add_return_variances, pair_summaries
 from hierarq.tables.model import Transitions
-from hierarq.tables.tree import Tree
+from hierarq.tables.tree import ROOT, Tree
 from hierarq.tables.walk import ANY, Walk, new_walk, walk_from
 
 LOWEST = -sys.float_info.max
-# Of a pair's reward: its variance, and the part of that which is left once the next state is known.
-PAIR_SUMMARY = record(tries="f8", variance="f8", noise="f8")
 
 
 class ModelPlan(NamedTuple):
@@ -34,7 +33,9 @@ class ModelPlan(NamedTuple):
     policy: Array  # by point: a choice
     q: Array  # by choice
     pairs: Array  # by choice: its pair, or NONE for a call
+    variances: Array  # by choice: of its return
     summaries: Array  # by pair
+    starts: Array  # points
     gamma: float
     worst: float  # what it takes the unknown to be worth
 
@@ -61,8 +62,7 @@ def plan_in_model(
     """
     predicted, history, size = imagination.predicted, imagination.history, imagination.size
     gamma, worst = _discount(history, within_limit), _worst_value(history)
-    summaries = np.zeros(size * history.actions, PAIR_SUMMARY)
-    _summarise(predicted, history, summaries)
+    summaries = pair_summaries(predicted, history)
     transitions = _transitions(predicted, history.actions, gamma)
     walk = _every_point(tree) if everywhere else walk_from(np.arange(size), transitions, tree)
     process = _without_stuck_points(process_of(transitions, tree, walk, False), worst)
@@ -79,7 +79,11 @@ def plan_in_model(
         if values.paying < 0:
             break
     q = choice_values(version, values.value)
-    return ModelPlan(tree, walk, version, values, policy, q, pairs, summaries, gamma, worst)
+    variances = summaries["noise"][pairs] * (pairs != NONE)
+    onward = gamma * np.maximum(values.value, worst)[np.maximum(walk.number, 1) - 1]
+    add_return_variances(predicted, tree, onward, process.edge, pairs, variances)
+    starts = walk.number[np.flatnonzero(history.seen["is_start"]), ROOT] - 1
+    return ModelPlan(tree, walk, version, values, policy, q, pairs, variances, summaries, starts, gamma, worst)
 
 
 def _discount(history: Counts, within_limit: float) -> float:
@@ -97,21 +101,6 @@ def _worst_value(history: Counts) -> float:
 def _transitions(predicted: PredictedModel, actions: int, gamma: float) -> Transitions:
     first, outcomes, unused = predicted.first, predicted.outcomes, np.zeros(0)
     return Transitions(first, outcomes, outcomes, predicted.probability, unused, first, actions, gamma)
-
-
-@hot_kernel
-def _summarise(predicted: PredictedModel, history: Counts, summaries: Array) -> None:
-    for pair in range(len(summaries)):
-        mean = 0.0
-        for index in range(predicted.first[pair], predicted.first[pair + 1]):
-            mean += predicted.probability[index] * predicted.outcomes[index].reward
-        for index in range(predicted.first[pair], predicted.first[pair + 1]):
-            summaries[pair].variance += predicted.probability[index] * (predicted.outcomes[index].reward - mean) ** 2
-    for outcome in history.outcomes[1 : history.totals.outcomes + 1]:
-        summary = summaries[outcome.pair]
-        summary.tries = history.pairs[outcome.pair].tries
-        summary.noise += outcome.squared_errors / summary.tries
-        summary.variance += outcome.squared_errors / summary.tries
 
 
 def _every_point(tree: Tree) -> Walk:

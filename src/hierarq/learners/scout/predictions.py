@@ -132,12 +132,15 @@ def _carry_over(predicted: PredictedModel, effects: Effects, branches: Branches,
         if not _arrive(effects, row):
             lost += chance
             continue
+        rewards, is_guess = labels_for(forest, effects.roots[action, -1], row)
+        if is_guess:
+            lost += chance
+            continue
         if row[columns.ended] == 0:
             target = _imagined(predicted, row[columns.next_values : columns.reward])
             if target == NONE:
                 lost_to_room += chance
                 continue
-        rewards, _ = labels_for(forest, effects.roots[action, -1], row)
         reward = 0.0
         for entry in rewards:
             reward += entry.chance * np.int64(entry.label).view(np.float64)

@@ -18,6 +18,7 @@ SEARCH_STATE = record(
     fruitless_since="i8",  # the points that this search and later ones reached lead to nothing untried
     most_doubt="f8",  # that it can meet, as of the last search that went everywhere
     work="i8",  # the links followed since then
+    starts="i8",  # how many have been seen
 )
 
 
@@ -28,7 +29,8 @@ class SearchGraph(NamedTuple):
     tree: Tree
     place: Array  # by state seen: its state here
     seen: Array  # the reverse, plus one; 0 for an imagined state
-    visits: Array  # by point
+    starts: Array
+    visits: Array  # by point. The last is the end of an episode
     queue: Array
     state: Record
 
@@ -41,6 +43,8 @@ class Searcher(Protocol):
     def graph(self) -> SearchGraph: ...
 
     def doubt(self, state: int, action: int) -> float: ...
+
+    def doubt_of_restart(self) -> float: ...
 
     def random(self) -> float: ...
 
@@ -68,7 +72,7 @@ def _search(searcher: Searcher, start: int) -> int:
     """Mark the route to the best target. It goes no farther than the most doubt would be worth."""
     graph, state, nodes = searcher.graph, searcher.graph.state, len(searcher.graph.tree.nodes)
     state.search += 1
-    ceiling = np.inf if state.work > len(graph.visits) else state.most_doubt  # doubts fall, so look again at times
+    ceiling = np.inf if state.work > len(graph.visits) else max(state.most_doubt, searcher.doubt_of_restart())
     head, tail, work = 0, _offer(graph, 0, start, 1.0, NONE, NONE), 0
     goal, goal_edge, highest, ties, most_doubt, is_complete = int64(NONE), int64(NONE), 0.0, 0, 0.0, True
     while head < tail:
@@ -77,6 +81,11 @@ def _search(searcher: Searcher, start: int) -> int:
         visit.queued = 0
         if ceiling / visit.steps < highest:
             is_complete = False
+            continue
+        if point == len(graph.visits) - 1:
+            for place in graph.starts[: state.starts]:
+                tail = _offer(graph, tail, place * nodes + ROOT, visit.steps + state.starts - 1, point, NONE)
+            work += state.starts
             continue
         for edge in edges_of(graph.tree, node):
             work += 1
@@ -100,6 +109,9 @@ def _search(searcher: Searcher, start: int) -> int:
             ties = 1 if worth > highest else ties + (worth == highest)
             if worth >= highest and searcher.random() * ties < 1:
                 goal, goal_edge, highest = point, int64(edge), worth
+    restart = graph.visits[-1]
+    if goal != NONE and restart.search == state.search and searcher.doubt_of_restart() / restart.steps > highest:
+        goal = len(graph.visits) - 1
     state.work = 0 if is_complete else state.work + work
     if is_complete and goal != NONE:
         state.most_doubt = most_doubt
@@ -116,8 +128,8 @@ def _follow_own(searcher: Searcher, tail: int, point: int, edge: int, own: Recor
     graph, place, links = searcher.graph, own.outcomes, 0
     while place:
         outcome = searcher.history.outcomes[place]
-        if outcome.next != NONE:
-            tail = _offer_outcome(graph, tail, point, edge, int64(graph.place[outcome.next]), outcome.count / own.tries)
+        target = int64(NONE if outcome.next == NONE else graph.place[outcome.next])
+        tail = _offer_outcome(graph, tail, point, edge, target, outcome.count / own.tries)
         place, links = outcome.sibling, links + 1
     return tail, links
 
@@ -127,17 +139,17 @@ def _follow_forecast(graph: SearchGraph, tail: int, point: int, edge: int, pair:
     predicted = graph.predicted
     first, last = int64(predicted.first[pair]), int64(predicted.first[pair + 1])
     for index in range(first, last):
-        if target_of(predicted, index) != NONE:
-            tail = _offer_outcome(graph, tail, point, edge, target_of(predicted, index), predicted.probability[index])
+        tail = _offer_outcome(graph, tail, point, edge, target_of(predicted, index), predicted.probability[index])
     return tail, last - first
 
 
 @inline
 def _offer_outcome(graph: SearchGraph, tail: int, point: int, edge: int, target: int, chance: float) -> int:
     """An outcome counts for as many steps as it takes tries to come about."""
-    nodes = len(graph.tree.nodes)
-    chooser = in_control(graph.tree, point % nodes, target, ROOT)
-    return _offer(graph, tail, target * nodes + chooser, graph.visits[point].steps + 1 / chance, point, edge)
+    nodes, onward = len(graph.tree.nodes), len(graph.visits) - 1
+    if target != NONE:
+        onward = target * nodes + in_control(graph.tree, point % nodes, target, ROOT)
+    return _offer(graph, tail, onward, graph.visits[point].steps + 1 / chance, point, edge)
 
 
 @inline

@@ -1,0 +1,44 @@
+"""What a policy may be losing, as a share of the plan's value from the starts. It tells when to stop training."""
+
+import numpy as np
+
+from hierarq.describe.call_tree import NONE
+from hierarq.exact.chain import Values, chain_values
+from hierarq.exact.optimise import optimise
+from hierarq.exact.process import Process, owners
+from hierarq.jit import Array
+from hierarq.learners.core.settling import MOST_LOSS
+from hierarq.learners.scout.planning import ModelPlan
+
+
+def chosen_edges(plan: ModelPlan, states: int) -> Array:
+    """[state, node], for the first states. NONE where the plan has no choice."""
+    size, edges = len(plan.policy), np.full(plan.walk.number.shape, NONE)
+    edges[plan.walk.states[:size], plan.walk.nodes[:size]] = plan.process.edge[plan.policy]
+    return edges[:states].copy()
+
+
+def loss_of_older(plan: ModelPlan, old_edges: Array) -> float:
+    """Of an earlier plan's choices, in the present model."""
+    owner, edges = owners(plan.process), np.full(plan.walk.number.shape, NONE)
+    edges[: len(old_edges)] = old_edges
+    was_chosen = np.flatnonzero(edges[plan.walk.states[owner], plan.walk.nodes[owner]] == plan.process.edge)
+    policy = plan.policy.copy()
+    policy[owner[was_chosen]] = was_chosen
+    return _loss(plan, plan.process, plan.values, policy)
+
+
+def loss_in_sampled_model(plan: ModelPlan, random: np.random.Generator) -> float:
+    """Of the plan, if each action's return were off by a draw from its standard error."""
+    errors = np.sqrt(plan.variances / np.maximum(plan.summaries["tries"][plan.pairs], 1))
+    process = plan.process._replace(reward=random.normal(plan.process.reward, errors))
+    values, _ = optimise(process)
+    return np.inf if values.paying >= 0 else _loss(plan, process, values, plan.policy)
+
+
+def _loss(plan: ModelPlan, process: Process, optimum: Values, policy: Array) -> float:
+    best, earned = optimum.value[plan.starts].sum(), chain_values(process, policy).value[plan.starts].sum()
+    if best == earned:
+        return 0.0
+    size = max(abs(best), MOST_LOSS * optimum.scale[plan.starts].sum())  # rewards and costs may cancel
+    return float(min((best - earned) / size, 1.0)) if size else 1.0
