@@ -29,9 +29,9 @@ def optimise(process: Process) -> tuple[Values, Array]:
     resting = graph.lasting(process.reward == 0)
     policy = graph.surely_towards(np.where(resting, 2.0, process.leak))
     doomed = policy == STOP
-    if doomed.any() and (process.reward > 0).any():
-        # Where all policies risk -inf none beats another, so look for a paying loop separately.
-        values = improve_until_stable(process, np.full(graph.size, STOP, np.int32))
+    if doomed.any() and (rewards := np.where(doomed[graph.owner], process.reward, -np.inf)).max() > 0:
+        # Where all policies risk -inf none beats another, so look for a paying loop there separately.
+        values = improve_until_stable(process._replace(reward=rewards), np.full(graph.size, STOP, np.int32))
         if values.paying >= 0:
             return values, policy
     policy[doomed] = process.first_choice[:-1][doomed]

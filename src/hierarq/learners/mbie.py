@@ -48,8 +48,8 @@ class Mbie(SweepingLearner):
         for edge in self.edges(ROOT):
             cell, pair = self.q.cell(state, edge), self.pair(seen, edge)
             if pair.tries:
-                optimistic = self.expected_return(pair, self.optimistic_v, vmax) + self.bonus.beta / math.sqrt(pair.tries)
-                self.optimistic_q.values[cell] = min(optimistic, vmax)
+                bonus = self.bonus.beta / math.sqrt(pair.tries)
+                self.optimistic_q.values[cell] = min(self.expected_return(pair, self.optimistic_v, vmax) + bonus, vmax)
                 self.q.values[cell] = self.expected_return(pair, self.v, 0.0)
                 best = max(best, self.q.values[cell])
             optimistic_best = max(optimistic_best, self.optimistic_value(state, edge))

@@ -6,45 +6,26 @@ follows its plan with those bounds added.
 """
 
 import math
-from typing import Any, ClassVar
 
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.jit import Array, Record, int64, rarely, record
+from hierarq.jit import Record, int64, rarely
 from hierarq.learners.core.control import NEEDS_REBUILD
-from hierarq.learners.core.counts import Counts, count, counts_of, meet, outcome_of
-from hierarq.learners.core.declarations import compiled_field
-from hierarq.learners.core.learner import Learner
+from hierarq.learners.core.counts import count, meet, outcome_of
 from hierarq.learners.core.step import Step
-from hierarq.learners.core.table import TALLY
-from hierarq.learners.scout.constants import Constants
-from hierarq.learners.scout.doubt import TRACK_RECORD, Novelty, Untried, doubt_of, is_crowded, note_first_try
-from hierarq.learners.scout.optimism import Surplus, optimistic_edge, point_at
+from hierarq.learners.scout.doubt import Untried, doubt_of, is_crowded, note_first_try
+from hierarq.learners.scout.fields import ScoutFields
+from hierarq.learners.scout.optimism import optimistic_edge, point_at
 from hierarq.learners.scout.planning import LOWEST
-from hierarq.learners.scout.predictions import BLIND, GUESSED, PredictedModel, place_of, target_of
-from hierarq.learners.scout.search import SEARCH_STATE, SearchGraph, forget_searches, next_edge
+from hierarq.learners.scout.predictions import BLIND, GUESSED, place_of, target_of
+from hierarq.learners.scout.search import forget_searches, next_edge
 from hierarq.tables.tree import ROOT
 
-SCOUT_STATE = record(
-    here="i8",  # the current state, in the plan's numbering
-    placed="i8",  # how many of the states seen have such a number
-    unforeseen_starts="i8",
-    planned_at="i8",  # a step, as are the next two
-    surprised_at="i8",
-    round_ends="i8",
-    search_left="f8",  # the steps of this round that it may still spend searching
-    is_due="?",  # for a new plan
-    has_met_chance="?",
-    may_leave="?",  # its hierarchy, when flattening
-    is_exhausted="?",  # whether nothing untried can be reached in this episode
-)
 ROOM = 2  # for the states that one step can meet: the next, and a new start
 
 
-class ScoutRule(Learner):
-    defaults: ClassVar[Constants] = Constants()
-
+class ScoutRule(ScoutFields):
     def begin_step(self, state: int) -> None:
         status, clock = self.status, self.control.clock
         states_known = self.graph.predicted.sizes[0].states
@@ -66,12 +47,13 @@ class ScoutRule(Learner):
         if not seen.is_start:
             seen.is_start, graph.starts[graph.state.starts] = True, self.status.here
             graph.state.starts += 1
+            if point_at(self.surplus, self.status.here, ROOT) == NONE:
+                self.status.surprised_at = self.control.clock.step + 1
             forget_searches(graph)
 
     def doubt_of_restart(self) -> float:
         """The chance that the next episode starts in a state that it has not imagined."""
-        episodes = self.control.clock.episode
-        return self.constants.x4 * ((self.status.unforeseen_starts - 1) / episodes if episodes else 1.0)
+        return max(self.status.unforeseen_starts - 1, 0) / max(self.control.clock.episode, 1)
 
     def begin_round_if_due(self) -> None:
         status, step = self.status, self.control.clock.step
@@ -164,7 +146,7 @@ class ScoutRule(Learner):
             target, chance = target_of(predicted, index), predicted.probability[index]
             to_unseen += chance * (target != NONE and self.graph.seen[target] == 0)
             to_itself += chance * (target == state)
-        return Untried(pair, action, predicted.codes[state], to_unseen, 2 * to_itself * self.constants.x1 > 1, self.records[action])
+        return Untried(pair, action, predicted.codes[state], to_unseen, to_itself > 1 - to_itself, self.records[action])
 
     def doubt(self, state: int, action: int) -> float:
         if self.graph.predicted.knowledge[state * self.history.actions + action] == BLIND:
@@ -215,67 +197,3 @@ class ScoutRule(Learner):
         tried = seen >= 0 and action != NONE
         self.scratch.visits = self.history.pairs[seen * self.history.actions + action].tries if tried else 0
         return self.scratch
-
-    def kept(self, kind: Any) -> Any:
-        """The NamedTuple of arrays that `keep` put in the memory."""
-        return kind._make(self.memory.arrays[f"plan_{kind.__name__}_{name}"] for name in kind._fields)
-
-    def keep(self, arrays: Any) -> None:
-        self.memory.arrays |= {f"plan_{type(arrays).__name__}_{name}": each for name, each in arrays._asdict().items()}
-
-    @compiled_field
-    def constants(self) -> Constants:
-        return self.defaults
-
-    @compiled_field
-    def history(self) -> Counts:
-        return counts_of(self.memory)
-
-    @compiled_field
-    def status(self) -> Record:
-        return self.memory.record("status", SCOUT_STATE, is_due=True)
-
-    @compiled_field
-    def records(self) -> Array:
-        """[action, reason]"""
-        shape = self.history.actions, self.codes.shape[1] + 4
-        return self.memory.arrays.setdefault("track_records", np.zeros(shape, TRACK_RECORD))
-
-    @compiled_field
-    def novelty(self) -> Novelty:
-        return self.kept(Novelty)
-
-    @compiled_field
-    def surplus(self) -> Surplus:
-        return self.kept(Surplus)
-
-    @compiled_field
-    def graph(self) -> SearchGraph:
-        arrays, state = self.memory.arrays, self.memory.record("search_state", SEARCH_STATE)
-        tree = self.tree._replace(allowed=arrays["plan_allowed"], ends=arrays["plan_ends"])
-        place = self.memory.array("plan_place", len(self.history.seen), np.int32)
-        lists = (arrays[f"plan_{name}"] for name in ("seen", "starts", "visits", "queue"))
-        return SearchGraph(self.kept(PredictedModel), tree, place, *lists, state)
-
-    @compiled_field
-    def is_escape(self) -> Array:
-        """By edge: whether it leaves the hierarchy."""
-        return np.zeros(len(self.tree.edges), bool)
-
-    @compiled_field
-    def codes(self) -> Array:
-        """[row, feature]"""
-        return self.memory.layout.codes
-
-    @compiled_field
-    def variables(self) -> int:
-        return len(self.memory.layout.call_tree.readers.variables)
-
-    @compiled_field
-    def q(self) -> Array:
-        """[row, edge]: the greedy policy's values, as last concluded."""
-        return self.memory.arrays.setdefault("q", np.zeros((0, len(self.tree.edges))))
-
-    @compiled_field
-    def scratch(self) -> Record:
-        return np.zeros(1, TALLY)[0]

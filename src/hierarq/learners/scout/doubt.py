@@ -4,7 +4,8 @@ There are several reasons to doubt a forecast. The action may never have been tr
 with these values of all the features that it is known to depend on. It has never been tried in this very state. And it
 may lead to a state that has never been seen. The chance is the highest rate at which one of these has been borne out.
 
-Rates are kept for each action. Those of forecasts that nothing will happen are kept apart, since no plan tests them.
+Rates are kept for each action. A new context where nothing is expected to happen, such as an untried stretch of wall,
+has a rate of its own, since following a plan never tests such a forecast.
 """
 
 from typing import NamedTuple

@@ -2,7 +2,7 @@
 
 The links say whether it is available, whether the episode ends, how each variable changes, and the reward. Each tests
 only those features, and earlier links, that experience shows to matter. So what an action did in one state carries
-over to all the states that agree on them. The tree for the reward is shared by all actions, and can test the next state.
+over to all that agree on them. The tree for the reward is shared by all actions, and can test the next state.
 """
 
 from typing import NamedTuple
@@ -106,7 +106,7 @@ def _table_of(samples: Samples, columns: Columns) -> tuple[Array, Array]:
 
 @routine
 def _write_changes(table: Array, rows: Array, columns: Columns, variable: int) -> None:
-    """A number's change is told as a difference, unless more values have led to its new value than by that difference."""
+    """A number's change is a difference, unless more values have led to its new value than have moved by that."""
     befores, afters = picked(table[variable], rows), picked(table[columns.next_values + variable], rows)
     moves, differences = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
     for place in range(len(rows)):

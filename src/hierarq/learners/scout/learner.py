@@ -1,6 +1,5 @@
 """The setting of `scout`, and its work between pauses of the loop: planning, and concluding a greedy policy."""
 
-import itertools
 from dataclasses import replace
 from typing import Any
 
@@ -21,14 +20,14 @@ from hierarq.learners.scout.doubt import new_novelty
 from hierarq.learners.scout.imagination import Imagination, places_of
 from hierarq.learners.scout.losses import chosen_edges, loss_in_sampled_model, loss_of_older
 from hierarq.learners.scout.optimism import new_surplus
-from hierarq.learners.scout.planning import LOWEST, ModelPlan, plan_in_model
+from hierarq.learners.scout.planning import LOWEST, ModelPlan, Reach, plan_in_model
 from hierarq.learners.scout.samples import SAMPLE
 from hierarq.learners.scout.search import SEARCH_STATE, VISIT
 from hierarq.tables.cells import grown
 from hierarq.tables.tree import ROOT
 
 CONCLUSION = record(step="i8", rows="i8", is_final="?", is_closed="?")
-REVIEW = record(step="i8", tried="i8", loss="f8")
+REVIEW = record(step="i8", tried="i8", loss="f8", sampled_loss="f8", is_uncertain="?")
 
 
 class Scout(ScoutRule):
@@ -71,12 +70,12 @@ class Scout(ScoutRule):
     def imagine(self) -> Imagination:
         return Imagination(self.memory, self.history, self.constants)
 
-    def _plan(self, imagination: Imagination, escapes: Array | bool, everywhere: bool = False) -> ModelPlan:
+    def _plan(self, imagination: Imagination, escapes: Array | bool, reach: Reach) -> ModelPlan:
         """escapes: whether the root may take each action itself, in each state."""
         tree = imagination.tree()
         tree.allowed[:, self.is_escape] &= escapes
         within_limit = float(self.control.free_loops["within_limit"])
-        return plan_in_model(imagination, tree, self.constants.caution, within_limit, everywhere)
+        return plan_in_model(imagination, tree, self.constants.caution, within_limit, reach)
 
     def prepare(self) -> None:
         status, step = self.status, int(self.control.clock["step"])
@@ -84,7 +83,7 @@ class Scout(ScoutRule):
             return
         status["may_leave"] |= step > 2 * status["surprised_at"] > 0
         imagination = self.imagine()
-        plan = self._plan(imagination, bool(status["may_leave"]))
+        plan = self._plan(imagination, bool(status["may_leave"]), Reach.FROM_STARTS)
         self.keep(new_surplus(plan, self.constants))
         self.keep(new_novelty(imagination.samples, imagination.effects, len(imagination.predicted.knowledge)))
         self._keep_graph(imagination, plan)
@@ -102,11 +101,11 @@ class Scout(ScoutRule):
         arrays["plan_visits"], arrays["plan_queue"] = np.zeros(points, VISIT), np.zeros(points, np.int64)
         arrays["search_state"] = np.array([(1, NEVER, 1.0, 0, len(starts))], SEARCH_STATE)
 
-    def _greedy_plan(self, imagination: Imagination, everywhere: bool = False) -> ModelPlan:
+    def _greedy_plan(self, imagination: Imagination, reach: Reach = Reach.FROM_STARTS) -> ModelPlan:
         tries = np.zeros((imagination.size, self.history.actions), int)
         tries[: imagination.seen] = self.history.pairs["tries"].reshape(-1, self.history.actions)[: imagination.seen]
         is_tried = tries[:, self.tree.edges["action"][self.is_escape]] > 0
-        return self._plan(imagination, is_tried & self.status["may_leave"], everywhere)
+        return self._plan(imagination, is_tried & self.status["may_leave"], reach)
 
     def conclude(self, final: bool) -> bool:
         last, step = self.memory.record("conclusion", CONCLUSION, step=NONE), int(self.control.clock["step"])
@@ -128,7 +127,8 @@ class Scout(ScoutRule):
         rows = np.arange(len(layout.states))
         imagination.consider(layout.codes[rows])
         arrays["conclusion"]["is_closed"] = imagination.is_closed
-        arrays["greedy_values"] = self._greedy_plan(imagination, everywhere=final).by_edge()
+        reach = Reach.EVERYWHERE if final else Reach.FROM_ANY_STATE
+        arrays["greedy_values"] = self._greedy_plan(imagination, reach).by_edge()
         arrays["greedy_keys"], arrays["greedy_places"] = imagination.predicted.keys, imagination.predicted.places
         self._read_values(rows)
         if not layout.is_live:  # no more rows can come
@@ -149,28 +149,25 @@ class Scout(ScoutRule):
 
     def is_steady(self) -> bool:
         """Whether it has nothing left to try, and its last two policies lose little in its present model."""
-        last, step = self.memory.record("review", REVIEW, loss=np.inf), int(self.control.clock["step"])
+        last, step = self.memory.record("review", REVIEW, loss=np.inf).copy(), int(self.control.clock["step"])
         tried = np.count_nonzero(self.history.pairs["tries"])
         has_had_time = step - last["step"] >= 2 * default_time_limit(int(self.history.totals["states"]))
         is_thorough = has_had_time and tried - last["tried"] <= MOST_NEW * tried * self.has_met_chance()
-        loss = self._loss_since_review() if self.has_met_chance() else 0.0
-        is_steady = is_thorough and loss + last["loss"] <= MOST_LOSS
-        self.memory.arrays["review"][0] = step, tried, loss
-        return bool(is_steady)
+        loss, sampled_loss = self._losses(step) if self.has_met_chance() else (0.0, 0.0)
+        is_uncertain = sampled_loss + last["sampled_loss"] > MOST_LOSS
+        self.memory.arrays["review"][0] = step, tried, loss, sampled_loss, is_uncertain
+        return bool(is_thorough and loss + last["loss"] <= MOST_LOSS)
 
-    def _loss_since_review(self) -> float:
+    def _losses(self, step: int) -> tuple[float, float]:
+        """Of the last review's choices, and of the plan in a model that experience cannot tell from its own."""
         imagination, old_edges = self.imagine(), self.memory.arrays.get("review_edges")
         plan = self._greedy_plan(imagination)
         self.memory.arrays["review_edges"] = chosen_edges(plan, imagination.seen)
-        return np.inf if old_edges is None else loss_of_older(plan, old_edges)
+        loss = np.inf if old_edges is None else loss_of_older(plan, old_edges)
+        return loss, loss_in_sampled_model(plan, np.random.default_rng([self.memory.seed, step]))
 
     def may_be_steady_by_luck(self) -> bool:
-        """Whether its plan loses much, over a few models that its experience cannot tell from its own."""
-        if not self.has_met_chance():
-            return False
-        plan, random = self._greedy_plan(self.imagine()), np.random.default_rng(int(self.control.clock["step"]))
-        losses = (loss_in_sampled_model(plan, random) for _ in range(round(self.constants.draws)))
-        return any(total > MOST_LOSS for total in itertools.accumulate(losses))
+        return bool(self.memory.arrays["review"]["is_uncertain"][0])
 
     def retire(self) -> bool:
         for name, array in self.memory.arrays.items():

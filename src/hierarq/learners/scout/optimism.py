@@ -1,10 +1,10 @@
-"""Optimism about what has been tried: each action may be better than it seems, by a confidence bound.
+"""Optimism about what has been tried: each action may be better than it seems, by Bernstein's bound.
 
-    bonus(s, a) = z σ / √n  +  z² (gap + the usual gap) / (n + 1)
+    bonus(s, a) = z σ / √n  +  z² R / 3 (n + 1)
 
-This has the form of Bernstein's bound. σ is the standard deviation of the action's return, n its tries, and its gap
-how far it falls short of the best choice. The second term is for outcomes that have not been seen yet. Each task takes
-the choice with the most surplus over the plan, which it keeps current by a backup as it chooses:
+σ is the standard deviation of the action's return, and n its tries. The second term is for outcomes that have not been
+seen yet, and R is how much better one could be. An action's gap is how far it falls short of the best choice. Each task
+takes the choice with the most surplus over the plan, which it keeps current by a backup as it chooses:
 
     surplus(s, a) = bonus(s, a) − gap(s, a) + (1 − 1 / horizon) Σ γ P(s′ | s, a) max surplus(s′, ·)
 
@@ -38,18 +38,17 @@ class Surplus(NamedTuple):
 
 
 def new_surplus(plan: ModelPlan, constants: Constants) -> Surplus:
-    process, tries, is_action = plan.process, plan.summaries["tries"].copy(), plan.pairs != NONE
-    z_squared = constants.optimism * (tries.sum() / max(np.count_nonzero(tries), 1)) ** constants.growth
+    process, tries = plan.process, plan.summaries["tries"].copy()
+    mean_tries = tries.sum() / max(np.count_nonzero(tries), 1)
+    z_squared = constants.optimism * mean_tries**constants.growth
     q, value = np.maximum(plan.q, plan.worst), np.maximum(plan.values.value, plan.worst)
-    gaps = np.maximum(value[owners(process)] - q, 0)
-    is_worse = is_action & (q > plan.worst) & ~best_choices(process, plan.values)
-    usual_gap = np.median(gaps[is_worse]) if is_worse.any() else np.abs(process.reward).max(initial=0) or 1.0
-    kept = np.where(is_action, 1 - 1 / constants.horizon, 1.0)
+    kept = np.where(plan.pairs == NONE, 1.0, 1 - 1 / constants.horizon)
 
-    choices, links = np.zeros(len(gaps) + 1, CHOICE), np.zeros(len(process.target), LINK)
+    choices, links = np.zeros(len(q) + 1, CHOICE), np.zeros(len(process.target), LINK)
     choices["first_link"], own = process.first_link, choices[:-1]
-    own["gap"], own["pair"], own["edge"] = gaps, plan.pairs, process.edge
-    own["known"], own["unseen"] = np.sqrt(z_squared * plan.variances), z_squared * (gaps + usual_gap * constants.x2) * constants.x3
+    own["gap"], own["pair"], own["edge"] = np.maximum(value[owners(process)] - q, 0), plan.pairs, process.edge
+    own["known"] = np.sqrt(z_squared * plan.variances)
+    own["unseen"] = z_squared * _ranges(plan, q, own["gap"]) / 3
     own["restart"] = kept * plan.gamma * process.ending
     links["weight"], links["target"] = process.weight * np.repeat(kept, np.diff(process.first_link)), process.target
     points = np.zeros(len(value) + 1, POINT)
@@ -57,6 +56,13 @@ def new_surplus(plan: ModelPlan, constants: Constants) -> Surplus:
     surplus = Surplus(plan.walk.number, points, choices, links, tries)
     _sweep(surplus, plan.starts, math.ceil(2 * constants.horizon))
     return surplus
+
+
+def _ranges(plan: ModelPlan, q: Array, gaps: Array) -> Array:
+    """R, by choice. An outcome not yet seen may be worth as much as the best choice anywhere, and a usual gap more."""
+    is_worse = (plan.pairs != NONE) & (q > plan.worst) & ~best_choices(plan.process, plan.values)
+    usual_gap = np.median(gaps[is_worse]) if is_worse.any() else np.abs(plan.process.reward).max(initial=0) or 1.0
+    return q.max(initial=plan.worst) - q + usual_gap
 
 
 @hot_kernel

@@ -1,5 +1,6 @@
 """The best policy within the hierarchy, if the learned model is right."""
 
+import enum
 import math
 import sys
 from collections.abc import Iterator
@@ -21,6 +22,14 @@ from hierarq.tables.tree import ROOT, Tree
 from hierarq.tables.walk import ANY, Walk, new_walk, walk_from
 
 LOWEST = -sys.float_info.max
+
+
+class Reach(enum.Enum):
+    """The points that a plan covers."""
+
+    FROM_STARTS = enum.auto()  # those that the root can lead to from the starts seen
+    FROM_ANY_STATE = enum.auto()
+    EVERYWHERE = enum.auto()  # each task in each state
 
 
 class ModelPlan(NamedTuple):
@@ -53,10 +62,8 @@ class ModelPlan(NamedTuple):
         return found
 
 
-def plan_in_model(
-    imagination: Imagination, tree: Tree, caution: float, within_limit: float, everywhere: bool = False
-) -> ModelPlan:
-    """For the points that the root can lead to from any state or, `everywhere`, for each task in each state.
+def plan_in_model(imagination: Imagination, tree: Tree, caution: float, within_limit: float, reach: Reach) -> ModelPlan:
+    """For the points within reach.
 
     within_limit: the discount that stands for a time limit, where some steps cost nothing.
     """
@@ -64,7 +71,9 @@ def plan_in_model(
     gamma, worst = _discount(history, within_limit), _worst_value(history)
     summaries = pair_summaries(predicted, history)
     transitions = _transitions(predicted, history.actions, gamma)
-    walk = _every_point(tree) if everywhere else walk_from(np.arange(size), transitions, tree)
+    starts = np.flatnonzero(history.seen["is_start"])
+    origins = starts if reach is Reach.FROM_STARTS else np.arange(size)
+    walk = _every_point(tree) if reach is Reach.EVERYWHERE else walk_from(origins, transitions, tree)
     process = _without_stuck_points(process_of(transitions, tree, walk, False), worst)
 
     states, actions = walk.states[owners(process)], np.append(tree.edges["action"], NONE)[process.edge]
@@ -82,8 +91,8 @@ def plan_in_model(
     variances = summaries["noise"][pairs] * (pairs != NONE)
     onward = gamma * np.maximum(values.value, worst)[np.maximum(walk.number, 1) - 1]
     add_return_variances(predicted, tree, onward, process.edge, pairs, variances)
-    starts = walk.number[np.flatnonzero(history.seen["is_start"]), ROOT] - 1
-    return ModelPlan(tree, walk, version, values, policy, q, pairs, variances, summaries, starts, gamma, worst)
+    start_points = walk.number[starts, ROOT] - 1
+    return ModelPlan(tree, walk, version, values, policy, q, pairs, variances, summaries, start_points, gamma, worst)
 
 
 def _discount(history: Counts, within_limit: float) -> float:

@@ -52,4 +52,5 @@ def _with_inherited(own: Samples, inherited: Array, inherited_codes: Array) -> S
     random_actions = pairs[kinds > 1] % actions
     is_unforeseen = np.isin(new_pairs, old_pairs) & ~np.isin(new_outcomes, old_outcomes)
     refuted = np.setdiff1d(new["action"][is_unforeseen], random_actions)
-    return own._replace(outcomes=np.concatenate([new, old[~np.isin(old["action"], refuted)]], dtype=SAMPLE), codes=codes)
+    standing = old[~np.isin(old["action"], refuted)]
+    return own._replace(outcomes=np.concatenate([new, standing], dtype=SAMPLE), codes=codes)

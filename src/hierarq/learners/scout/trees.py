@@ -85,30 +85,36 @@ def grow(
     if len(rows) == 0:
         return 0
     numbers, kinds = numbered(picked(table[target], rows))
+    root = len(forest.nodes)
+    forest.nodes.append((int64(0), root < 0, len(forest.labels), len(forest.labels) + 1))
+    if kinds == 1:
+        forest.labels.append((table[target, rows[0]], 1.0))
+        return root
     order = bucketed(numbers, kinds)[0]
     rows, numbers = picked(rows, order), picked(numbers, order)
-    parents = varying(table, rows, np.arange(len(table)) < (target if kinds > 1 else 0))
+    parents = varying(table, rows, np.arange(len(table)) < target)
     is_random = table_entries(contexts_of(table, rows, parents), numbers) == 0
     if not is_random:
         parents = fewest_parents(table, rows, numbers, parents)
-    labels, root = _weighted(numbers, kinds, counts, rows, is_random, prior), len(forest.nodes)
-    forest.nodes.append(forest.nodes[0])
-    waiting, leaves = [(root, np.arange(len(rows)))], np.empty(len(rows), np.int64)
+    labels = _weighted(numbers, kinds, counts, rows, is_random, prior)
+    waiting, leaves = [(root, np.arange(len(rows)))], np.full(len(rows), root)
     while waiting:
         node, places = waiting.pop()
         own_rows = picked(rows, places)
         columns, grouping = _best_split(table, own_rows, labels_at(labels, places), parents, is_random)
         if len(grouping.sizes) == 0:
-            for place in places:
-                leaves[place] = node
             continue
         first_child = _add_split(forest, node, columns, contexts_of(table, own_rows, columns), grouping)
         for column in range(len(columns)):
             for row in own_rows[: len(own_rows) * columns[column]]:
                 tested[column, row] = True
         order, first = bucketed(grouping.groups, len(grouping.sizes))
+        order = picked(places, order)
         for group in range(len(grouping.sizes)):
-            waiting.append((first_child + group, picked(places, order[first[group] : first[group + 1]])))
+            for at in range(first[group], first[group + 1]):
+                leaves[order[at]] = first_child + group
+            if numbers[order[first[group]]] != numbers[order[first[group + 1] - 1]]:  # they are in order of label
+                waiting.append((first_child + group, order[first[group] : first[group + 1]]))
     _add_leaves(forest, leaves, picked(table[target], rows), labels, is_random)
     return root
 
@@ -129,8 +135,6 @@ def _weighted(numbers: Array, kinds: int, counts: Array, rows: Array, is_random:
 def _best_split(table: Array, rows: Array, labels: Labels, parents: Array, is_random: bool) -> tuple[Array, Grouping]:
     """The columns to test, and the groups of their values. There are no groups if this should be a leaf."""
     chosen, best = parents, Grouping(rows[:0], rows[:0], 0.0)
-    if len(labels.priors) == 1:
-        return chosen, best
     candidates, count = varying(table, rows, parents), 0
     for is_candidate in candidates:
         count += is_candidate
@@ -171,17 +175,20 @@ def _add_split(forest: GrowingForest, node: int, columns: Array, values: Array, 
 @routine
 def _add_leaves(forest: GrowingForest, leaves: Array, targets: Array, labels: Labels, is_random: bool) -> None:
     """`leaves` and `targets` are each row's node and label."""
-    grouping = grouped(leaves, labels, is_random)
-    order, first = bucketed(grouping.groups, len(grouping.sizes))
-    for group in range(len(grouping.sizes)):
-        places, first_label = order[first[group] : first[group + 1]], len(forest.labels)
+    groups, count = labels.numbers, len(labels.priors)
+    if is_random:
+        grouping = grouped(leaves, labels, is_random)
+        groups, count = grouping.groups, len(grouping.sizes)
+    order, first = bucketed(groups, count)
+    for group in range(count):
+        begin, end, first_label = first[group], first[group + 1], len(forest.labels)
         total, weight = 0.0, 0.0
-        for place in places:
-            total += labels.weights[place]
-        for turn in range(len(places)):
-            weight += labels.weights[places[turn]]
-            if turn + 1 == len(places) or targets[places[turn + 1]] != targets[places[turn]]:
-                forest.labels.append((targets[places[turn]], weight / total))
+        for at in range(begin, end):
+            total += labels.weights[order[at]]
+        for at in range(begin, end):
+            weight += labels.weights[order[at]]
+            if at + 1 == end or targets[order[at + 1]] != targets[order[at]]:
+                forest.labels.append((targets[order[at]], weight / total))
                 weight = 0.0
-        for place in places:
-            forest.nodes[leaves[place]] = int64(0), first_label < 0, first_label, len(forest.labels)
+        for at in range(begin, end):
+            forest.nodes[leaves[order[at]]] = int64(0), first_label < 0, first_label, len(forest.labels)
