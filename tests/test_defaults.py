@@ -23,14 +23,14 @@ def test_each_learner_reaches_its_optimum(kind):
     domain, root = kind(random.Random(7))
     optima = hq.solve(domain, root).values
     # With no hierarchy, the others come down to one of these.
-    for learner in GUARANTEED if root else ["q", "sarsa", "rmax", "maxq"]:
+    for learner in GUARANTEED if root else ["q", "sarsa", "rmax", "mbie", "maxq"]:
         result = hq.train(domain, root, learner, seeds=3, checkpoints=1)
         optimum = optima[result.summary()["aim"] if root else "optimal"]
         assert (result.values >= optimum - 0.01 * abs(optimum)).all(), learner
         assert result.shortfall is None
 
 
-@pytest.mark.parametrize("learner", SEARCHERS)
+@pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize("gamma", [1.0, 0.9])
 def test_the_scale_of_the_rewards_changes_no_choice(learner, gamma):
     small, large = (

@@ -1,8 +1,10 @@
-"""The default learner, R-max, the automatic temperature and tuning."""
+"""The default learner, R-max, MBIE-EB, the automatic temperature and tuning."""
 
 import dataclasses
+import random
 from typing import NamedTuple
 
+import everyday
 import gymnasium
 import numpy as np
 import oracle
@@ -31,7 +33,7 @@ def test_it_reaches_the_hierarchical_optimum_of_random_problems(scale, gamma, en
         assert hq.train(*problem, steps=100_000, seeds=1, checkpoints=1).summary()["reached"] == 1, seed
 
 
-@pytest.mark.parametrize("learner", ["scout", "rmax"])
+@pytest.mark.parametrize("learner", ["scout", "rmax", "mbie"])
 def test_values_match_the_exact_ones(learner):
     for seed in range(4):
         domain, root = random_problem(seed, 0.9, stochastic=False)
@@ -41,6 +43,88 @@ def test_values_match_the_exact_ones(learner):
         rows = [row for row in table.itertuples() if Spot(row.zone, row.spot) in domain.starts]
         expected = [exact.q(((root,), Spot(row.zone, row.spot)), children[row.choice]) for row in rows]
         assert rows and [row.value for row in rows] == pytest.approx(expected, abs=1e-3)
+
+
+def certain_problem(seed):
+    """One start, traps and one-way doors, and a rule that holds nearly everywhere, to mislead it."""
+    draw, actions = random.Random(seed), ["up", "paint", "jump", "quit"]
+    states = [Counter(count, colour) for count in range(6) for colour in range(3)]
+
+    def outcome(state, action):
+        if action == "quit":
+            return state, draw.choice([-30] * 8 + [draw.uniform(0, 60)]), True
+        if action == "jump" or draw.random() < 0.1:
+            return draw.choice(states[3 * (state.count // 2) :]), -draw.randint(0, 3), False
+        after = (min(state.count + 1, 5), state.colour) if action == "up" else (state.count, (state.colour + 1) % 3)
+        return Counter(*after), -1, False
+
+    table = {(state, action): [(1.0, *outcome(state, action))] for state in states for action in actions}
+    climb = hq.Task("climb", ["up", "jump", "quit"], until=lambda count: count >= 3)
+    recolour = hq.Task("recolour", ["paint", climb, "quit"], until=lambda colour: colour == 2)
+    domain = hq.Domain({states[0]: 1.0}, actions, lambda *pair: table[pair], draw.choice([1.0, 0.95, 0.5]))
+    return domain, hq.Task("root", [recolour, climb, hq.Call("quit", when=lambda colour: colour == 2)])
+
+
+def test_where_nothing_is_random_it_is_exact_within_its_bound():
+    for seed in range(25):
+        domain, root = certain_problem(seed)
+        best = hq.solve(domain, root)
+        time_limit, pairs = 4 * best.states, 4 * best.states  # there are four call stacks, and four actions
+        bound = 5 * time_limit * (pairs + 8)
+        result = hq.train(domain, root, steps=2 * bound, time_limit=time_limit, seeds=2, checkpoints=[bound])
+        assert result.points["value"] == pytest.approx(np.full((2, 2), best.hierarchical.value), abs=1e-9), seed
+
+
+def test_under_chance_it_never_stops_trying_a_choice_but_tries_it_ever_less():
+    for seed in range(4):
+        domain, _ = random_problem(seed, 0.9)
+        early, late = (hq.train(domain, steps=n, seeds=1, checkpoints=1).agent().table() for n in (10**4, 10**6))
+        assert len(early) == len(late) and (late.visits > early.visits).all()
+        assert late.visits.min() < 50 * early.visits.min()
+
+
+@pytest.mark.parametrize("kind", everyday.KINDS, ids=lambda kind: kind.__name__)
+def test_it_solves_everyday_problems(kind):
+    assert hq.train(*kind(random.Random(7)), seeds=3, checkpoints=1).summary()["reached"] == 3
+
+
+@pytest.mark.parametrize(
+    ("rows", "optimum"),
+    [
+        ({0: {"bet": [(0.5, 0, 1), (0.5, 0, -1)], "leave": (None, 7)}}, 7),
+        ({0: {"wait": (0, -0.01), "go": (1, -0.01)}, 1: {"wait": (1, -0.01), "go": (None, -1e6)}}, -1e6 - 0.01),
+        ({0: {"give": (1, -2), "leave": (None, 1)}, 1: {"take": (0, 2), "leave": (None, 0)}}, 1),
+    ],
+)
+def test_it_leaves_a_loop_that_gets_nowhere(rows, optimum):
+    assert hq.train(table_domain(rows), seeds=5, checkpoints=1).values.tolist() == [optimum] * 5
+
+
+def test_it_trains_longer_where_chance_hides_the_better_choice():
+    def steps(noise):
+        means = {"poor": 1.0, "good": 1.04}
+        rows = {name: [(0.5, None, mean - noise), (0.5, None, mean + noise)] for name, mean in means.items()}
+        result = hq.train(table_domain({0: rows}), seeds=4, checkpoints=1)
+        assert result.values == pytest.approx([1.04] * 4)
+        return result.steps
+
+    assert steps(0.1) == 4 * 100_000 < steps(8.0)
+
+
+def test_like_chances_are_pooled():
+    def step(state, action):
+        return [(0.7, state._replace(count=state.count + 1), -1, state.count == 99), (0.3, state, -1, False)]
+
+    table = hq.train(hq.Domain({Counter(0, 0): 1}, ["up"], step), steps=3000, seeds=1).agent().table()
+    costs = -np.diff(table.sort_values("count").value[::-1])  # of each stretch, which was tried about 30 times
+    assert np.median(np.abs(costs - 1 / 0.7)) < 0.05
+
+
+def test_mbie_tries_an_action_until_its_bonus_is_less_than_its_shortfall():
+    domain = table_domain({0: {"poor": (None, 1), "good": (None, 2)}})
+    table = hq.train(domain, None, "mbie", beta=3, initial=10, steps=10_000, seeds=1).agent().table()
+    # 1 + 3 / √n falls below 2 + 3 / √9991 at n = 9. The values that it shows have no bonus.
+    assert (table.visits.tolist(), table.value.tolist()) == ([9, 9991], [1, 2])
 
 
 class Counter(NamedTuple):
@@ -81,7 +165,7 @@ def test_a_predicate_may_fail_in_a_state_that_cannot_happen():
     assert result.values.tolist() == [-4] * 10
 
 
-@pytest.mark.parametrize("learner", ["scout", "rmax"])
+@pytest.mark.parametrize("learner", ["scout", "rmax", "mbie"])
 def test_a_far_reward_is_found_although_giving_up_is_free(learner):
     rows = {at: {"wait": (at, 0), "quit": (None, 0), "go": (at + 1, 0) if at < 60 else (None, 1)} for at in range(61)}
     assert hq.train(table_domain(rows), None, learner, steps=100_000, seeds=3).values.tolist() == [1] * 3

@@ -38,7 +38,7 @@ class Untried(NamedTuple):
 
 
 def new_novelty(samples: Samples, effects: Effects, pairs: int) -> Novelty:
-    columns, tested = effects.columns, effects.tested[:, ENDED:].any(axis=1)
+    columns, tested = effects.columns, np.asarray(effects.tested[:, ENDED:].any(axis=1))
     context = tested[:, : columns.action].copy()
     context[:, : columns.reward - columns.next_values] |= tested[:, columns.next_values : columns.reward]
     most = len(context) * (len(effects.values) + len(samples.codes))

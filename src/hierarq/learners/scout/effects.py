@@ -146,8 +146,8 @@ def _values(codes: Array) -> Array:
         state, feature = divmod(place, codes.shape[1])
         marks[place] = mark(feature, codes[state, feature])
     keys = np.zeros(table_size(numbered(marks)[1]), np.int64)
-    for key in marks:
-        claim(keys, key)
+    for place in range(len(marks)):
+        claim(keys, marks[place])
     return keys
 
 

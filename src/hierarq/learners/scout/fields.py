@@ -71,8 +71,8 @@ class ScoutFields(Learner):
         arrays, state = self.memory.arrays, self.memory.record("search_state", SEARCH_STATE)
         tree = self.tree._replace(allowed=arrays["plan_allowed"], ends=arrays["plan_ends"])
         place = self.memory.array("plan_place", len(self.history.seen), np.int32)
-        lists = (arrays[f"plan_{name}"] for name in ("seen", "starts", "visits", "queue"))
-        return SearchGraph(self.kept(PredictedModel), tree, place, *lists, state)
+        seen, starts, visits, queue = (arrays[f"plan_{name}"] for name in ("seen", "starts", "visits", "queue"))
+        return SearchGraph(self.kept(PredictedModel), tree, place, seen, starts, visits, queue, state)
 
     @compiled_field
     def is_escape(self) -> Array:

@@ -1,6 +1,6 @@
-"""Optimism about what has been tried: each action may be better than it seems, by Bernstein's bound.
+"""Optimism about what has been tried: each action may be better than it seems, by a bound of Bernstein's form.
 
-    bonus(s, a) = z σ / √n  +  z² R / 3 (n + 1)
+    bonus(s, a) = z σ / √n  +  z² R / (n + 1)
 
 σ is the standard deviation of the action's return, and n its tries. The second term is for outcomes that have not been
 seen yet, and R is how much better one could be. An action's gap is how far it falls short of the best choice. Each task
@@ -48,7 +48,7 @@ def new_surplus(plan: ModelPlan, constants: Constants) -> Surplus:
     choices["first_link"], own = process.first_link, choices[:-1]
     own["gap"], own["pair"], own["edge"] = np.maximum(value[owners(process)] - q, 0), plan.pairs, process.edge
     own["known"] = np.sqrt(z_squared * plan.variances)
-    own["unseen"] = z_squared * _ranges(plan, q, own["gap"]) / 3
+    own["unseen"] = z_squared * _ranges(plan, q, own["gap"], constants.horizon)
     own["restart"] = kept * plan.gamma * process.ending
     links["weight"], links["target"] = process.weight * np.repeat(kept, np.diff(process.first_link)), process.target
     points = np.zeros(len(value) + 1, POINT)
@@ -58,11 +58,11 @@ def new_surplus(plan: ModelPlan, constants: Constants) -> Surplus:
     return surplus
 
 
-def _ranges(plan: ModelPlan, q: Array, gaps: Array) -> Array:
-    """R, by choice. An outcome not yet seen may be worth as much as the best choice anywhere, and a usual gap more."""
+def _ranges(plan: ModelPlan, q: Array, gaps: Array, horizon: float) -> Array:
+    """R, by choice: enough to beat the best choice there by a usual gap, and to gain on the best choice anywhere."""
     is_worse = (plan.pairs != NONE) & (q > plan.worst) & ~best_choices(plan.process, plan.values)
     usual_gap = np.median(gaps[is_worse]) if is_worse.any() else np.abs(plan.process.reward).max(initial=0) or 1.0
-    return q.max(initial=plan.worst) - q + usual_gap
+    return gaps + usual_gap + (q.max(initial=plan.worst) - q) / horizon
 
 
 @hot_kernel

@@ -138,7 +138,8 @@ def _best_split(table: Array, rows: Array, labels: Labels, parents: Array, is_ra
     candidates, count = varying(table, rows, parents), 0
     for is_candidate in candidates:
         count += is_candidate
-    highest = math.log(count + 1) if is_random else -np.inf  # the price of naming a column
+    # The price of naming a column, and that of the Bayesian information criterion, so that false splits become rare.
+    highest = math.log(count + 1) + math.log(labels.weights.sum()) / 2 if is_random else -np.inf
     for column in range(len(candidates) + 1):
         if column < len(candidates) and candidates[column]:
             columns = np.arange(len(candidates)) == column

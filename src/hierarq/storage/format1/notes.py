@@ -46,12 +46,6 @@ def _model(arrays: Mapping[str, Array], actions: int) -> Notes:
     notes = {"seen": {"state": seen["row"], "is_start": seen["is_start"]}, "counts": counts}
     if "sweep" in arrays:
         return {**notes, "discount": {"gamma": arrays["sweep"]["discount"]}, "optimism": {"vmax": arrays["hope"][:1]}}
-    habits = arrays["habits"]
-    notes["left_to_chance"] = {
-        "action": np.arange(actions),
-        "outcomes": habits["noisy"],
-        "rewards": habits["noisy_reward"],
-    }
     notes["hierarchy"] = {"may_leave": arrays["mind"]["stage"] == _SETTLED}
     return {**notes, "discount": {"gamma": arrays["totals"]["gamma"]}}
 
