@@ -64,7 +64,8 @@ def test_a_table_and_a_live_environment_give_the_same_policy(learner):
     for seed, steps in enumerate([25, 60, 300, 2000]):
         domain, root, _ = half_hidden(seed, 1)
         tabled, live = (learned(each, root, learner, steps)[0] for each in (domain, as_live(domain)))
-        pd.testing.assert_frame_equal(tabled, live, check_dtype=False)
+        keys = ["task", "zone", "spot", "choice"]  # live, a task also has rows for states that it cannot be in
+        pd.testing.assert_frame_equal(tabled, tabled[keys].merge(live, how="left"), check_dtype=False, check_like=True)
 
 
 @pytest.mark.parametrize("learner", ["scout", "q"])

@@ -47,6 +47,16 @@ def values_in(tables):
     return {task: {rounded(row.rsplit(", ", 2)[0]) for row in rows[1:]} for task, rows in tables.items()}
 
 
+def tries_in(tables):
+    """Each action's tries. They are what a `scout` goes on from; its values are the plan that it makes of them."""
+    parts = {task: [row.rsplit(", ", 3) for row in rows[1:]] for task, rows in tables.items()}
+    return {task: {(choice, tries) for choice, _, tries, _ in rows if tries != "0"} for task, rows in parts.items()}
+
+
+def less_its_plan(found):
+    return {**found, "tables": tries_in(found["tables"]), "actions": len(found["actions"])}
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.glob("*.*")}
 
@@ -55,10 +65,14 @@ def contents(folder):
 def test_a_finished_run_opens_whole_and_saves_again(archive, name, tmp_path, other_versions):
     (problem, keywords), before = RUNS[name], contents(archive / name)
     loaded = hq.load(archive / name, *problem())
-    assert shown(loaded) == expected(archive, name)
+    found, wanted = shown(loaded), expected(archive, name)
+    if name == "taxi scout finished" and (archive / name / "run.json").read_text().startswith('{\n "format": 1'):
+        assert less_its_plan(found) == less_its_plan(wanted) and tries_in(found["tables"])["get"]  # it saved no plan
+    else:
+        assert found == wanted
     loaded.save(tmp_path)
     assert json.loads((tmp_path / "run.json").read_text())["format"] == 2
-    assert shown(hq.load(tmp_path, *problem())) == expected(archive, name)
+    assert shown(hq.load(tmp_path, *problem())) == found
     assert hq.train(*problem(), **keywords, out=archive / name).values.tolist() == loaded.values.tolist()
     assert contents(archive / name) == before
 
@@ -78,20 +92,21 @@ def test_it_opens_with_no_learner_left(archive, name, monkeypatch):
 def test_an_unfinished_run_goes_on_from_what_it_had_learned(archive, name, tmp_path, monkeypatch, other_versions):
     (problem, keywords), wanted = RUNS[name], expected(archive, name)
     folder, taken_up = shutil.copytree(archive / name, tmp_path / "run"), []
+    learned = tries_in if " scout " in name else values_in
 
     def trial_from(*arguments, resume=saver.trial_from):
         trial = resume(*arguments)
         trial.conclude()
         agent = Agent(trial.fork(), None)
         taken_up.append(
-            (values_in(tables_of(agent)), [len(agent.subsidies(n)) for n in range(len(agent.call_tree.nodes))])
+            (learned(tables_of(agent)), [len(agent.subsidies(n)) for n in range(len(agent.call_tree.nodes))])
         )
         return trial
 
     monkeypatch.setattr(saver, "trial_from", trial_from)
     with pytest.warns(UserWarning, match="resumed from what it had learned"):
         result = hq.train(*problem(), **keywords, out=folder)
-    assert taken_up == [(values_in(wanted["tables"]), [len(offers) for offers in wanted["offers"]])]
+    assert taken_up == [(learned(wanted["tables"]), [len(offers) for offers in wanted["offers"]])]
     assert result.remarks and result.curves.episode.tolist() == [*keywords["checkpoints"], keywords["episodes"]]
     assert saved_runs.rows_of(result.curves[:1])[1] in wanted["curves"]
     assert shown(hq.load(folder, *problem())) == shown(result)

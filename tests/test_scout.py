@@ -240,7 +240,7 @@ def test_the_automatic_temperature_does_as_well_as_blochs_schedule():
 
 
 def test_tuning_reports_on_other_seeds(run):
-    tuning = hq.tune(*hq.problem("hofuel"), "rmax", trials=10, seeds=4, steps=10_000)
+    tuning = hq.tune(*hq.problem("hofuel"), "rmax", trials=20, seeds=4, steps=10_000)
     assert not set(tuning.tuning_seeds) & set(tuning.tuned.seeds) and tuning.tuned.seeds == tuning.default.seeds
     tuned, default = pd.DataFrame(tuning.summaries()).steps_to_reach
     assert tuning.settings["known"] < 10 and tuned < default

@@ -52,8 +52,9 @@ class ScoutRule(ScoutFields):
             forget_searches(graph)
 
     def doubt_of_restart(self) -> float:
-        """The chance that the next episode starts in a state that it has not imagined."""
-        return max(self.status.unforeseen_starts - 1, 0) / max(self.control.clock.episode, 1)
+        """The chance of a start that it has not imagined: that of missing one so far, among as many as it has met."""
+        starts = self.status.unforeseen_starts
+        return (1 - 1 / starts) ** self.control.clock.episode if starts > 1 else 0.0
 
     def begin_round_if_due(self) -> None:
         status, step = self.status, self.control.clock.step
@@ -71,6 +72,7 @@ class ScoutRule(ScoutFields):
         if (status.search_left > 0 and not status.is_exhausted) or rarely(point == NONE):
             edge, work = next_edge(self, status.here, node)
             status.is_exhausted = edge == NONE
+            status.has_been_exhausted |= status.is_exhausted
             status.search_left -= edge != NONE and self.tree.edges[edge].child == NONE
             status.search_left -= status.has_met_chance * work / self.constants.search_work
         if edge == NONE and point != NONE:

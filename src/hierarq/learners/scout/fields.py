@@ -26,7 +26,8 @@ SCOUT_STATE = record(
     is_due="?",  # for a new plan
     has_met_chance="?",
     may_leave="?",  # its hierarchy, when flattening
-    is_exhausted="?",  # whether nothing untried can be reached in this episode
+    is_exhausted="?",  # whether nothing untried can be reached from here
+    has_been_exhausted="?",
 )
 
 

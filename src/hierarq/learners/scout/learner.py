@@ -70,20 +70,20 @@ class Scout(ScoutRule):
     def imagine(self) -> Imagination:
         return Imagination(self.memory, self.history, self.constants)
 
-    def _plan(self, imagination: Imagination, escapes: Array | bool, reach: Reach) -> ModelPlan:
-        """escapes: whether the root may take each action itself, in each state."""
+    def _plan(self, imagination: Imagination, reach: Reach, caution: float) -> ModelPlan:
         tree = imagination.tree()
-        tree.allowed[:, self.is_escape] &= escapes
+        tree.allowed[:, self.is_escape] &= self.status["may_leave"]
         within_limit = float(self.control.free_loops["within_limit"])
-        return plan_in_model(imagination, tree, self.constants.caution, within_limit, reach)
+        return plan_in_model(imagination, tree, caution, within_limit, reach)
 
     def prepare(self) -> None:
         status, step = self.status, int(self.control.clock["step"])
         if not status["is_due"]:
             return
-        status["may_leave"] |= step > 2 * status["surprised_at"] > 0
+        is_known = step > 2 * status["surprised_at"] if status["has_met_chance"] else status["has_been_exhausted"]
+        status["may_leave"] |= self.flatten and is_known
         imagination = self.imagine()
-        plan = self._plan(imagination, bool(status["may_leave"]), Reach.FROM_STARTS)
+        plan = self._plan(imagination, Reach.FROM_STARTS, self.constants.caution)
         self.keep(new_surplus(plan, self.constants))
         self.keep(new_novelty(imagination.samples, imagination.effects, len(imagination.predicted.knowledge)))
         self._keep_graph(imagination, plan)
@@ -102,10 +102,8 @@ class Scout(ScoutRule):
         arrays["search_state"] = np.array([(1, NEVER, 1.0, 0, len(starts))], SEARCH_STATE)
 
     def _greedy_plan(self, imagination: Imagination, reach: Reach = Reach.FROM_STARTS) -> ModelPlan:
-        tries = np.zeros((imagination.size, self.history.actions), int)
-        tries[: imagination.seen] = self.history.pairs["tries"].reshape(-1, self.history.actions)[: imagination.seen]
-        is_tried = tries[:, self.tree.edges["action"][self.is_escape]] > 0
-        return self._plan(imagination, is_tried & self.status["may_leave"], reach)
+        """Once it may leave its hierarchy, one guess costs more than any way that it has tried."""
+        return self._plan(imagination, reach, imagination.seen if self.status["may_leave"] else self.constants.caution)
 
     def conclude(self, final: bool) -> bool:
         last, step = self.memory.record("conclusion", CONCLUSION, step=NONE), int(self.control.clock["step"])

@@ -76,8 +76,8 @@ def plan_in_model(imagination: Imagination, tree: Tree, caution: float, within_l
     walk = _every_point(tree) if reach is Reach.EVERYWHERE else walk_from(origins, transitions, tree)
     process = _without_stuck_points(process_of(transitions, tree, walk, False), worst)
 
-    states, actions = walk.states[owners(process)], np.append(tree.edges["action"], NONE)[process.edge]
-    pairs = np.where(actions == NONE, NONE, states * np.int64(history.actions) + actions)
+    states = walk.states[owners(process)].astype(np.int64)
+    pairs = _pairs(tree, states, process.edge, summaries["tries"].reshape(size, history.actions))
     knowledge = np.where(pairs == NONE, NONE, predicted.knowledge[pairs].astype(int))
     process.reward[(knowledge != NONE) & (knowledge < GUESSED)] = worst
     process = _with_caution(process, knowledge == GUESSED, caution, history)
@@ -93,6 +93,19 @@ def plan_in_model(imagination: Imagination, tree: Tree, caution: float, within_l
     add_return_variances(predicted, tree, onward, process.edge, pairs, variances)
     start_points = walk.number[starts, ROOT] - 1
     return ModelPlan(tree, walk, version, values, policy, q, pairs, variances, summaries, start_points, gamma, worst)
+
+
+def _pairs(tree: Tree, states: Array, edges: Array, tries: Array) -> Array:
+    """By choice. A fixed policy is one choice, and the least tried of its actions stands for it."""
+    nodes, actions = (np.append(tree.edges[name], NONE)[edges] for name in ("node", "action"))
+    for node in np.flatnonzero(tree.nodes["fixed"]):
+        choices = np.flatnonzero(nodes == node)
+        own = np.flatnonzero((tree.edges["node"] == node) & (tree.edges["action"] != NONE))
+        if len(own):
+            is_open = tree.allowed[states[choices]][:, own]
+            counts = np.where(is_open, tries[states[choices]][:, tree.edges["action"][own]], np.inf)
+            actions[choices] = np.where(is_open.any(axis=1), tree.edges["action"][own[counts.argmin(axis=1)]], NONE)
+    return np.where(actions == NONE, NONE, states * tries.shape[1] + actions)
 
 
 def _discount(history: Counts, within_limit: float) -> float:
@@ -135,7 +148,7 @@ def _with_caution(process: Process, is_guess: Array, caution: float, history: Co
     """A guess loses a little of its reward or, if it has none and there is something to win, of what follows."""
     is_free = is_guess & (process.reward == 0) & (history.outcomes["reward"].max() > 0)
     process = process._replace(reward=process.reward - caution * is_guess * np.abs(process.reward))
-    return _discounted(process, caution * is_free) if is_free.any() else process
+    return _discounted(process, min(caution, 1.0) * is_free) if is_free.any() else process
 
 
 def _discounted(process: Process, loss: Array) -> Process:
