@@ -4,19 +4,23 @@
 
 A delivery pays 0, a misused action -10, any other step -1. Episodes start at random and end after 100 steps.
 After each, the greedy policy is tried from six starts, and counts as solved when all six are optimal.
-It is trained live, as his learners were: on a table, `scout` would plan with the true list of states.
+It is trained live, as his learners were.
 """
 
-import itertools
+import threading
 
 import numpy as np
 
 import hierarq as hq
 from hierarq.domains.taxi import Taxi, TaxiRules
 from hierarq.domains.taxi_tasks import hierarchy
+from hierarq.experiments.setups import setup_for
 from hierarq.interop.gym_env import as_live
+from hierarq.learners.scout.learner import Scout
+from hierarq.results.live_agent import LiveAgent
+from hierarq.run.plan import Plan
 
-SEEDS = 50
+SEEDS, MOST_EPISODES = 50, 1000
 PROBES = [(2, 2, "Y", "R"), (2, 2, "Y", "G"), (2, 2, "Y", "B"), (2, 2, "R", "B"), (0, 4, "Y", "R"), (0, 3, "B", "G")]
 RULES = TaxiRules(delivery=0.0)
 DOMAIN = Taxi(RULES).domain()
@@ -31,12 +35,14 @@ GIVEN = {
 def steps_to_solve(root, seed):
     probes = hq.Domain({DOMAIN.state_type(*probe): 1 / 6 for probe in PROBES}, DOMAIN.actions, DOMAIN.step)
     optimum = hq.solve(probes).optimal.value
-    for episodes in itertools.count(1):
-        result = hq.train(
-            LIVE, root, episodes=episodes, seeds=[seed], time_limit=100, checkpoints=1, evaluation_episodes=1
-        )
-        if hq.evaluate(probes, result.agent()) > optimum - 1e-9:
-            return result.steps
+    # One run, stopped after each episode. Asking `train` for each length would give the same, slowly.
+    plan = Plan("episode", tuple(range(1, MOST_EPISODES)), (seed,), 100)
+    trial = setup_for(LIVE, root, Scout()).trial(plan, seed)
+    for episodes in plan.checkpoints:
+        trial.run(threading.Event(), until=episodes)
+        if hq.evaluate(probes, LiveAgent(trial.fork(), LIVE)) > optimum - 1e-9:
+            return int(trial.clock["step"])
+    return np.inf
 
 
 if __name__ == "__main__":

@@ -16,15 +16,15 @@ import hierarq as hq
 from hierarq.domains.catalogue import PROBLEMS
 from hierarq.learners.catalogue import DEFAULT_LEARNER, LEARNERS
 
-TRIALS, SEEDS, FAMILY = 16, 10, 100
+TRIALS, SEEDS, FAMILY = 16, 10, 4100
 SMALLEST_BUDGET, LARGEST_BUDGET, MARGIN = 2000, 2_000_000, 2
 TOO_SLOW = ("bloch-uninformed-finite", "fares-taxi")  # to tune every rival on; name them to run them
-RIVALS = sorted(set(LEARNERS) - {DEFAULT_LEARNER}, key=lambda name: (name != "rmax", name))
+RIVALS = sorted(set(LEARNERS) - {DEFAULT_LEARNER}, key=lambda name: (name != "rmax", name != "mbie", name))
 
 
 def checkpoints(budget):
-    """Eight to a factor of ten, whatever the budget, so that all learners are looked at after the same steps."""
-    times = np.round(10 ** np.arange(2, 8, 1 / 8))
+    """Twelve to a factor of ten, whatever the budget, so that all learners are looked at after the same steps."""
+    times = np.round(10 ** np.arange(1.5, 8, 1 / 12))
     return times[times <= budget]
 
 
@@ -32,14 +32,18 @@ def steps_for_most(result, target):
     return np.quantile(result.steps_to_pass(target), 0.9, method="inverted_cdf")
 
 
-def measure(problem):
-    solution, budget = hq.solve(*problem), SMALLEST_BUDGET
-    target = solution.hierarchical.value
+def scouts_steps(problem, target):
+    budget = SMALLEST_BUDGET
     while True:
         ours = steps_for_most(hq.train(*problem, steps=budget, seeds=SEEDS, checkpoints=checkpoints(budget)), target)
         if 1.5 * ours < budget or budget >= LARGEST_BUDGET:
-            break
+            return ours
         budget = min(8 * budget, LARGEST_BUDGET)
+
+
+def measure(problem):
+    target = hq.solve(*problem).hierarchical.value
+    ours = scouts_steps(problem, target)
     best, name, budget = np.inf, "none", int(min(max(8 * ours, min(50 * ours, 100_000)), LARGEST_BUDGET))
     for rival in RIVALS:
         tuning = hq.tune(

@@ -18,11 +18,12 @@ from hierarq.learners.core.declarations import compiled_field, table
 from hierarq.learners.core.keys import by_stack_and_state
 from hierarq.learners.core.notes import Notes
 from hierarq.learners.core.step import Step
-from hierarq.learners.core.sweeping import FEW_BACKUPS, MANY_BACKUPS, STATE_VALUE, SweepingLearner
+from hierarq.learners.core.sweeping import FEW_BACKUPS, STATE_VALUE, SweepingLearner
 from hierarq.tables.tree import ROOT
 
 BONUS = record(beta="f8", is_given="?")
 _UNTRIED = -sys.float_info.max  # open, but the last choice
+_BACKUPS_ON_FIRST_TRY = 500  # later tries change the bonus less, and get fewer
 
 
 class Mbie(SweepingLearner):
@@ -40,7 +41,7 @@ class Mbie(SweepingLearner):
         if not self.bonus.is_given:
             self.bonus.beta += (abs(step.reward) - self.bonus.beta) / (self.control.clock.step + 1)
         self.back_up(meet(self.counts, step.state))
-        self.sweep_back(FEW_BACKUPS + MANY_BACKUPS / tries**2)
+        self.sweep_back(FEW_BACKUPS + _BACKUPS_ON_FIRST_TRY / tries**2)
 
     def back_up(self, seen: int) -> None:
         state, vmax = int64(self.counts.seen[seen].row), self.sweep.vmax
