@@ -5,7 +5,7 @@ python benchmarks/constants.py
 
 import family
 import numpy as np
-from experience import FAMILY, checkpoints, scouts_steps, steps_for_most
+from experience import FAMILIES, checkpoints, scouts_steps, steps_for_most
 
 import hierarq as hq
 from hierarq.learners.scout.constants import Constants
@@ -23,7 +23,7 @@ def geometric_mean(cases, constants):
 
 
 if __name__ == "__main__":
-    targets = [(problem, hq.solve(*problem).hierarchical.value) for problem in family.family(FAMILY).values()]
+    targets = [(problem, hq.solve(*problem).hierarchical.value) for problem in family.family(FAMILIES[0]).values()]
     cases = [(problem, target, int(MARGIN * scouts_steps(problem, target))) for problem, target in targets]
     usual = geometric_mean(cases, Constants())
     print("| Constant | Value | Halved | Doubled |\n|---|--:|--:|--:|")

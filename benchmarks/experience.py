@@ -4,7 +4,7 @@
 
 Each rival is tuned by `hq.tune`, initial values included, and judged on other seeds. Every learner is timed
 to the same value, the hierarchical optimum, at the same checkpoints. A rival's budget is twice the best figure so far,
-since only the best matters. The generated problems use another seed than `scout`'s constants were chosen on.
+since only the best matters. The generated problems use other seeds than `scout` was developed on.
 """
 
 import sys
@@ -16,7 +16,7 @@ import hierarq as hq
 from hierarq.domains.catalogue import PROBLEMS
 from hierarq.learners.catalogue import DEFAULT_LEARNER, LEARNERS
 
-TRIALS, SEEDS, FAMILY = 16, 10, 4100
+TRIALS, SEEDS, FAMILIES = 16, 10, (4100, 4200, 4300)
 SMALLEST_BUDGET, LARGEST_BUDGET, MARGIN = 2000, 2_000_000, 2
 TOO_SLOW = ("bloch-uninformed-finite", "fares-taxi")  # to tune every rival on; name them to run them
 RIVALS = sorted(set(LEARNERS) - {DEFAULT_LEARNER}, key=lambda name: (name != "rmax", name != "mbie", name))
@@ -55,7 +55,8 @@ def measure(problem):
 
 
 if __name__ == "__main__":
-    problems, ratios = {**dict.fromkeys(PROBLEMS), **family.family(FAMILY)}, {"built-in": [], "generated": []}
+    generated = {f"{kind} ({seed})": each for seed in FAMILIES for kind, each in family.family(seed).items()}
+    problems, ratios = {**dict.fromkeys(PROBLEMS), **generated}, {"built-in": [], "generated": []}
     print("| problem | scout | best rival | its steps | ratio |\n|---|--:|---|--:|--:|")
     for label in sys.argv[1:] or [label for label in reversed(problems) if label not in TOO_SLOW]:
         ours, theirs, rival = measure(problems[label] or hq.problem(label))

@@ -9,7 +9,7 @@ import itertools
 
 import family
 import numpy as np
-from experience import FAMILY
+from experience import FAMILIES
 
 import hierarq as hq
 
@@ -36,5 +36,5 @@ def measure(problem):
 
 if __name__ == "__main__":
     print("| Problem | `scout` | `mbie` | `q` | `mbie`, tuned | `q`, tuned |\n|---|--:|--:|--:|--:|--:|")
-    for label, problem in {**family.family(FAMILY), **{name: hq.problem(name) for name in BUILT_IN}}.items():
+    for label, problem in {**family.family(FAMILIES[0]), **{name: hq.problem(name) for name in BUILT_IN}}.items():
         print(f"| {label} |", " | ".join(f"{total / EPISODES:.4g}" for total in measure(problem)), "|", flush=True)
