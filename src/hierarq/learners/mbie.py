@@ -64,12 +64,13 @@ class Mbie(SweepingLearner):
         return self.sweep.vmax if self.is_untried(state, edge) else self.optimistic_q[state, edge]
 
     def choose(self, state: int, node: int) -> int:
-        """A tie goes to the action that has been tried least."""
-        chosen, highest, fewest = self.greedy(state, node).edge, -np.inf, 0
+        """A tie goes to the action that has been tried least, and then to chance."""
+        chosen, highest, fewest = self.greedy(state, node).edge, -np.inf, 0.0
         for edge in self.edges(node):
-            value, tries = self.optimistic_value(state, edge), int64(self.tally(state, edge).visits)
-            if value > highest or (value == highest and tries < fewest):
-                chosen, highest, fewest = edge, value, tries
+            if self.optimistic_value(state, edge) >= highest:
+                value, tries = self.optimistic_value(state, edge), self.tally(state, edge).visits + self.random()
+                if value > highest or tries < fewest:
+                    chosen, highest, fewest = edge, value, tries
         return chosen
 
     def value(self, state: int, edge: int) -> float:
