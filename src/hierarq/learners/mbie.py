@@ -67,8 +67,9 @@ class Mbie(SweepingLearner):
         """A tie goes to the action that has been tried least, and then to chance."""
         chosen, highest, fewest = self.greedy(state, node).edge, -np.inf, 0.0
         for edge in self.edges(node):
-            if self.optimistic_value(state, edge) >= highest:
-                value, tries = self.optimistic_value(state, edge), self.tally(state, edge).visits + self.random()
+            value = self.optimistic_value(state, edge)
+            if value >= highest:
+                tries = self.tally(state, edge).visits + self.random()
                 if value > highest or tries < fewest:
                     chosen, highest, fewest = edge, value, tries
         return chosen

@@ -18,7 +18,8 @@ from hierarq.learners.scout.hashing import holds, mark, slot, table_size
 from hierarq.learners.scout.samples import Samples
 
 TRACK_RECORD = record(tries="f8", surprises="f8")  # of first tries for which a reason held
-CONTEXT, IDLE_CONTEXT, STATE, NEXT_STATE = range(-4, 0)  # the last reasons. Before them comes one for each feature
+OTHER_REASONS = 4  # after one for each feature
+CONTEXT, IDLE_CONTEXT, STATE, NEXT_STATE = range(-OTHER_REASONS, 0)
 
 
 class Novelty(NamedTuple):

@@ -10,7 +10,7 @@ from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.table import TALLY
 from hierarq.learners.scout.constants import Constants
-from hierarq.learners.scout.doubt import TRACK_RECORD, Novelty
+from hierarq.learners.scout.doubt import OTHER_REASONS, TRACK_RECORD, Novelty
 from hierarq.learners.scout.optimism import Surplus
 from hierarq.learners.scout.predictions import PredictedModel
 from hierarq.learners.scout.search import SEARCH_STATE, SearchGraph
@@ -56,7 +56,7 @@ class ScoutFields(Learner):
     @compiled_field
     def records(self) -> Array:
         """[action, reason]"""
-        shape = self.history.actions, self.codes.shape[1] + 4
+        shape = self.history.actions, self.codes.shape[1] + OTHER_REASONS
         return self.memory.arrays.setdefault("track_records", np.zeros(shape, TRACK_RECORD))
 
     @compiled_field

@@ -12,7 +12,9 @@ def varying(table: Array, rows: Array, candidates: Array) -> Array:
     """Whether each column of the table is a candidate, and has two values in these rows."""
     found = np.zeros(len(table), np.bool_)
     for column in range(len(table)):
-        for row in rows[: len(rows) * candidates[column]]:
+        if not candidates[column]:
+            continue
+        for row in rows:
             if table[column, row] != table[column, rows[0]]:
                 found[column] = True
                 break
@@ -67,14 +69,15 @@ def fewest_parents(table: Array, rows: Array, labels: Array, candidates: Array) 
 def likeliest_parents(table: Array, rows: Array, labels: Labels, candidates: Array) -> Array:
     """For a label that is left to chance: drop each column without which the others' groups are more probable."""
     parents, contexts = candidates.copy(), contexts_of(table, rows, candidates)
-    highest = grouped(contexts, labels, len(rows) > 0).score
+    is_random = len(rows) > 0  # always so. For a literal, Numba would compile `grouped` a second time
+    highest = grouped(contexts, labels, is_random).score
     left = 0
     for is_parent in parents:
         left += is_parent
     for column in range(len(parents)):
         if parents[column] and left > 2:
             _include(contexts, table, rows, column, -1)
-            grouping = grouped(contexts, labels, len(rows) > 0)
+            grouping = grouped(contexts, labels, is_random)
             if grouping.score > highest and len(grouping.sizes) > 1:
                 parents[column], highest, left = False, grouping.score, left - 1
             else:

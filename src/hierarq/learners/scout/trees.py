@@ -106,8 +106,9 @@ def grow(
             continue
         first_child = _add_split(forest, node, columns, contexts_of(table, own_rows, columns), grouping)
         for column in range(len(columns)):
-            for row in own_rows[: len(own_rows) * columns[column]]:
-                tested[column, row] = True
+            if columns[column]:
+                for row in own_rows:
+                    tested[column, row] = True
         order, first = bucketed(grouping.groups, len(grouping.sizes))
         order = picked(places, order)
         for group in range(len(grouping.sizes)):
