@@ -116,6 +116,8 @@ def _unwind(learner: Learner, reward: float, discount: float, state: int, termin
             break
         reward, discount, child = frame.reward, frame.discount, node
         node, is_fair = _return_from(learner, child)
+        if rarely(not is_complete):
+            is_fair = is_fair and _is_fair_though_cut(learner, child, state)
     clock.node = node
 
 
@@ -131,6 +133,17 @@ def _return_from(learner: Learner, child: int) -> tuple[int, bool]:
     lead = call.greedy_lead + (length if call.mode == NO_EXPLORATION else -length)
     call.greedy_lead = min(max(lead, -_LONGEST_LEAD), _LONGEST_LEAD)
     return int64(uint64(parent)), is_fair_from(learner, child, call.began, frame.state)
+
+
+@inline
+def _is_fair_though_cut(learner: Learner, child: int, state: int) -> bool:
+    """Whether a call that a time limit stopped in this state says what the whole call is worth.
+
+    It does if the parent has a value for the rest of it, or if it took most of the episode and so may never end.
+    """
+    frames, now = learner.control.frames, learner.control.clock.step
+    rest_is_known = learner.tally(state, learner.tree.nodes[uint64(child)].via).visits > 0
+    return rest_is_known or 2 * (now - frames[uint64(child)].began) > now - frames[ROOT].began
 
 
 @inline
