@@ -31,6 +31,7 @@ class Node:
     starts: Reader | None
     pseudo_reward: Reader | None
     subtree_end: int = 0
+    height: int = 1  # the levels of tasks from this one down
 
 
 @dataclass(eq=False)
@@ -129,6 +130,8 @@ class CallTree:
                 self.edges[edge].child = len(self.nodes)
                 self._unroll(call.child, number, edge)
         node.subtree_end = len(self.nodes)
+        if parent != NONE:
+            self.nodes[parent].height = max(self.nodes[parent].height, node.height + 1)
 
     def _edge(self, number: int, slot: int, call: Call, has_subtasks: bool) -> Edge:
         node = self.nodes[number]

@@ -32,7 +32,7 @@ class LayeredSarsa(Sarsa):
         self.q.learn(step, self.routed_reward(step) + step.discount * onward)
 
     def update_unfinished(self, step: Step) -> None:
-        self.q.learn(step, self.routed_reward(step) + self.q.resumed(step))
+        self.q.learn(step, self.routed_reward(step) + self.q.rest_of_call(step))
 
     def begin_call(self, call: NewCall) -> None:
         total = self.routed_sums[call.node]

@@ -63,15 +63,17 @@ class Maxq(TDLearner):
             self.passed(self.control.clock.step - 1).discount = step.exit_discount
         if step.ended:
             inner, outer = pseudo_reward(self.tree, step.node, step.exit_state), 0.0
-        else:
-            greedy = self.best(step.next_state, step.node)
+        elif rarely(self.is_steered):
+            greedy = self.greedy(step.next_state, step.node)  # afresh, since `outer_value` reads what that evaluates
             inner, outer = greedy.value, self.outer_value(step.next_state, step.node, greedy)
+        else:
+            inner = outer = self.best(step.next_state, step.node).value
         self.learn_completion(step, step.exit_discount * inner, step.exit_discount * outer)
         if step.child != NONE and self.all_states:
             _update_passed_states(self, step, inner, outer)
 
     def update_unfinished(self, step: Step) -> None:
-        self.learn_completion(step, self.inner.resumed(step), self.completion.resumed(step))
+        self.learn_completion(step, self.inner.after_call(step), self.completion.after_call(step))
 
     def learn_completion(self, choice: Chosen, inner: float, outer: float) -> None:
         self.completion.learn(choice, outer)

@@ -25,7 +25,7 @@ class SmdpQ(TDLearner):
         self.q.learn(step, step.reward + onward)
 
     def update_unfinished(self, step: Step) -> None:
-        self.q.learn(step, step.reward + self.q.resumed(step))
+        self.q.learn(step, step.reward + self.q.rest_of_call(step))
 
     def needs_greedy_calls(self, child: int) -> bool:
         return True

@@ -9,8 +9,6 @@ greedy on the whole sum, and N steps from s to s′:
 The two differ in how they come by Qe.
 """
 
-import numpy as np
-
 from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.reading import View
 from hierarq.jit import Array, uint64
@@ -66,10 +64,8 @@ class ThreeParts(TDLearner):
         self.learn_parts(step, qr, qc, qe, greedy)
 
     def update_unfinished(self, step: Step) -> None:
-        is_open = self.qe.cell(step.next_state, step.edge) > 0
-        qe = step.discount * self.external(step.next_state, step.edge) if is_open else self.qe.resumed(step)
-        if qe > -np.inf:
-            self.learn_parts(step, self.promised[step.child], self.qc.resumed(step), qe, step.edge)
+        qe = step.discount * self.external(step.next_state, step.edge) if self.qe.knows_rest(step) else 0.0
+        self.learn_parts(step, self.promised[step.child], self.qc.after_call(step), qe, step.edge)
 
     def learn_parts(self, step: Step, qr: float, qc: float, qe: float, next_edge: int) -> None:
         error = error_of(qr + qc + qe, self.value(step.state, step.edge))

@@ -20,6 +20,7 @@ NODE = record(
     parent="i4",
     via="i4",
     subtree_end="u4",
+    height="u4",
     task="u4",
     pseudo="i4",
     fixed="?",
@@ -78,7 +79,8 @@ def build_tree(call_tree: CallTree, states: Sequence[State], available: Array, e
     steered = [number for number, node in enumerate(call_tree.nodes) if node.pseudo_reward]
     nodes = [
         (
-            *(node.edges.start, node.edges.stop, node.parent, node.via, node.subtree_end, tasks[node.task.name]),
+            *(node.edges.start, node.edges.stop, node.parent, node.via, node.subtree_end, node.height),
+            tasks[node.task.name],
             *(
                 steered.index(number) if node.pseudo_reward else NONE,
                 node.task.policy is not None,

@@ -1,7 +1,7 @@
 """The call stack: down from the task in control to an action, and back up with its result."""
 
 from hierarq.describe.call_tree import NONE
-from hierarq.jit import inline, int64, rarely, uint64
+from hierarq.jit import Record, inline, int64, rarely, uint64
 from hierarq.learners.core.cache import release
 from hierarq.learners.core.choice import ENDING_TOSS, toss
 from hierarq.learners.core.control import EXPLORING, NO_EXPLORATION, SEARCHING
@@ -129,10 +129,16 @@ def _return_from(learner: Learner, child: int) -> tuple[int, bool]:
     frame.greedy_from = max(frame.greedy_from, call.greedy_from)
     if not learner.needs_greedy_calls(child):
         return int64(uint64(parent)), True
-    length = control.clock.step - call.began
-    lead = call.greedy_lead + (length if call.mode == NO_EXPLORATION else -length)
-    call.greedy_lead = min(max(lead, -_LONGEST_LEAD), _LONGEST_LEAD)
+    if frame.mode != NO_EXPLORATION:  # a greedy parent tries nothing new, so its calls do not count
+        _count_call(call, control.clock.step - call.began, learner.tree.nodes[child].height)
     return int64(uint64(parent)), is_fair_from(learner, child, call.began, frame.state)
+
+
+@inline
+def _count_call(call: Record, length: int, height: int) -> None:
+    """Greedy calls get 1 step in height + 1, so that each level is the lowest to explore for an equal share."""
+    lead = call.greedy_lead + (length * height if call.mode == NO_EXPLORATION else -length)
+    call.greedy_lead = min(max(lead, -_LONGEST_LEAD), _LONGEST_LEAD)
 
 
 @inline

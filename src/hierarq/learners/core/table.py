@@ -17,7 +17,6 @@ TALLY = record(visits="u4", reversals="u4")  # `reversals` counts changes of its
 NOISY = 8  # so many changes are taken to come from chance
 ROUNDING = 1e-12  # a smaller share of the target is no error, or it would pass for noise and shrink α
 _ERROR_MEMORY = 100  # the updates that a task's mean error covers
-_FADED = 1e-3  # a discount below which what follows no longer matters
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +69,17 @@ class Table:
                 count += 1
         return total / count
 
-    def resumed(self, step: Step) -> float:
-        """For a call that was cut short: the discounted value of the same call, made where it stopped."""
-        return 0.0 if step.discount < _FADED else step.discount * self.value(step.next_state, step.edge)
+    def knows_rest(self, step: Step) -> bool:
+        """For a call that was cut short: whether it has a value for the same call, made where it stopped."""
+        return self.tally(step.next_state, step.edge).visits > 0
+
+    def after_call(self, step: Step) -> float:
+        """Of such a call, for a table of what follows calls. Unless it knows better, the call never ends."""
+        return step.discount * self.value(step.next_state, step.edge) if self.knows_rest(step) else 0.0
+
+    def rest_of_call(self, step: Step) -> float:
+        """Of such a call, for a table that counts the call's own rewards. Unless it knows better, it goes on alike."""
+        return step.discount * self.value(step.next_state if self.knows_rest(step) else step.state, step.edge)
 
     def learn(self, step: Chosen, target: float) -> None:
         """Q(s, a) ← Q(s, a) + α [ target − Q(s, a) ]"""

@@ -61,8 +61,8 @@ class EhqRule(Economy):
             qc_plus_b = self.qc[step.state, step.edge]
             qv = deal.bid + self.b(step.child) - qc_plus_b
         else:
-            qc_plus_b = self.qc.resumed(step)
-            qv = step.reward + self.qv.resumed(step) if deal.judged_by_results else deal.bid
+            qc_plus_b = self.qc.after_call(step)
+            qv = step.reward + self.qv.rest_of_call(step) if deal.judged_by_results else deal.bid
         learn_sum(step, self.qv, qv, self.qc, qc_plus_b)
 
     def needs_greedy_calls(self, child: int) -> bool:
