@@ -70,3 +70,36 @@ def random_problem(seed, gamma=1.0, stochastic=True, scale=1.0, zones=3, spots=3
 def greedy(learner):
     """Settings with which SARSA, too, learns the greedy policy's values."""
     return {"epsilon": 0} if "sarsa" in learner else {}
+
+
+def nested_problem(seed, stochastic=False):
+    """Three levels whose tasks may never end, with rewards that are sparse, costs, mixed or all gains."""
+    draw = random.Random(seed)
+    zones, spots, gamma = draw.randint(2, 5), draw.randint(3, 7), draw.choice([0.8, 0.9, 0.95, 0.99])
+    states = [Spot(zone, spot) for zone in range(zones) for spot in range(spots)]
+    low, high = draw.choice([(0, 0), (-3, -1), (-1, 1), (0, 1)])
+    ending = draw.random() < 0.6
+
+    def outcomes(state, action):
+        if action == "on":
+            is_last = state == states[-1]
+            onward = states[(states.index(state) + 1) % len(states)]
+            return [(1.0, onward, draw.uniform(low, high) + 10 * is_last, ending and is_last)]
+        near = [other for other in states if other.zone == state.zone and other.spot <= state.spot + 1]
+        targets = draw.choices(near if draw.random() < 0.85 else states[: states.index(state) + 1], k=1 + stochastic)
+        return [(1 / len(targets), to, draw.uniform(low, high), ending and draw.random() < 0.04) for to in targets]
+
+    def task(name, children, until):
+        return hq.Task(name, [*children, "on"], until=until, pseudo_reward=(lambda: 1) if low == high else None)
+
+    actions = ["a", "b", "c", "on"]
+    table = {(state, action): outcomes(state, action) for state in states for action in actions}
+    inner = [
+        task(f"to spot {goal}", draw.sample("abc", 2), lambda spot, goal=goal: spot == goal)
+        for goal in draw.sample(range(spots), 2)
+    ]
+    outer = [
+        task(f"to zone {goal}", [*inner, draw.choice("abc")], lambda zone, goal=goal: zone == goal)
+        for goal in draw.sample(range(zones), 2)
+    ]
+    return hq.Domain({states[0]: 1.0}, actions, lambda *pair: table[pair], gamma), hq.Task("root", outer)

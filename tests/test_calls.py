@@ -1,0 +1,45 @@
+"""What a parent learns from its calls: those that a time limit cuts, that never end, or that lie two levels down."""
+
+import pytest
+from problems import nested_problem, table_domain
+
+import hierarq as hq
+
+PARENTS = ["maxq", "smdp-q", "hamq", "alispq", "hocq", "ehq", "intra-option-q"]
+
+
+@pytest.mark.parametrize("learner", PARENTS)
+def test_a_call_that_the_clock_ran_out_on_does_not_lower_its_value(learner):
+    """Every step pays 1, and the limit falls within a leg, where no leg ever begins."""
+    domain = table_domain({at: {"go": ((at + 1) % 6, 1)} for at in range(6)}, gamma=0.9)
+    out = hq.Call(hq.Task("out", ["go"], until=lambda at: at == 3), when=lambda at: at < 3)
+    back = hq.Call(hq.Task("back", ["go"], until=lambda at: at == 0), when=lambda at: at >= 3)
+    result = hq.train(domain, hq.Task("root", [out, back]), learner, steps=20_000, seeds=1, time_limit=10)
+    assert result.agent().table().query("at in (0, 3)").value.tolist() == pytest.approx([10, 10])
+
+
+@pytest.mark.parametrize("learner", PARENTS)
+def test_a_call_that_never_ends_is_valued_where_it_cannot_be_made_again(learner):
+    rows = {"door": {"leave": ("out", 0), "enter": ("in", 0)}, "in": {"stay": ("in", 1)}, "out": {"end": (None, 50)}}
+    visit = hq.Call(hq.Task("visit", ["leave", "enter", "stay"], lambda at: at == "out"), lambda at: at == "door")
+    result = hq.train(table_domain(rows, 0.99), hq.Task("root", [visit, "end"]), learner, steps=400_000, seeds=1)
+    assert result.agent().table().value[0] == pytest.approx(0.99 / (1 - 0.99), abs=0.2)
+
+
+def test_a_middle_task_gets_fair_samples_of_the_calls_that_it_seldom_makes():
+    """The child is the whole of its parent's greedy calls, which must not use up its own share of greedy calls."""
+    rows = {at: {"go": [(0.5, at + 1, -1), (0.5, at, -1)], "wait": (at, -2)} for at in range(8)}
+    rows |= {8: {"finish": [(0.5, None, 0), (0.5, None, 2)], "wait": (8, -2)}}
+    walk = hq.Task("walk", ["go", "wait"], until=lambda at: at == 8)
+    root = hq.Task("root", [hq.Task("middle", [walk, "wait", "finish"])])
+    result = hq.train(table_domain(rows), root, "smdp-q", steps=400_000, seeds=5)
+    for seed in result.seeds:
+        calls = result.agent(seed).table("middle").query("choice == 'walk' and at == 0")
+        assert calls.value.item() == pytest.approx(-16 + 1, abs=0.5)
+
+
+@pytest.mark.parametrize("learner", ["maxq", "smdp-q", "hamq", "ehq"])
+def test_random_hierarchies_end_at_their_optimum_by_default(learner):
+    for seed in range(30):
+        result = hq.train(*nested_problem(seed), learner, seeds=2, checkpoints=1)
+        assert result.shortfall is None, seed
