@@ -19,6 +19,7 @@ import platformdirs
 from numba.core.caching import FunctionCache
 from numba.extending import overload_method, register_jitable
 
+from hierarq.jit.parts import PartCompiler
 from hierarq.source import source_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,7 +30,8 @@ uint64: Any = np.uint64  # an index of this type is not checked for being negati
 
 # Counting references to every array of an agent costs more than a learning step does.
 _NO_ALLOCATION = {"_nrt": False, "error_model": "numpy"}
-INLINE = {**_NO_ALLOCATION, "forceinline": True, "no_cfunc_wrapper": True}
+_PART = {"pipeline_class": PartCompiler, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+INLINE = {**_NO_ALLOCATION, **_PART, "forceinline": True}
 
 
 @functools.cache
@@ -94,7 +96,7 @@ def _own_kernel(function: Any, module: str) -> Any:
 
 def routine(function: F) -> F:
     """A part of a kernel that may allocate arrays."""
-    return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
+    return register_jitable(error_model="numpy", **_PART)(function)
 
 
 def inline(function: F) -> F:
