@@ -72,9 +72,10 @@ def advance(
                 return False
             outcome = draw(transitions, uint64(state * transitions.actions + action), world)
             reward, state, terminated = outcome.reward, int64(outcome.next), outcome.terminated
-            truncated = world.length + 1 >= limit
-            if rarely(truncated) and time_limit == 0:
-                truncated = world.length + 1 >= default_time_limit(world.states_met)
+            truncated = False
+            if rarely(world.length + 1 >= limit):
+                limit = time_limit or default_time_limit(world.states_met)
+                truncated = world.length + 1 >= limit
             if not terminated:
                 _arrive(world, is_met, state)
             account(world, reward, transitions.gamma)
