@@ -28,14 +28,23 @@ def test_a_call_that_never_ends_is_valued_where_it_cannot_be_made_again(learner)
 
 def test_a_middle_task_gets_fair_samples_of_the_calls_that_it_seldom_makes():
     """The child is the whole of its parent's greedy calls, which must not use up its own share of greedy calls."""
-    rows = {at: {"go": [(0.5, at + 1, -1), (0.5, at, -1)], "wait": (at, -2)} for at in range(8)}
-    rows |= {8: {"finish": [(0.5, None, 0), (0.5, None, 2)], "wait": (8, -2)}}
-    walk = hq.Task("walk", ["go", "wait"], until=lambda at: at == 8)
-    root = hq.Task("root", [hq.Task("middle", [walk, "wait", "finish"])])
-    result = hq.train(table_domain(rows), root, "smdp-q", steps=400_000, seeds=5)
+    rows = {at: {"go": [(0.5, at + 1, -1), (0.5, at, -1)], "dawdle": (at, -2)} for at in range(8)}
+    rows[0]["stray"] = ("aside", -5)
+    rows |= {"aside": {"go": (0, -1)}, 8: {"finish": (None, 1), "wait": (8, -2)}}
+    walk = hq.Task("walk", ["go", "dawdle"], until=lambda at: at == 8)
+    root = hq.Task("root", [hq.Task("middle", [walk, "stray", "wait", "finish"])])
+    result = hq.train(table_domain(rows), root, "smdp-q", steps=2_000_000, seeds=5)
     for seed in result.seeds:
-        calls = result.agent(seed).table("middle").query("choice == 'walk' and at == 0")
-        assert calls.value.item() == pytest.approx(-16 + 1, abs=0.5)
+        calls = result.agent(seed).table("middle").query("choice == 'walk' and at == 'aside'")
+        assert calls.value.item() == pytest.approx(-1 - 8 * 2 + 1, abs=0.7)
+
+
+def test_maxq_values_a_task_with_a_pseudo_reward_by_its_real_rewards():
+    domain = table_domain({at: {"go": (at + 1 if at < 7 else None, 2**at)} for at in range(8)})
+    pair = hq.Task("pair", ["go"], until=lambda at: 1.0 * (at in (2, 4, 6)), starts=lambda: True)
+    middle = hq.Task("middle", [pair], pseudo_reward=lambda: 1000)
+    agent = hq.train(domain, hq.Task("root", [middle]), "maxq", steps=2000, seeds=1).agent()
+    assert agent.table().value[0] == 2**8 - 1
 
 
 @pytest.mark.parametrize("learner", ["maxq", "smdp-q", "hamq", "ehq"])

@@ -59,6 +59,11 @@ class Misspelt(kit.TDLearner):
         pass
 
 
+class Unseeded(Misspelt):
+    def update(self, step):
+        self.q.learn(step, np.random.random())
+
+
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
     monkeypatch.setitem(LEARNERS, "double-q", DoubleQ)
@@ -86,6 +91,7 @@ def test_double_q_learning_has_no_maximisation_bias(tmp_path):
         (Listing, "cannot make a list"),
         (Unannotated, "cannot read 'weight'.*annotated"),
         (Misspelt, "give it a method update"),
+        (Unseeded, r"could not be repeated. Use self.random\(\)"),
     ],
 )
 def test_a_students_mistake_is_named(kind, message, monkeypatch):

@@ -5,7 +5,7 @@ or keep them apart, by how they key their cells. Nodes are numbered parents firs
 subtree is a range, and each node's edges are a range too.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -124,7 +124,8 @@ class CallTree:
         )
         self.nodes.append(node)
         has_subtasks = bool(task.subtasks)
-        self.edges += [self._edge(number, slot, call, has_subtasks) for slot, call in enumerate(calls)]
+        names = _names_under_policy(task)
+        self.edges += [self._edge(number, slot, call, has_subtasks, names) for slot, call in enumerate(calls)]
         for edge, call in zip(node.edges, calls, strict=True):
             if isinstance(call.child, Task):
                 self.edges[edge].child = len(self.nodes)
@@ -133,7 +134,7 @@ class CallTree:
         if parent != NONE:
             self.nodes[parent].height = max(self.nodes[parent].height, node.height + 1)
 
-    def _edge(self, number: int, slot: int, call: Call, has_subtasks: bool) -> Edge:
+    def _edge(self, number: int, slot: int, call: Call, has_subtasks: bool, names: tuple[str, ...]) -> Edge:
         node = self.nodes[number]
         place = f"task {node.task.name!r}, calling {call.name!r}"
         action = NONE if isinstance(call.child, Task) else self._action_numbers.get(call.name)
@@ -145,15 +146,21 @@ class CallTree:
         # Among subtasks, an action's `sees` speaks of its reward alone.
         whole = reward if call.sees is None and number == 0 and not has_subtasks else completion
         when = self._reader(call.when, f"{place}: when", bool)
-        names = tuple(each.name for each in node.task.calls) if node.task.policy else ()
-        if names.count(call.name) > 1:
-            raise ProblemError(f"task {node.task.name!r} has a fixed policy and two children named {call.name!r}.")
         chance = self._reader(node.task.policy, f"task {node.task.name!r}: policy", ChanceOf(call.name, names))
         views = completion, reward, whole
         return Edge(number, call.shares or slot, call.name, action, when, *views, chance, own_sees is not None)
 
     def _reader(self, function: Predicate | None, place: str, meaning: Meaning | None = None) -> Reader | None:
         return None if function is None else self.readers.reader(function, place, meaning)
+
+
+def _names_under_policy(task: Task) -> tuple[str, ...]:
+    """The names of its children if it has a fixed policy, which must tell them apart."""
+    names = tuple(call.name for call in task.calls) if task.policy else ()
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ProblemError(f"task {task.name!r} has a fixed policy and two children named {name!r}.")
+    return names
 
 
 def flat_root(actions: Sequence[str]) -> Task:

@@ -13,13 +13,13 @@ from hierarq.jit import Array, record
 from hierarq.jit.kernels import kernel_for
 from hierarq.learners.core.binding import bound
 from hierarq.learners.core.control import NEEDS_REBUILD
-from hierarq.learners.core.faults import naming_faults
+from hierarq.learners.core.faults import naming_faults, refuse_unseeded_chance
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.notes import Columns, Notes
 from hierarq.learners.core.settling import forget_reviews, review
 from hierarq.run.learned import CURVE_POINT, Appraisal, Learned, Traits
-from hierarq.run.loop import WORLD, appraise
+from hierarq.run.loop import WORLD, advance, appraise, live_step
 from hierarq.run.plan import NO_LIMIT, Plan
 from hierarq.tables.layout import Layout
 from hierarq.tables.streams import scrambled
@@ -163,6 +163,7 @@ class Trial(Learned):
             self.learner.at_checkpoint(0, True)
             if self.plan.until_settled:
                 review(self.learner, self.gamma)
+        refuse_unseeded_chance(self.learner, advance, live_step)
 
     def _compile_loop(self) -> None:
         self._advance(0, 0)

@@ -1,4 +1,4 @@
-"""Cutting Numba's pages about a learner that cannot be compiled down to the cause, its line, and what to do."""
+"""Faults in a user's own learner. Numba's pages about one are cut down to the cause, its line, and what to do."""
 
 import contextlib
 import difflib
@@ -6,10 +6,13 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from numba import typeof
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from hierarq.errors import SettingError
+from hierarq.jit.kernels import kernel_for
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.step import Step
 from hierarq.learners.core.table import Table
@@ -30,6 +33,18 @@ def naming_faults(learner: Learner) -> Iterator[None]:
         places = (line.rstrip(":") for line in lines if line.startswith("File ") and _CORE not in line)
         where, name = next(places, "one of its methods"), type(learner).__name__
         raise SettingError(f"the learner {name} cannot be compiled, at {where}: {_explained(cause, learner)}") from None
+
+
+def refuse_unseeded_chance(learner: Learner, *loops: Any) -> None:
+    """Numba compiles `random` and `np.random` to a generator of the thread's own, which no seed governs."""
+    for loop in loops:
+        own = kernel_for(learner, loop)
+        signatures = [each for each in own.signatures if each[0] == typeof(learner.struct)] if own is not loop else []
+        if any(re.search(r"numba_get_\w+_random_state", own.inspect_llvm(each)) for each in signatures):
+            raise SettingError(
+                f"the learner {type(learner).__name__} draws from `random` or `np.random`, so its runs could not be "
+                "repeated. Use self.random()."
+            )
 
 
 def _explained(cause: str, learner: Learner) -> str:
