@@ -26,6 +26,38 @@ def test_a_call_that_never_ends_is_valued_where_it_cannot_be_made_again(learner)
     assert result.agent().table().value[0] == pytest.approx(0.99 / (1 - 0.99), abs=0.2)
 
 
+def slow_trip(fee, **terms):
+    """It takes 200 steps on average, which is all that the time limit allows at first."""
+    rows = {"home": {"go": ("road", -fee)}, "road": {"go": [(0.995, "road", -0.01), (0.005, "town", -0.01)]}}
+    trip = hq.Task("trip", ["go"], lambda at: at == "town", starts=lambda at: at == "home", **terms)
+    return table_domain({**rows, "town": {"sell": (None, 100)}}), hq.Task("root", [trip, "sell"])
+
+
+@pytest.mark.parametrize("learner", PARENTS)
+def test_the_default_time_limit_makes_room_for_a_slow_call(learner):
+    agent = hq.train(*slow_trip(fee=50), learner, steps=500_000, seeds=1).agent()
+    assert agent.table().value[0] == pytest.approx(100 - 50 - 2, abs=0.5)
+
+
+def test_a_pseudo_reward_stays_out_of_an_ehq_parents_value_of_a_cut_call():
+    def value(pseudo_reward):
+        problem = slow_trip(fee=0, pseudo_reward=pseudo_reward)
+        result = hq.train(*problem, "ehq", reference="none", steps=200_000, seeds=1, time_limit=200)
+        return result.agent().table().value[0]
+
+    assert value(1000) == pytest.approx(value(10))
+
+
+def test_maxq_keeps_passed_states_out_of_a_cell_that_only_chosen_ones_may_share():
+    """Half of the calls end at once with a prize, and half pass ten states on the way to none."""
+    rows = {"fork": {"go": [(0.5, "prize", 0), (0.5, 0, 0)]}, "prize": {"end": (None, 10)}, 10: {"end": (None, 0)}}
+    rows |= {at: {"go": (at + 1, 0)} for at in range(10)}
+    trip = hq.Task("trip", ["go"], until=lambda at: at in ("prize", 10))
+    root = hq.Task("root", [hq.Call(trip, sees=[]), "end"])
+    agent = hq.train(table_domain(rows), root, "maxq", steps=200_000, seeds=1).agent()
+    assert agent.table().value[0] == pytest.approx(5, abs=0.3)
+
+
 def test_a_middle_task_gets_fair_samples_of_the_calls_that_it_seldom_makes():
     """The child is the whole of its parent's greedy calls, which must not use up its own share of greedy calls."""
     rows = {at: {"go": [(0.5, at + 1, -1), (0.5, at, -1)], "dawdle": (at, -2)} for at in range(8)}

@@ -63,8 +63,20 @@ def test_a_step_that_pays_nothing_is_discounted_only_where_it_could_go_round(lea
     assert hq.train(table_domain(rows), None, learner, steps=300, seeds=1).agent().table().value[0] == 8
     rows[1] = {"wait": (1, 0), **rows[1]}
     result = hq.train(table_domain(rows), None, learner, steps=40_000, seeds=1)
-    assert result.agent().table().value[0] == pytest.approx(8 * (1 - 0.5 / 100) ** 2, abs=0.01)
+    tries = 40_000 / 4
+    assert 8 - result.agent().table().value[0] == pytest.approx(8 * 2 * 0.5 / tries, rel=0.3)
     assert result.values[0] == 8
+    rows[2] = {"go": [(0.5, None, 8), (0.5, None, 8.001)]}
+    result = hq.train(table_domain(rows), None, learner, steps=40_000, seeds=1)
+    assert result.agent().table().value[0] == pytest.approx(8 * (1 - 0.5 / tries**0.5) ** 2, abs=0.01)
+
+
+@pytest.mark.parametrize("learner", ["q", "sarsa", "rmax"])
+@pytest.mark.parametrize("is_live", [False, True])
+def test_a_sure_prize_is_worth_a_long_free_walk(learner, is_live):
+    rows = {at: {"on": (at + 1, 0) if at < 50 else (None, 10), "stay": (at, 0), "quit": (None, 9)} for at in range(51)}
+    problem = hq.to_gymnasium(table_domain(rows), time_limit=100) if is_live else table_domain(rows)
+    assert hq.train(problem, None, learner, seeds=1).values[0] == 10
 
 
 class Room(gymnasium.Env):

@@ -46,6 +46,21 @@ def test_root_values_match_the_exact_ones(learner, gamma):
             assert value == pytest.approx(exact.q(((root,), state), child_named(root, choice)), abs=0.25), seed
 
 
+def test_hocq_values_an_exit_by_all_that_a_fixed_parent_may_do_there():
+    rows = {0: {"x": ("X", -1), "y": ("Y", -1)}, "X": {"a": (None, 0), "b": (None, 10)}, "Y": {"a": (None, 4)}}
+    policies = {0: "pick", "X": {"a": 0.5, "b": 0.5}, "Y": "a"}
+    pick = hq.Task("pick", ["x", "y"], until=lambda at: at != 0)
+    root = hq.Task("root", [pick, "a", "b"], policy=lambda at: policies[at])
+    agent = hq.train(table_domain(rows), root, "hocq", steps=5000, seeds=1).agent()
+    assert agent.table("pick").qe.tolist() == [5, 4]
+
+
+def test_ehq_is_not_steered_by_a_pseudo_reward_of_the_root():
+    domain = table_domain({0: {"on": (1, -1), "stop": (None, 0)}, 1: {"on": (None, -1)}}, gamma=0.9)
+    root = hq.Task("root", ["on", "stop"], pseudo_reward=-100)
+    assert hq.train(domain, root, "ehq", steps=1000, seeds=1).values[0] == 0
+
+
 def test_a_childs_exploring_does_not_bias_its_parent_towards_short_calls():
     rows = {"fork": {"go": [(0.5, "near", -1), (0.5, 0, -1)]}, "near": {"end": (None, 10)}, 9: {"end": (None, -10)}}
     rows |= {at: {"go": (at + 1, -1), "dawdle": (at, -1)} for at in range(9)}

@@ -53,7 +53,7 @@ class Hocq(ThreeParts):
             self.scale(distribution, 1 - alpha)
             if step.ended and share > 0:
                 exit = step.next_state * len(self.tree.nodes) + step.next_node
-                self.exits[exit].worth = target / step.discount
+                self.exits[exit].worth = self.best(step.next_state, step.next_node).value
                 self.add(distribution, exit, share)
         reserve(self.chances, self.pool, _room_for_a_step(len(self.tree.nodes), self.pool.longest), self.control)
 

@@ -13,7 +13,7 @@ When a ends in s′ and a* is greedy there, for each state s that a passed N ste
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, CallTree
-from hierarq.describe.reading import View
+from hierarq.describe.reading import View, covers
 from hierarq.errors import whole_number
 from hierarq.jit import Array, Record, inline, int64, out_of_line, rarely, record, uint64
 from hierarq.jit.intrinsics import keep_out_of_line
@@ -126,6 +126,12 @@ class Maxq(TDLearner):
             self.index_names = {name: index for name, index in self.index_names.items() if name != "inner"}
 
     @compiled_field
+    def sees_all(self) -> Array:
+        """By edge: whether its completion values tell all states apart."""
+        call_tree = self.memory.layout.call_tree
+        return np.array([covers(edge.completion_view, call_tree.readers.everything) for edge in call_tree.edges])
+
+    @compiled_field
     def trail(self) -> Array:
         return self.memory.array("trail", TRAIL_LENGTH, PASSED)
 
@@ -168,14 +174,18 @@ def _evaluate_subtasks(learner: Maxq, state: int, top: int) -> None:
 
 @inline
 def _update_passed_states(learner: Maxq, call: Step, inner: float, outer: float) -> None:
-    """A passed state is a fair sample if calling the child afresh there would have done the same."""
+    """A passed state is a fair sample if calling the child afresh there would have done the same.
+
+    Under an abstraction it is not: that holds only where the task chooses, which without polling need not be here.
+    """
+    may_count = learner.polling or learner.sees_all[uint64(call.edge)]
     now, began, discount = learner.control.clock.step, learner.control.frames[uint64(call.child)].began, 1.0
     for step in range(now - 1, max(began, now - 1 - TRAIL_LENGTH), -1):
         passed = learner.passed(step)
         state = int64(passed.state)
         discount *= passed.discount
         if learner.completion.cell(state, call.edge):
-            is_fair = passed.chooser == call.child and is_fair_from(learner, call.child, step, state)
+            is_fair = may_count and passed.chooser == call.child and is_fair_from(learner, call.child, step, state)
             choice = Choice(call.node, state, call.edge, is_fair or not learner.off_policy)
             learner.learn_completion(choice, discount * inner, discount * outer)
 

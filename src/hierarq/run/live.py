@@ -144,7 +144,7 @@ class LiveTrial(Trial):
     def _train_episode(self, seed: int | None, steps_left: int) -> int:
         """Returns its length."""
         row, given_limit = self._reset(seed), self.plan.time_limit or self.live.time_limit
-        limit = given_limit or default_time_limit(0)
+        limit = given_limit or default_time_limit(0, 0)
         learn, env, live, rows, stopped = self._learn, self._env, self.live, self.seen.rows, self._stop.is_set
         gamma, step, key_of, mask_of = live.gamma, live.step, live.key, live.mask
         steered, length = self.layout.tree.pseudo_reward.shape[1] > 0, 0
@@ -152,7 +152,9 @@ class LiveTrial(Trial):
         while action != NONE:
             observation, reward, terminated, truncated, info = step(env, action)
             length += 1
-            truncated = truncated or (length >= limit and length >= (given_limit or default_time_limit(len(rows))))
+            if length >= limit:
+                limit = given_limit or default_time_limit(len(rows), int(self.clock["longest_call"]))
+                truncated = truncated or length >= limit
             if not math.isfinite(reward):
                 raise ProblemError(f"step({live.own_actions[action]}) in {self.layout.states[row]!r} paid {reward}.")
             if not terminated:

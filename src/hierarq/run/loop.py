@@ -59,7 +59,7 @@ def advance(
     """
     keep_loops_rolled()
     world, clock = worlds[0], learner.control.clock
-    state, limit = int64(world.state), time_limit or default_time_limit(0)
+    state, limit = int64(world.state), time_limit or default_time_limit(0, 0)
     while clock.step < clock.pause_at and clock.episode < last_episode:
         if world.length == 0:
             state = int64(draw_start(transitions, world))
@@ -74,7 +74,7 @@ def advance(
             reward, state, terminated = outcome.reward, int64(outcome.next), outcome.terminated
             truncated = False
             if rarely(world.length + 1 >= limit):
-                limit = time_limit or default_time_limit(world.states_met)
+                limit = time_limit or default_time_limit(world.states_met, clock.longest_call)
                 truncated = world.length + 1 >= limit
             if not terminated:
                 _arrive(world, is_met, state)

@@ -41,7 +41,7 @@ def _control(learner: Learner, memory: Memory) -> Control:
     return Control(
         clock=memory.record("clock", CLOCK, stream=stream, salt=salt, explores_until=learner.exploring_episodes),
         cache=new_cache(memory, by_state=_choices_are_local(learner, layout)),
-        free_loops=memory.record("free_loops", FREE_LOOPS, within_limit=1.0),
+        free_loops=memory.record("free_loops", FREE_LOOPS, within_limit=1.0, has_varied=is_fixed.any()),
         frames=memory.by_node("frames", FRAME),
         settings=settings,
         edges_are_actions=np.array_equal(layout.tree.edges["action"], np.arange(len(layout.tree.edges))),

@@ -15,6 +15,7 @@ CLOCK = record(
     episode="i8",
     pause_at="i8",  # a step
     explores_until="i8",  # an episode
+    longest_call="i8",  # the steps of the longest greedy call that has ended
     node="u4",  # the one in control
     stream="u8",  # the learner's random numbers
     salt="u8",  # for the tosses of tasks with a stochastic policy or end
@@ -30,7 +31,7 @@ FRAME = record(
     greedy_from="i8",  # the step since which neither it nor any task that it called has explored
     reward="f8",  # discounted, since it was called
     discount="f8",  # since it was called
-    surely_greedy="f8",  # a chance with which it is known to take the greedy choice
+    surely_greedy="f8",  # at most 1 − ε: a draw below it is greedy, with no look at the schedule
     mean_error="f8",  # the recent size of its errors, for an automatic temperature
 )
 
@@ -49,6 +50,6 @@ class Control(NamedTuple):
 
 
 @inline
-def default_time_limit(states: int) -> int:
-    """Long enough to wander over these states, but an episode that is stuck does not use up the run."""
-    return max(200, 4 * states)
+def default_time_limit(states: int, longest_call: int = 0) -> int:
+    """Time to wander over these states, and for a slow call to end. A stuck episode does not use up the run."""
+    return max(200, 4 * states, 2 * longest_call)

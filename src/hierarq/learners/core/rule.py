@@ -49,6 +49,9 @@ class Rule:
     def tally(self, state: int, edge: int) -> Record:
         return self.main.tally(state, edge)
 
+    def was_tried(self, state: int, edge: int) -> bool:
+        return self.tally(state, edge).visits > 0
+
     def greedy(self, state: int, node: int) -> Greedy:
         """It is called before `value` or `parts` for that state."""
         return argmax(self, state, node)

@@ -21,14 +21,14 @@ from hierarq.learners.core.memory import Memory
 from hierarq.tables.streams import quick_bits
 from hierarq.tables.tree import Tree
 
-SEARCHED = record(cost="u4", visits="u4", leads_to="u4")  # the last is for `free_loops`
+SEARCHED = record(cost="u4", visits="u4", outcome="u4")  # the last is for `free_loops`
 PROGRESS = record(
     last_cell="u4",  # whose cost waits for the next choice
     tried="i8",  # cells
     last_found="i8",  # the step at which the latest of them was first tried
     steps="i8",  # spent in searching episodes
 )
-CLOSED = 2**32 - 1  # the cost of cell 0
+CLOSED = 2**32 - 1  # the cost of cell 0, which stands for every choice that is not open
 _TIE_BITS = uint64(16)
 _NEXT_TIE = uint64(0x9E3779B97F4A7C15)
 EARLY_SHARE, LATE_SHARE = 1 / 2, 1 / 8  # of the steps

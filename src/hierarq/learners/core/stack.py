@@ -63,8 +63,9 @@ def observe(learner: Learner, reward: float, discount: float, state: int, termin
     """Give the learner the result of its last action."""
     clock = learner.control.clock
     clock.step += 1
-    if rarely(reward >= 0) and discount == 1 and learner.searches:
-        discount = _discount_without_cost(learner, reward, NONE if terminated else state)
+    may_be_free = reward >= 0 or learner.control.free_loops.has_looped
+    if rarely(may_be_free) and discount == 1 and learner.searches:
+        discount = _discount_for_free_loops(learner, reward, NONE if terminated else state)
     _unwind(learner, reward, discount, state, terminated, truncated)
     if rarely(terminated | truncated):
         clock.episode += 1
@@ -73,7 +74,7 @@ def observe(learner: Learner, reward: float, discount: float, state: int, termin
 
 
 @inline
-def _discount_without_cost(learner: Learner, reward: float, state: int) -> float:
+def _discount_for_free_loops(learner: Learner, reward: float, state: int) -> float:
     control, search = learner.control, learner.search
     frame = control.frames[control.clock.node]
     choice = search.searched[search.cells[frame.state, frame.edge]]
@@ -118,6 +119,8 @@ def _unwind(learner: Learner, reward: float, discount: float, state: int, termin
         node, is_fair = _return_from(learner, child)
         if rarely(not is_complete):
             is_fair = is_fair and _is_fair_though_cut(learner, child, state)
+        elif frames[uint64(child)].mode == NO_EXPLORATION:
+            clock.longest_call = max(clock.longest_call, clock.step - frames[uint64(child)].began)
     clock.node = node
 
 
@@ -148,7 +151,7 @@ def _is_fair_though_cut(learner: Learner, child: int, state: int) -> bool:
     It does if the parent has a value for the rest of it, or if it took most of the episode and so may never end.
     """
     frames, now = learner.control.frames, learner.control.clock.step
-    rest_is_known = learner.tally(state, learner.tree.nodes[uint64(child)].via).visits > 0
+    rest_is_known = learner.was_tried(state, learner.tree.nodes[uint64(child)].via)
     return rest_is_known or 2 * (now - frames[uint64(child)].began) > now - frames[ROOT].began
 
 

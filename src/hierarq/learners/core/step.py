@@ -15,7 +15,7 @@ class Step(NamedTuple):
     next_state: int  # s′. If the episode has ended, s again: it is safe to read, and the discount cancels it
     next_node: int  # the task that chooses next, or NONE if the episode has ended
     ended: bool  # whether the task has ended
-    exit_state: int  # where, if so. The episode's last state has a row only for pseudo-rewards
+    exit_state: int  # s′ even if the episode has ended, when only a pseudo-reward can be read there
     exit_discount: float  # γᴺ even if the episode has ended, for what is paid on leaving
     is_fair: bool  # False for a call that does not show the child's greedy policy
 

@@ -13,7 +13,7 @@ from hierarq.learners.core.schedules import rate
 from hierarq.learners.core.step import Chosen, Step
 from hierarq.tables.tree import ROOT, Tree, edges_of
 
-TALLY = record(visits="u4", reversals="u4")  # `reversals` counts changes of its error's sign; odd while positive
+TALLY = record(visits="u4", reversals="u4")  # `reversals` counts changes of sign; odd if its last error was positive
 NOISY = 8  # so many changes are taken to come from chance
 ROUNDING = 1e-12  # a smaller share of the target is no error, or it would pass for noise and shrink α
 _ERROR_MEMORY = 100  # the updates that a task's mean error covers
@@ -74,11 +74,11 @@ class Table:
         return self.tally(step.next_state, step.edge).visits > 0
 
     def after_call(self, step: Step) -> float:
-        """Of such a call, for a table of what follows calls. Unless it knows better, the call never ends."""
+        """γᴺ C(s′, a), for a table of what follows a cut call. With no such value the call is taken never to end."""
         return step.discount * self.value(step.next_state, step.edge) if self.knows_rest(step) else 0.0
 
     def rest_of_call(self, step: Step) -> float:
-        """Of such a call, for a table that counts the call's own rewards. Unless it knows better, it goes on alike."""
+        """γᴺ Q(s′, a), for a table that counts a cut call's own rewards. With no such value, Q(s, a) stands in."""
         return step.discount * self.value(step.next_state if self.knows_rest(step) else step.state, step.edge)
 
     def learn(self, step: Chosen, target: float) -> None:

@@ -9,8 +9,8 @@ from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.core.table import TALLY
 from hierarq.learners.ehq.learner import Ehq, MarketEhq, PaperEhq, PaperMarketEhq
 
-# The world sends the first five. The last three are what one agent asks of another.
-CHOOSE, BEGIN_CALL, UPDATE, UPDATE_UNFINISHED, REVERSALS, VALUE, PRICE, OFFER = range(8)
+# The world sends the first six. The last three are what one agent asks of another.
+CHOOSE, BEGIN_CALL, UPDATE, UPDATE_UNFINISHED, REVERSALS, TRIED, VALUE, PRICE, OFFER = range(9)
 MAIL = record(
     **dict.fromkeys(["edge", "child", "next_state", "next_node", "exit_state"], "i8"),
     **dict.fromkeys(["reward", "discount", "exit_discount"], "f8"),
@@ -87,6 +87,9 @@ class World(Remote):
         self.post.mail[0].tally.reversals = reversals
         return self.post.mail[0].tally
 
+    def was_tried(self, state: int, edge: int) -> bool:
+        return _send(self, int64(self.tree.edges[edge].node), TRIED, edge, state) > 0
+
 
 class Alone(Remote):
     """One task's agent, with only its own tables."""
@@ -110,6 +113,8 @@ def serve(agent: Any, request: int, node: int, state: int) -> float:
         return agent.choose(state, node)
     if request == REVERSALS:
         return agent.tally(state, node).reversals
+    if request == TRIED:
+        return agent.was_tried(state, node)
     if request == VALUE:
         return agent.greedy(state, node).value
     if request == PRICE:

@@ -62,7 +62,8 @@ class EhqRule(Economy):
             qv = deal.bid + self.b(step.child) - qc_plus_b
         else:
             qc_plus_b = self.qc.after_call(step)
-            qv = step.reward + self.qv.rest_of_call(step) if deal.judged_by_results else deal.bid
+            bids_real_rewards = not deal.judged_by_results and self.tree.nodes[step.child].pseudo == NONE
+            qv = deal.bid if bids_real_rewards else step.reward + self.qv.rest_of_call(step)
         learn_sum(step, self.qv, qv, self.qc, qc_plus_b)
 
     def needs_greedy_calls(self, child: int) -> bool:

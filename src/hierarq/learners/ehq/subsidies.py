@@ -8,7 +8,7 @@ from hierarq.jit import Record, int64, uint64
 from hierarq.learners.core.stack import next_chooser
 from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.ehq.tables import BEST, EPISODE_END, MEAN, TYPICAL, EhqTables
-from hierarq.tables.tree import edges_of, pseudo_reward
+from hierarq.tables.tree import ROOT, edges_of, pseudo_reward
 
 
 class Economy(EhqTables):
@@ -39,7 +39,9 @@ class Economy(EhqTables):
         return (expected if is_fixed else highest) + b_not_in_tables
 
     def value_of_exit(self, step: Step) -> float:
-        """For a task that has ended: V(parent, s′). One with no contract gets only its pseudo-reward."""
+        """For a task that has ended: V(parent, s′). A child with no contract gets only its pseudo-reward."""
+        if step.node == ROOT:
+            return 0.0
         if self.deals[uint64(step.node)].contract == PLAIN:
             return pseudo_reward(self.tree, step.node, step.exit_state)
         return self.ask_price(step.node, EPISODE_END if step.next_node == NONE else step.exit_state)
