@@ -14,14 +14,15 @@ from numba.core.compiler import Compiler
 class _PartLibrary(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         self._shared_module = self._final_module.clone()  # what callers link in
-        _set_linkage(self._shared_module, "linkonce_odr")
-        _set_linkage(self._final_module, "available_externally")  # for which LLVM emits nothing
+        for function in _defined_in(self._shared_module):
+            if function.linkage.name == "external":
+                function.linkage = "linkonce_odr"  # so that two callers can each bring a copy
+        for function in _defined_in(self._final_module):
+            function.linkage = "available_externally"  # for which LLVM emits nothing
 
 
-def _set_linkage(module: Any, linkage: str) -> None:
-    for function in module.functions:
-        if not function.is_declaration and function.linkage.name in ("external", "linkonce_odr"):
-            function.linkage = linkage
+def _defined_in(module: Any) -> list[Any]:
+    return [function for function in module.functions if not function.is_declaration]
 
 
 class PartCompiler(Compiler):

@@ -19,8 +19,8 @@ from hierarq.jit import Array, Record, inline, int64, out_of_line, rarely, recor
 from hierarq.jit.intrinsics import keep_out_of_line
 from hierarq.learners.core.choice import Greedy, argmax
 from hierarq.learners.core.declarations import compiled_field, table
+from hierarq.learners.core.fair_samples import is_fair_from
 from hierarq.learners.core.keys import by_action, shared_keys
-from hierarq.learners.core.stack import is_fair_from
 from hierarq.learners.core.step import Choice, Chosen, Step
 from hierarq.learners.core.temporal import TDLearner
 from hierarq.tables.cells import Keys

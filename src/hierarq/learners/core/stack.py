@@ -1,18 +1,16 @@
 """The call stack: down from the task in control to an action, and back up with its result."""
 
 from hierarq.describe.call_tree import NONE
-from hierarq.jit import Record, inline, int64, rarely, uint64
+from hierarq.jit import inline, int64, rarely, uint64
 from hierarq.learners.core.cache import release
 from hierarq.learners.core.choice import ENDING_TOSS, toss
 from hierarq.learners.core.control import EXPLORING, NO_EXPLORATION, SEARCHING
+from hierarq.learners.core.fair_samples import count_call, is_fair_from, is_fair_though_cut, mode_of_call
 from hierarq.learners.core.free_loops import discount_of, revise_discount
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.search import is_time_to_search, least_tried
 from hierarq.learners.core.step import NewCall, Step
-from hierarq.learners.core.table import NOISY
 from hierarq.tables.tree import ROOT
-
-_LONGEST_LEAD = 2**30  # that a frame's field holds
 
 
 @inline
@@ -41,12 +39,8 @@ def act(learner: Learner, state: int) -> int:
 
 @inline
 def _call(learner: Learner, state: int, node: int, edge: int) -> None:
-    control, child = learner.control, int64(learner.tree.edges[uint64(edge)].child)
-    mode = control.frames[node].mode
-    # Calls that merely happened not to explore would lean to the short ones, so some are told beforehand.
-    if learner.needs_greedy_calls(child) and control.frames[uint64(child)].greedy_lead <= 0:
-        mode = NO_EXPLORATION if learner.random() < 0.5 else mode
-    _enter(learner, child, mode)
+    child = int64(learner.tree.edges[uint64(edge)].child)
+    _enter(learner, child, mode_of_call(learner, node, child))
     learner.begin_call(NewCall(node, state, edge, True, child))
 
 
@@ -116,52 +110,22 @@ def _unwind(learner: Learner, reward: float, discount: float, state: int, termin
         if not (is_complete or truncated):
             break
         reward, discount, child = frame.reward, frame.discount, node
-        node, is_fair = _return_from(learner, child)
+        node, is_fair = _return_from(learner, child, is_complete)
         if rarely(not is_complete):
-            is_fair = is_fair and _is_fair_though_cut(learner, child, state)
-        elif frames[uint64(child)].mode == NO_EXPLORATION:
-            clock.longest_call = max(clock.longest_call, clock.step - frames[uint64(child)].began)
+            is_fair = is_fair and is_fair_though_cut(learner, child, state)
     clock.node = node
 
 
 @inline
-def _return_from(learner: Learner, child: int) -> tuple[int, bool]:
+def _return_from(learner: Learner, child: int, has_ended: bool) -> tuple[int, bool]:
     """The parent, and whether the call is a fair sample for it."""
-    control, parent = learner.control, learner.tree.nodes[child].parent
+    control, parent = learner.control, int64(uint64(learner.tree.nodes[child].parent))
     call, frame = control.frames[child], control.frames[uint64(parent)]
     frame.greedy_from = max(frame.greedy_from, call.greedy_from)
     if not learner.needs_greedy_calls(child):
-        return int64(uint64(parent)), True
-    if frame.mode != NO_EXPLORATION:  # a greedy parent tries nothing new, so its calls do not count
-        _count_call(call, control.clock.step - call.began, learner.tree.nodes[child].height)
-    return int64(uint64(parent)), is_fair_from(learner, child, call.began, frame.state)
-
-
-@inline
-def _count_call(call: Record, length: int, height: int) -> None:
-    """Greedy calls get 1 step in height + 1, so that each level is the lowest to explore for an equal share."""
-    lead = call.greedy_lead + (length * height if call.mode == NO_EXPLORATION else -length)
-    call.greedy_lead = min(max(lead, -_LONGEST_LEAD), _LONGEST_LEAD)
-
-
-@inline
-def _is_fair_though_cut(learner: Learner, child: int, state: int) -> bool:
-    """Whether a call that a time limit stopped in this state says what the whole call is worth.
-
-    It does if the parent has a value for the rest of it, or if it took most of the episode and so may never end.
-    """
-    frames, now = learner.control.frames, learner.control.clock.step
-    rest_is_known = learner.was_tried(state, learner.tree.nodes[uint64(child)].via)
-    return rest_is_known or 2 * (now - frames[uint64(child)].began) > now - frames[ROOT].began
-
-
-@inline
-def is_fair_from(learner: Learner, child: int, step: int, state: int) -> bool:
-    """Whether the child's call, from this step in this state to its end, is a fair sample of its greedy policy."""
-    call = learner.control.frames[uint64(child)]
-    if call.mode == NO_EXPLORATION:
-        return True
-    return call.greedy_from <= step and learner.tally(state, learner.tree.nodes[uint64(child)].via).reversals < NOISY
+        return parent, True
+    count_call(learner, parent, child, has_ended)
+    return parent, is_fair_from(learner, child, call.began, int64(frame.state))
 
 
 @inline
