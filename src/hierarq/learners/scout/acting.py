@@ -1,7 +1,7 @@
 """Scout: learn what each action does and what that depends on, and plan through the hierarchy in that model.
 
-Its greedy policy is the hierarchical optimum of the model. While it learns, it is optimistic. What it has not tried
-may be better than anything, so it searches for that. What it has tried may be better by a confidence bound, so it
+Its greedy policy is the hierarchical optimum of the model. While it learns, it is optimistic. What it has hardly
+tried may be better than anything, so it searches for that. The rest may be better by a confidence bound, so it
 follows its plan with those bounds added.
 """
 
@@ -11,21 +11,18 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Record, int64, rarely
-from hierarq.learners.core.control import NEEDS_REBUILD
-from hierarq.learners.core.counts import count, meet, outcome_of
+from hierarq.learners.core.counts import count, outcome_of
 from hierarq.learners.core.step import Step
-from hierarq.learners.scout.doubt import Untried, doubt_of, is_crowded, note_first_try
-from hierarq.learners.scout.fields import ScoutFields
+from hierarq.learners.scout.doubt import Untried, doubt_of, doubt_of_retry, is_crowded, note_first_try, note_retry
 from hierarq.learners.scout.optimism import optimistic_edge, point_at
+from hierarq.learners.scout.placing import ScoutPlaces
 from hierarq.learners.scout.planning import LOWEST
-from hierarq.learners.scout.predictions import BLIND, GUESSED, place_of, target_of
-from hierarq.learners.scout.search import forget_searches, next_edge
+from hierarq.learners.scout.predictions import BLIND, GUESSED, target_of
+from hierarq.learners.scout.search import begin_episode, forget_searches, next_edge
 from hierarq.tables.tree import ROOT
 
-ROOM = 2  # for the states that one step can meet: the next, and a new start
 
-
-class ScoutRule(ScoutFields):
+class ScoutRule(ScoutPlaces):
     def begin_step(self, state: int) -> None:
         status, clock = self.status, self.control.clock
         states_known = self.graph.predicted.sizes[0].states
@@ -34,8 +31,8 @@ class ScoutRule(ScoutFields):
         if rarely(is_start):
             status.unforeseen_starts += status.here >= states_known
             self.note_start(self.history.seen[self.history.number[state] - 1])
-            status.is_exhausted, self.graph.state.most_doubt = False, 1.0
-            self.graph.state.search += 1
+            status.is_exhausted = False
+            begin_episode(self.graph)
         if rarely(is_start or clock.step >= status.round_ends):
             self.begin_round_if_due()
             point = point_at(self.surplus, status.here, ROOT)
@@ -72,7 +69,9 @@ class ScoutRule(ScoutFields):
         if (status.search_left > 0 and not status.is_exhausted) or rarely(point == NONE):
             edge, work = next_edge(self, status.here, node)
             status.is_exhausted = edge == NONE
-            status.has_been_exhausted |= status.is_exhausted
+            if rarely(self.control.frames[ROOT].began == self.control.clock.step):
+                status.has_been_exhausted |= status.is_exhausted
+                self.allow_time_for_route()
             status.search_left -= edge != NONE and self.tree.edges[edge].child == NONE
             status.search_left -= status.has_met_chance * work / self.constants.search_work
         if edge == NONE and point != NONE:
@@ -80,6 +79,11 @@ class ScoutRule(ScoutFields):
         if rarely(edge == NONE or self.tree.nodes[node].fixed):
             edge = self.any_edge(state, node)
         return edge
+
+    def allow_time_for_route(self) -> None:
+        """The default time limit leaves room for it, as far as the discount lets anything matter."""
+        clock, gamma, steps = self.control.clock, self.history.totals.gamma, self.graph.state.distance
+        clock.longest_call = max(clock.longest_call, int64(steps if gamma == 1 else min(steps, 1 / (1 - gamma))))
 
     def any_edge(self, state: int, node: int) -> int:
         """One that a fixed policy draws, or else any that is open."""
@@ -97,19 +101,20 @@ class ScoutRule(ScoutFields):
         status, history, terminated = self.status, self.history, step.next_node == NONE
         action = int64(self.tree.edges[step.edge].action)
         own_pair = (int64(history.number[step.state]) - 1) * history.actions + action
-        is_first_try = history.pairs[own_pair].tries == 0
-        if rarely(is_first_try):
+        pair, tries = status.here * history.actions + action, int64(history.pairs[own_pair].tries)
+        if rarely(tries == 0):
             self.judge_forecast(self.untried(status.here, action), step)
         if not terminated:
             self.locate(step.next_state)
         target = int64(NONE) if terminated else int64(history.number[step.next_state]) - 1
         outcome = outcome_of(history, own_pair, target, self.control)
-        if rarely(outcome.count == 0) and not is_first_try:
+        if rarely(0 < tries < self.graph.state.quota):
+            note_retry(self.records[action], tries, outcome.count == 0 and not self.is_foreseen(pair, step))
+        if rarely(outcome.count == 0) and tries > 0:
             status.has_met_chance = True
             self.note_new_link()
         status.has_met_chance |= outcome.count > 0 and step.reward != outcome.reward
         count(history, outcome, step.reward, step.exit_discount)
-        pair = status.here * history.actions + action
         if pair < len(self.surplus.tries):
             self.surplus.tries[pair] += 1
         if rarely(self.control.clock.step >= status.round_ends) and self.is_plan_old():
@@ -120,19 +125,17 @@ class ScoutRule(ScoutFields):
         status, now = self.status, self.control.clock.step
         return status.has_met_chance or status.surprised_at > status.planned_at or now >= 2 * status.planned_at
 
-    def ask_for_plan(self) -> None:
-        self.status.is_due, self.control.clock.pause_at = True, NEEDS_REBUILD
-
-    def note_new_link(self) -> None:
-        self.status.is_exhausted = False
-        forget_searches(self.graph)
+    def is_foreseen(self, pair: int, step: Step) -> bool:
+        predicted, is_found = self.graph.predicted, False
+        there = int64(NONE) if step.next_node == NONE else self.locate(step.next_state)
+        has_forecast = predicted.knowledge[pair] >= GUESSED
+        for index in range(predicted.first[pair], predicted.first[pair + has_forecast]):
+            is_found |= target_of(predicted, index) == there and predicted.outcomes[index].reward == step.reward
+        return is_found
 
     def judge_forecast(self, untried: Untried, step: Step) -> None:
-        predicted, pair = self.graph.predicted, untried.pair
-        there = int64(NONE) if step.next_node == NONE else self.locate(step.next_state)
-        is_guess, is_foreseen = predicted.knowledge[pair] == GUESSED, False
-        for index in range(predicted.first[pair], predicted.first[pair + is_guess]):
-            is_foreseen |= target_of(predicted, index) == there and predicted.outcomes[index].reward == step.reward
+        is_guess = self.graph.predicted.knowledge[untried.pair] == GUESSED
+        is_foreseen = self.is_foreseen(untried.pair, step)
         note_first_try(self.novelty, untried, self.constants.prior, is_guess and not is_foreseen)
         if not is_foreseen:
             self.status.surprised_at = self.control.clock.step
@@ -150,40 +153,12 @@ class ScoutRule(ScoutFields):
             to_itself += chance * (target == state)
         return Untried(pair, action, predicted.codes[state], to_unseen, to_itself > 1 - to_itself, self.records[action])
 
-    def doubt(self, state: int, action: int) -> float:
+    def doubt(self, state: int, action: int, tries: int) -> float:
+        if tries:
+            return doubt_of_retry(self.records[action], tries, self.constants.prior)
         if self.graph.predicted.knowledge[state * self.history.actions + action] == BLIND:
             return 1.0
         return doubt_of(self.novelty, self.untried(state, action), self.constants.prior)[0]
-
-    def locate(self, row: int) -> int:
-        """The row's state in the plan."""
-        seen = meet(self.history, row)
-        if rarely(seen >= self.status.placed):
-            self.place_new(row, seen)
-        return int64(self.graph.place[seen])
-
-    def place_new(self, row: int, seen: int) -> None:
-        """A state that is met for the first time is found among those imagined, or added."""
-        graph, status, predicted = self.graph, self.status, self.graph.predicted
-        sizes = predicted.sizes[0]
-        state = place_of(predicted.keys, predicted.places, self.codes[row], self.variables)
-        is_foreseen = state != NONE and graph.seen[state] == 0
-        if not is_foreseen:
-            state, sizes.states = sizes.states, sizes.states + 1
-        for feature in range(self.codes.shape[1]):
-            predicted.codes[state, feature] = self.codes[row, feature]
-        for edge in range(len(self.tree.edges)):
-            is_open = self.tree.allowed[row, edge] and (status.may_leave or not self.is_escape[edge])
-            is_foreseen &= graph.tree.allowed[state, edge] == is_open
-            graph.tree.allowed[state, edge] = is_open
-        for node in range(len(self.tree.nodes)):
-            graph.tree.ends[state, node] = self.tree.ends[row, node]
-        graph.place[seen], graph.seen[state], status.placed = state, seen + 1, seen + 1
-        if not is_foreseen:
-            status.surprised_at = self.control.clock.step + 1
-            self.note_new_link()
-        if sizes.states + ROOM > len(graph.seen):
-            self.ask_for_plan()
 
     def value(self, state: int, edge: int) -> float:
         if not self.tree.allowed[state, edge]:

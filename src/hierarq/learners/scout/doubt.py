@@ -1,4 +1,4 @@
-"""The chance that an untried pair will surprise the model.
+"""The chance that trying a pair will surprise the model.
 
 There are several reasons to doubt a forecast. The action may never have been tried with this value of some feature, or
 with these values of all the features that it is known to depend on. It has never been tried in this very state. And it
@@ -6,6 +6,9 @@ may lead to a state that has never been seen. The chance is the highest rate at 
 
 Rates are kept for each action. A new context where nothing is expected to happen, such as an untried stretch of wall,
 has a rate of its own, since following a plan never tests such a forecast.
+
+A pair that has been tried n times may have an outcome that has not come up. By Laplace's rule that chance is
+1 / (n + 1). It is scaled by how often such outcomes have come, against how often the rule expected them.
 """
 
 from typing import NamedTuple
@@ -17,9 +20,9 @@ from hierarq.learners.scout.effects import ENDED, Effects
 from hierarq.learners.scout.hashing import holds, mark, slot, table_size
 from hierarq.learners.scout.samples import Samples
 
-TRACK_RECORD = record(tries="f8", surprises="f8")  # of first tries for which a reason held
-OTHER_REASONS = 4  # after one for each feature
-CONTEXT, IDLE_CONTEXT, STATE, NEXT_STATE = range(-OTHER_REASONS, 0)
+TRACK_RECORD = record(tries="f8", surprises="f8")  # of the tries for which a reason held
+OTHER_REASONS = 5  # after one for each feature
+CONTEXT, IDLE_CONTEXT, STATE, NEXT_STATE, FEW_TRIES = range(-OTHER_REASONS, 0)
 
 
 class Novelty(NamedTuple):
@@ -109,6 +112,17 @@ def _reason(untried: Untried, place: int) -> int:
 @inline
 def _rate(track_record: Record, prior: float) -> float:
     return (track_record.surprises + prior) / (track_record.tries + prior)
+
+
+@inline
+def doubt_of_retry(records: Array, tries: int, prior: float) -> float:
+    return min(_rate(records[FEW_TRIES], prior) / (tries + 1), 1.0)
+
+
+@inline
+def note_retry(records: Array, tries: int, is_surprise: bool) -> None:
+    records[FEW_TRIES].tries += 1 / (tries + 1)
+    records[FEW_TRIES].surprises += is_surprise
 
 
 @inline

@@ -26,8 +26,8 @@ SCOUT_STATE = record(
     is_due="?",  # for a new plan
     has_met_chance="?",
     may_leave="?",  # its hierarchy, when flattening
-    is_exhausted="?",  # whether nothing untried can be reached from here
-    has_been_exhausted="?",
+    is_exhausted="?",  # whether no target can be reached from here
+    has_been_exhausted="?",  # the same, from a start
 )
 
 

@@ -1,7 +1,13 @@
 """Sorting a column's values into groups that share a distribution of labels.
 
-The groups have a Chinese restaurant process as their prior, and each group's distribution a Dirichlet prior around
-the overall one. Each value in turn joins the group under which its labels are likeliest, or begins a new one.
+The groups have a Chinese restaurant process as their prior. Each value in turn joins the group under which its labels
+are likeliest, or begins a new one.
+
+Problems have exact zeros, so a group is taken to have an unknown number of possible labels, drawn by their overall
+shares, with uniform chances among those. With γ the prior chance of only one, and (x)ₘ the rising factorial, n samples
+of k labels then have this probability (Gnedin, "A species sampling model with finitely many types", 2010):
+
+    (k − 1)! (1 − γ)ₖ₋₁ (γ)ₙ₋ₖ / [(n − 1)! (1 + γ)ₙ₋₁]  ×  Π shareᵢ nᵢ!
 """
 
 import math
@@ -24,8 +30,8 @@ class Labels(NamedTuple):
 
     numbers: Array  # by row, from 0 up
     weights: Array  # by row
-    priors: Array  # by label: its share of the Dirichlet prior
-    prior: float  # the whole of that
+    shares: Array  # by label: of the whole tree's weight
+    prior: float  # the odds against a group having only one label
 
 
 class Grouping(NamedTuple):
@@ -38,11 +44,11 @@ class Grouping(NamedTuple):
 def labels_at(labels: Labels, places: Array) -> Labels:
     """Those at these places, numbered afresh, so that the work on them is in proportion to their number."""
     numbers, kinds = numbered(picked(labels.numbers, places))
-    weights, priors = np.empty(len(places)), np.empty(kinds)
+    weights, shares = np.empty(len(places)), np.empty(kinds)
     for place in range(len(places)):
         weights[place] = labels.weights[places[place]]
-        priors[numbers[place]] = labels.priors[labels.numbers[places[place]]]
-    return Labels(numbers, weights, priors, labels.prior)
+        shares[numbers[place]] = labels.shares[labels.numbers[places[place]]]
+    return Labels(numbers, weights, shares, labels.prior)
 
 
 @routine
@@ -59,7 +65,23 @@ def _heaviest_first(numbers: Array, count: int, weights: Array) -> Array:
 @inline
 def _log_rising(start: float, count: float) -> float:
     """log start (start + 1) ... (start + count − 1)"""
-    return math.log(start) if count == 1 else math.lgamma(start + count) - math.lgamma(start)
+    if count <= 1:
+        return math.log(start) if count else 0.0
+    return math.lgamma(start + count) - math.lgamma(start)
+
+
+@inline
+def _log_label(share: float, count: float) -> float:
+    return math.log(share) + _log_rising(2.0, count - 1)
+
+
+@inline
+def _log_size(count: float, kinds: int, prior: float) -> float:
+    """The part of the log probability that depends only on n and k."""
+    certain = 1 / (1 + prior)
+    of_kinds = _log_rising(1.0, kinds - 1.0) + _log_rising(1 - certain, kinds - 1.0)
+    of_count = _log_rising(1.0, count - 1) + _log_rising(1 + certain, count - 1)
+    return of_kinds + _log_rising(certain, count - kinds) - of_count
 
 
 @routine
@@ -68,18 +90,17 @@ def grouped(values: Array, labels: Labels, is_random: bool) -> Grouping:
     numbers, count = numbered(values)
     order, first = bucketed(numbers, count)
     groups, entries = np.zeros(count, _GROUP), np.zeros(len(values) + 1, _ENTRY)
-    lists, totals = np.zeros(len(labels.priors), np.int64), np.zeros(len(labels.priors))
-    own, weights = np.empty(len(labels.priors), np.int64), np.empty(len(labels.priors))
+    lists, totals = np.zeros(len(labels.shares), np.int64), np.zeros(len(labels.shares))
+    own, weights = np.empty(len(labels.shares), np.int64), np.empty(len(labels.shares))
     rivals, group_of = np.empty(count, np.int64), np.empty(len(values), np.int64)
     made, entered, score = 0, 0, -math.lgamma(count)
     for value in _heaviest_first(numbers, count, labels.weights):
         rows = order[first[value] : first[value + 1]]
         kinds, weight = _sum_by_label(labels, rows, own, weights)
-        score -= _log_rising(labels.prior, weight)
+        score += _log_size(weight, kinds, labels.prior)
         compared = 0
         for kind in range(kinds):
-            prior, entry = labels.priors[own[kind]], lists[own[kind]]
-            alone = _log_rising(prior, weights[kind])
+            alone, entry = _log_label(labels.shares[own[kind]], weights[kind]), lists[own[kind]]
             score += alone
             totals[own[kind]] += weights[kind]
             while entry:
@@ -88,7 +109,7 @@ def grouped(values: Array, labels: Labels, is_random: bool) -> Grouping:
                     group.compared, group.gain, group.shared = value + 1, 0.0, 0
                     rivals[compared] = entries[entry].group
                     compared += 1
-                group.gain += _log_rising(prior + entries[entry].weight, weights[kind]) - alone
+                group.gain += _log_rising(entries[entry].weight + 1, weights[kind]) - alone
                 group.shared += 1
                 entry = entries[entry].sibling
         chosen, gain = _likeliest(groups, rivals[:compared], kinds, weight, labels.prior, is_random)
@@ -133,10 +154,11 @@ def _likeliest(
     groups: Array, rivals: Array, kinds: int, weight: float, prior: float, is_random: bool
 ) -> tuple[int, float]:
     """The group to join, or NONE for a new one, and its log odds against a new one."""
-    chosen, highest, alone = int64(NONE), 0.0, _log_rising(prior, weight)
+    chosen, highest, alone = int64(NONE), 0.0, _log_size(weight, kinds, prior)
     for rival in rivals:
         group = groups[rival]
-        odds = math.log(group.values) + group.gain + alone - _log_rising(prior + group.weight, weight)
+        together = _log_size(group.weight + weight, group.kinds + kinds - group.shared, prior)
+        odds = math.log(group.values) + group.gain + together - alone - _log_size(group.weight, group.kinds, prior)
         if odds > highest if is_random else group.shared == group.kinds == kinds:
             chosen, highest = rival, odds
     return chosen, highest
@@ -147,5 +169,5 @@ def _log_likelihood(labels: Labels, totals: Array) -> float:
     weight, found = 0.0, 0.0
     for label in range(len(totals)):
         weight += totals[label]
-        found += _log_rising(labels.priors[label], totals[label])
-    return found - _log_rising(labels.prior, weight)
+        found += _log_label(labels.shares[label], totals[label])
+    return found + _log_size(weight, len(totals), labels.prior)

@@ -11,11 +11,13 @@ from hierarq.describe.reading import Reader, as_chance
 from hierarq.jit import Array
 from hierarq.learners.core.counts import Counts
 from hierarq.learners.core.memory import Memory
+from hierarq.learners.scout.blending import blend_with_own_counts
 from hierarq.learners.scout.constants import Constants
 from hierarq.learners.scout.effects import learn_effects
 from hierarq.learners.scout.hashing import table_size
 from hierarq.learners.scout.predictions import SIZES, Branches, PredictedModel, expand, locate, register
 from hierarq.learners.scout.samples import samples_of
+from hierarq.learners.scout.shrinkage import shrink_chances
 from hierarq.tables.cells import grown
 from hierarq.tables.model import OUTCOME
 from hierarq.tables.tree import Tree
@@ -31,6 +33,7 @@ class Imagination:
         self.variables = len(self.layout.call_tree.readers.variables)
         self.samples = samples_of(memory, history)
         self.effects = learn_effects(self.samples, self.variables, constants.prior)
+        shrink_chances(self.effects.forest.labels)
         self._widths = np.maximum(constants.width * self.effects.most_outcomes, 1).astype(np.int64)
         self._derived = range(self.variables, self.layout.codes.shape[1])
         self.seen = int(history.totals["states"])
@@ -39,6 +42,7 @@ class Imagination:
         self._add(self.samples.codes[: self.seen])
         self.predicted.available[: self.seen] = self.samples.available
         self._expand()
+        blend_with_own_counts(self.predicted, history)
         self.foreseen = self.size  # the states that follow from those seen
         self.is_closed = not self.predicted.sizes["is_full"][0]
 

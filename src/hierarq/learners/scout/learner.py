@@ -10,7 +10,7 @@ from hierarq.describe.reading import View
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError
 from hierarq.jit import Array, record
-from hierarq.learners.core.control import NEVER, default_time_limit
+from hierarq.learners.core.control import default_time_limit
 from hierarq.learners.core.counts import count_notes, restore_counts
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.notes import Columns, Notes
@@ -19,10 +19,11 @@ from hierarq.learners.scout.acting import ScoutRule
 from hierarq.learners.scout.doubt import new_novelty
 from hierarq.learners.scout.imagination import Imagination, places_of
 from hierarq.learners.scout.losses import chosen_edges, loss_in_sampled_model, loss_of_older
-from hierarq.learners.scout.optimism import new_surplus
+from hierarq.learners.scout.optimism import new_surplus, quota_of
 from hierarq.learners.scout.planning import LOWEST, ModelPlan, Reach, plan_in_model
 from hierarq.learners.scout.samples import SAMPLE
-from hierarq.learners.scout.search import SEARCH_STATE, VISIT
+from hierarq.learners.scout.search import VISIT, new_search_state
+from hierarq.learners.scout.time_limit import return_within
 from hierarq.tables.cells import grown
 from hierarq.tables.tree import ROOT
 
@@ -70,11 +71,15 @@ class Scout(ScoutRule):
     def imagine(self) -> Imagination:
         return Imagination(self.memory, self.history, self.constants)
 
-    def _plan(self, imagination: Imagination, reach: Reach, caution: float) -> ModelPlan:
+    def _plan(self, imagination: Imagination, reach: Reach, caution: float, haste: float = 1.0) -> ModelPlan:
         tree = imagination.tree()
         tree.allowed[:, self.is_escape] &= self.status["may_leave"]
-        within_limit = float(self.control.free_loops["within_limit"])
-        return plan_in_model(imagination, tree, caution, within_limit, reach)
+        return plan_in_model(imagination, tree, caution, 1 - haste * self._step_share, reach)
+
+    @property
+    def _step_share(self) -> float:
+        """Of a live time limit, or 0."""
+        return 1 - float(self.control.free_loops["within_limit"])
 
     def prepare(self) -> None:
         status, step = self.status, int(self.control.clock["step"])
@@ -99,11 +104,25 @@ class Scout(ScoutRule):
         starts, points = np.flatnonzero(self.history.seen["is_start"]), arrays["plan_ends"].size + 1
         arrays["plan_starts"] = np.append(starts, np.zeros(room - len(starts), int))
         arrays["plan_visits"], arrays["plan_queue"] = np.zeros(points, VISIT), np.zeros(points, np.int64)
-        arrays["search_state"] = np.array([(1, NEVER, 1.0, 0, len(starts))], SEARCH_STATE)
+        arrays["search_state"] = new_search_state(len(starts), self._quota())
 
-    def _greedy_plan(self, imagination: Imagination, reach: Reach = Reach.FROM_STARTS) -> ModelPlan:
+    def _quota(self) -> int:
+        """While nothing has been left to chance, it tries everything once before it tries anything again."""
+        retries = self.status["has_met_chance"] or self.status["has_been_exhausted"]
+        return max(1, int(quota_of(self.history.pairs["tries"], self.constants))) if retries else 1
+
+    def _greedy_plan(self, imagination: Imagination, reach: Reach = Reach.FROM_STARTS, haste: float = 1.0) -> ModelPlan:
         """Once it may leave its hierarchy, one guess costs more than any way that it has tried."""
-        return self._plan(imagination, reach, imagination.seen if self.status["may_leave"] else self.constants.caution)
+        caution = imagination.seen if self.status["may_leave"] else self.constants.caution
+        return self._plan(imagination, reach, caution, haste)
+
+    def _plan_within_limit(self, imagination: Imagination, reach: Reach) -> ModelPlan:
+        """A discount that stands for a time limit may undervalue a long way that fits, so try with hardly any too."""
+        hasty = self._greedy_plan(imagination, reach)
+        if hasty.gamma == self.history.totals["gamma"] or not self._step_share:
+            return hasty
+        patient, limit = self._greedy_plan(imagination, reach, self.constants.caution), round(1 / self._step_share)
+        return max(hasty, patient, key=lambda plan: return_within(patient, plan.policy, limit))
 
     def conclude(self, final: bool) -> bool:
         last, step = self.memory.record("conclusion", CONCLUSION, step=NONE), int(self.control.clock["step"])
@@ -126,7 +145,7 @@ class Scout(ScoutRule):
         imagination.consider(layout.codes[rows])
         arrays["conclusion"]["is_closed"] = imagination.is_closed
         reach = Reach.EVERYWHERE if final else Reach.FROM_ANY_STATE
-        arrays["greedy_values"] = self._greedy_plan(imagination, reach).by_edge()
+        arrays["greedy_values"] = self._plan_within_limit(imagination, reach).by_edge()
         arrays["greedy_keys"], arrays["greedy_places"] = imagination.predicted.keys, imagination.predicted.places
         self._read_values(rows)
         if not layout.is_live:  # no more rows can come

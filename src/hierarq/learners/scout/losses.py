@@ -38,6 +38,8 @@ def loss_in_sampled_model(plan: ModelPlan, random: np.random.Generator) -> float
 
 def _loss(plan: ModelPlan, process: Process, optimum: Values, policy: Array) -> float:
     best, earned = optimum.value[plan.starts].sum(), chain_values(process, policy).value[plan.starts].sum()
+    if best == -np.inf:  # it knows of no way to the end
+        return 1.0
     if best == earned:
         return 0.0
     size = max(abs(best), MOST_LOSS * optimum.scale[plan.starts].sum())  # rewards and costs may cancel

@@ -37,10 +37,15 @@ class Surplus(NamedTuple):
     tries: Array  # by pair
 
 
+def quota_of(tries: Array, constants: Constants) -> float:
+    """The tries that each pair is due. It grows without end, but more slowly than they do."""
+    mean_tries = tries.sum() / max(np.count_nonzero(tries), 1)
+    return float(mean_tries ** (1 - constants.decay))
+
+
 def new_surplus(plan: ModelPlan, constants: Constants) -> Surplus:
     process, tries = plan.process, plan.summaries["tries"].copy()
-    mean_tries = tries.sum() / max(np.count_nonzero(tries), 1)
-    z_squared = constants.optimism * mean_tries**constants.growth
+    z_squared = constants.optimism * quota_of(tries, constants)
     q, value = np.maximum(plan.q, plan.worst), np.maximum(plan.values.value, plan.worst)
     kept = np.where(plan.pairs == NONE, 1.0, 1 - 1 / constants.horizon)
 

@@ -66,16 +66,20 @@ def fewest_parents(table: Array, rows: Array, labels: Array, candidates: Array) 
 
 
 @routine
-def likeliest_parents(table: Array, rows: Array, labels: Labels, candidates: Array) -> Array:
-    """For a label that is left to chance: drop each column without which the others' groups are more probable."""
+def likeliest_parents(table: Array, rows: Array, labels: Labels, candidates: Array, is_used: Array) -> Array:
+    """For a label that is left to chance: drop each column without which the others' groups are more probable.
+
+    While contexts have few samples, dropping any column helps. So those that the tree already uses come last.
+    """
     parents, contexts = candidates.copy(), contexts_of(table, rows, candidates)
     is_random = len(rows) > 0  # always so. For a literal, Numba would compile `grouped` a second time
     highest = grouped(contexts, labels, is_random).score
     left = 0
     for is_parent in parents:
         left += is_parent
-    for column in range(len(parents)):
-        if parents[column] and left > 2:
+    for turn in range(2 * len(parents)):
+        is_second_pass, column = divmod(turn, len(parents))
+        if parents[column] and is_used[column] == is_second_pass and left > 2:
             _include(contexts, table, rows, column, -1)
             grouping = grouped(contexts, labels, is_random)
             if grouping.score > highest and len(grouping.sizes) > 1:

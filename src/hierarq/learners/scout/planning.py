@@ -115,8 +115,8 @@ def _discount(history: Counts, within_limit: float) -> float:
 
 
 def _worst_value(history: Counts) -> float:
-    """The worst reward, for as long as it would take to pass every state seen: below that of any way that it knows."""
-    gamma, steps = float(history.totals["gamma"]), 1 + int(history.totals["states"])
+    """The worst reward, for as long as the run has lasted: below that of any way that it knows."""
+    gamma, steps = float(history.totals["gamma"]), 1 + int(history.pairs["tries"].sum())
     return float(history.outcomes["reward"].min()) * (steps if gamma == 1 else 1 / (1 - gamma))
 
 

@@ -16,7 +16,7 @@ from hierarq.learners.scout.parents import contexts_of, fewest_parents, likelies
 
 # A value never seen takes the `usual` branch, which is 0 at a leaf. That is a guess unless most values took it.
 TREE_NODE = record(usual="i4", is_guess="?", first="i4", last="i4")
-LABEL = record(label="i8", chance="f8")
+LABEL = record(label="i8", chance="f8", samples="f8", leaf="i8")  # those of its leaf; that leaf's first label
 
 
 class Forest(NamedTuple):
@@ -29,7 +29,7 @@ class Forest(NamedTuple):
 
 class GrowingForest(NamedTuple):
     nodes: list[tuple[int, bool, int, int]]
-    labels: list[tuple[int, float]]
+    labels: list[tuple[int, float, float, int]]
     columns: list[int]
     branches: list[tuple[int, int]]  # a key, and its child
 
@@ -52,7 +52,7 @@ def labels_for(forest: Forest, root: int, row: Array) -> tuple[Array, bool]:
 def new_forest() -> GrowingForest:
     """Its node 0 is the tree of no samples. The other lists begin with an entry that is never read, for its type."""
     zero = int64(0)
-    return GrowingForest([(zero, zero > 0, zero, zero)], [(zero, 0.0)], [zero], [(mark(zero, zero), zero)])
+    return GrowingForest([(zero, zero > 0, zero, zero)], [(zero, 0.0, 0.0, zero)], [zero], [(mark(zero, zero), zero)])
 
 
 @routine
@@ -62,7 +62,8 @@ def finished(growing: GrowingForest) -> Forest:
         node = nodes[place]
         node.usual, node.is_guess, node.first, node.last = growing.nodes[place]
     for place in range(len(labels)):
-        labels[place].label, labels[place].chance = growing.labels[place]
+        entry = labels[place]
+        entry.label, entry.chance, entry.samples, entry.leaf = growing.labels[place]
     columns = np.empty(len(growing.columns), np.int64)
     for place in range(len(columns)):
         columns[place] = growing.columns[place]
@@ -88,7 +89,7 @@ def grow(
     root = len(forest.nodes)
     forest.nodes.append((int64(0), root < 0, len(forest.labels), len(forest.labels) + 1))
     if kinds == 1:
-        forest.labels.append((table[target, rows[0]], 1.0))
+        forest.labels.append((table[target, rows[0]], 1.0, 0.0, len(forest.labels)))
         return root
     order = bucketed(numbers, kinds)[0]
     rows, numbers = picked(rows, order), picked(numbers, order)
@@ -97,16 +98,18 @@ def grow(
     if not is_random:
         parents = fewest_parents(table, rows, numbers, parents)
     labels = _weighted(numbers, kinds, counts, rows, is_random, prior)
+    is_used = np.zeros(len(parents), np.bool_)  # by column: whether a split so far tests it
     waiting, leaves = [(root, np.arange(len(rows)))], np.full(len(rows), root)
     while waiting:
         node, places = waiting.pop()
         own_rows = picked(rows, places)
-        columns, grouping = _best_split(table, own_rows, labels_at(labels, places), parents, is_random)
+        columns, grouping = _best_split(table, own_rows, labels_at(labels, places), parents, is_used, is_random)
         if len(grouping.sizes) == 0:
             continue
         first_child = _add_split(forest, node, columns, contexts_of(table, own_rows, columns), grouping)
         for column in range(len(columns)):
             if columns[column]:
+                is_used[column] = True
                 for row in own_rows:
                     tested[column, row] = True
         order, first = bucketed(grouping.groups, len(grouping.sizes))
@@ -128,12 +131,14 @@ def _weighted(numbers: Array, kinds: int, counts: Array, rows: Array, is_random:
         weights[place] = counts[rows[place]] if is_random else 1.0
         total += weights[place]
     for place in range(len(rows)):
-        shares[numbers[place]] += prior * weights[place] / total
+        shares[numbers[place]] += weights[place] / total
     return Labels(numbers, weights, shares, prior)
 
 
 @routine
-def _best_split(table: Array, rows: Array, labels: Labels, parents: Array, is_random: bool) -> tuple[Array, Grouping]:
+def _best_split(
+    table: Array, rows: Array, labels: Labels, parents: Array, is_used: Array, is_random: bool
+) -> tuple[Array, Grouping]:
     """The columns to test, and the groups of their values. There are no groups if this should be a leaf."""
     chosen, best = parents, Grouping(rows[:0], rows[:0], 0.0)
     candidates, count = varying(table, rows, parents), 0
@@ -145,7 +150,7 @@ def _best_split(table: Array, rows: Array, labels: Labels, parents: Array, is_ra
         if column < len(candidates) and candidates[column]:
             columns = np.arange(len(candidates)) == column
         elif column == len(candidates) and count > 1 and len(best.sizes) == 0:
-            columns = likeliest_parents(table, rows, labels, candidates) if is_random else candidates
+            columns = likeliest_parents(table, rows, labels, candidates, is_used) if is_random else candidates
         else:
             continue
         grouping = grouped(contexts_of(table, rows, columns), labels, is_random)
@@ -177,7 +182,7 @@ def _add_split(forest: GrowingForest, node: int, columns: Array, values: Array, 
 @routine
 def _add_leaves(forest: GrowingForest, leaves: Array, targets: Array, labels: Labels, is_random: bool) -> None:
     """`leaves` and `targets` are each row's node and label."""
-    groups, count = labels.numbers, len(labels.priors)
+    groups, count = labels.numbers, len(labels.shares)
     if is_random:
         grouping = grouped(leaves, labels, is_random)
         groups, count = grouping.groups, len(grouping.sizes)
@@ -190,7 +195,7 @@ def _add_leaves(forest: GrowingForest, leaves: Array, targets: Array, labels: La
         for at in range(begin, end):
             weight += labels.weights[order[at]]
             if at + 1 == end or targets[order[at + 1]] != targets[order[at]]:
-                forest.labels.append((targets[order[at]], weight / total))
+                forest.labels.append((targets[order[at]], weight / total, total, first_label))
                 weight = 0.0
         for at in range(begin, end):
             forest.nodes[leaves[order[at]]] = int64(0), first_label < 0, first_label, len(forest.labels)
