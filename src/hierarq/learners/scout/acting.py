@@ -56,24 +56,33 @@ class ScoutRule(ScoutPlaces):
     def begin_round_if_due(self) -> None:
         status, step = self.status, self.control.clock.step
         if step >= status.round_ends:
-            status.round_ends = step + math.ceil(self.constants.round * (step + 1))
-            status.search_left = min(status.search_left, 0) + self.constants.search_share * (status.round_ends - step)
+            length = math.ceil(self.constants.round * (step + 1))
+            status.round_ends = step + length
+            status.search_left = min(status.search_left, 0) + self.constants.search_share * length
+            work_of_round = len(self.surplus.links) + length
+            status.work_left = min(status.work_left, 0) + self.constants.search_work * work_of_round
 
     def search_on(self) -> None:
-        """For the rest of the round, since the plan is of no use. Work that it owes is still owed."""
-        self.status.search_left = min(self.status.search_left, 0) + self.status.round_ends - self.control.clock.step
+        """For the rest of the round, since the plan is of no use."""
+        self.status.search_left = self.status.round_ends - self.control.clock.step
+
+    def may_search(self) -> bool:
+        """Once the round's work is spent it takes the nearest target, but only if it is sure to try something new."""
+        status = self.status
+        is_sure = not status.has_met_chance and self.graph.state.quota == 1
+        return bool(status.search_left > 0 and not status.is_exhausted and (status.work_left >= 0 or is_sure))
 
     def choose(self, state: int, node: int) -> int:
         status, point = self.status, point_at(self.surplus, self.status.here, node)
         edge = int64(NONE)
-        if (status.search_left > 0 and not status.is_exhausted) or rarely(point == NONE):
-            edge, work = next_edge(self, status.here, node)
+        if self.may_search() or rarely(point == NONE):
+            edge, work = next_edge(self, status.here, node, status.work_left < 0)
             status.is_exhausted = edge == NONE
             if rarely(self.control.frames[ROOT].began == self.control.clock.step):
                 status.has_been_exhausted |= status.is_exhausted
                 self.allow_time_for_route()
             status.search_left -= edge != NONE and self.tree.edges[edge].child == NONE
-            status.search_left -= status.has_met_chance * work / self.constants.search_work
+            status.work_left -= work
         if edge == NONE and point != NONE:
             edge = optimistic_edge(self.surplus, point, self.tree.allowed[state])
         if rarely(edge == NONE or self.tree.nodes[node].fixed):

@@ -13,7 +13,7 @@ class Constants(NamedTuple):
     # Time.
     round: float = 1 / 8  # of the steps so far. It plans once a round, so the plans of a run are few
     search_share: float = 1 / 2  # of a round with no surprise, for the search. The rest follows the plan and tests it
-    search_work: float = 256.0  # under chance, the links searched that count as a step: about as long as one takes live
+    search_work: float = 32.0  # links searched for each link planned or step taken, so that both take about as long
 
     # Optimism about what has been tried. With n the mean tries of a pair, each is due a quota of n ** (1 − decay).
     decay: float = 1 / 3  # the best rate for a learner that explores first and commits later, whatever the gaps

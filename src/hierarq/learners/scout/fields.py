@@ -23,6 +23,7 @@ SCOUT_STATE = record(
     surprised_at="i8",
     round_ends="i8",
     search_left="f8",  # the steps of this round that it may still spend searching
+    work_left="f8",  # and the links that those searches may follow
     is_due="?",  # for a new plan
     has_met_chance="?",
     may_leave="?",  # its hierarchy, when flattening

@@ -18,7 +18,7 @@ from hierarq.learners.core.settling import MOST_LOSS, MOST_NEW
 from hierarq.learners.scout.acting import ScoutRule
 from hierarq.learners.scout.doubt import new_novelty
 from hierarq.learners.scout.imagination import Imagination, places_of
-from hierarq.learners.scout.losses import chosen_edges, loss_in_sampled_model, loss_of_older
+from hierarq.learners.scout.losses import chosen_edges, loss_of_older, may_lose
 from hierarq.learners.scout.optimism import new_surplus, quota_of
 from hierarq.learners.scout.planning import LOWEST, ModelPlan, Reach, plan_in_model
 from hierarq.learners.scout.samples import SAMPLE
@@ -28,7 +28,7 @@ from hierarq.tables.cells import grown
 from hierarq.tables.tree import ROOT
 
 CONCLUSION = record(step="i8", rows="i8", is_final="?", is_closed="?")
-REVIEW = record(step="i8", tried="i8", loss="f8", sampled_loss="f8", is_uncertain="?")
+REVIEW = record(step="i8", tried="i8", loss="f8", is_uncertain="?")
 
 
 class Scout(ScoutRule):
@@ -170,18 +170,18 @@ class Scout(ScoutRule):
         tried = np.count_nonzero(self.history.pairs["tries"])
         has_had_time = step - last["step"] >= 2 * default_time_limit(int(self.history.totals["states"]))
         is_thorough = has_had_time and tried - last["tried"] <= MOST_NEW * tried * self.has_met_chance()
-        loss, sampled_loss = self._losses(step) if self.has_met_chance() else (0.0, 0.0)
-        is_uncertain = sampled_loss + last["sampled_loss"] > MOST_LOSS
-        self.memory.arrays["review"][0] = step, tried, loss, sampled_loss, is_uncertain
-        return bool(is_thorough and loss + last["loss"] <= MOST_LOSS)
+        plan = self._greedy_plan(self.imagine()) if self.has_met_chance() else None
+        loss = self._loss_since_review(plan) if plan else 0.0 if last["step"] else np.inf
+        is_steady = bool(is_thorough and loss + last["loss"] <= MOST_LOSS)
+        is_uncertain = is_steady and plan is not None and may_lose(plan, MOST_LOSS / 2, self.memory.seed, step)
+        self.memory.arrays["review"][0] = step, tried, loss, is_uncertain
+        return is_steady
 
-    def _losses(self, step: int) -> tuple[float, float]:
-        """Of the last review's choices, and of the plan in a model that experience cannot tell from its own."""
-        imagination, old_edges = self.imagine(), self.memory.arrays.get("review_edges")
-        plan = self._greedy_plan(imagination)
-        self.memory.arrays["review_edges"] = chosen_edges(plan, imagination.seen)
-        loss = np.inf if old_edges is None else loss_of_older(plan, old_edges)
-        return loss, loss_in_sampled_model(plan, np.random.default_rng([self.memory.seed, step]))
+    def _loss_since_review(self, plan: ModelPlan) -> float:
+        """Of the last review's choices. This plan's take their place."""
+        old_edges = self.memory.arrays.get("review_edges")
+        self.memory.arrays["review_edges"] = chosen_edges(plan, int(self.history.totals["states"]))
+        return np.inf if old_edges is None else loss_of_older(plan, old_edges)
 
     def may_be_steady_by_luck(self) -> bool:
         return bool(self.memory.arrays["review"]["is_uncertain"][0])

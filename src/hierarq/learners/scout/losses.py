@@ -28,7 +28,17 @@ def loss_of_older(plan: ModelPlan, old_edges: Array) -> float:
     return _loss(plan, plan.process, plan.values, policy)
 
 
-def loss_in_sampled_model(plan: ModelPlan, random: np.random.Generator) -> float:
+def may_lose(plan: ModelPlan, share: float, seed: int, step: int) -> bool:
+    """Whether it loses this share on average, in models that experience cannot tell from its own."""
+    random, draws, total = np.random.default_rng([seed, step]), step.bit_length(), 0.0
+    for _ in range(draws):
+        total += _loss_in_sampled_model(plan, random)
+        if total > share * draws:
+            return True
+    return False
+
+
+def _loss_in_sampled_model(plan: ModelPlan, random: np.random.Generator) -> float:
     """Of the plan, if each action's return were off by a draw from its standard error."""
     errors = np.sqrt(plan.variances / np.maximum(plan.summaries["tries"][plan.pairs], 1))
     process = plan.process._replace(reward=random.normal(plan.process.reward, errors))

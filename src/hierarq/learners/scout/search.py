@@ -77,22 +77,23 @@ def forget_searches(graph: SearchGraph) -> None:
 
 
 @inline
-def next_edge(searcher: Searcher, state: int, node: int) -> tuple[int, int]:
+def next_edge(searcher: Searcher, state: int, node: int, takes_nearest: bool) -> tuple[int, int]:
     """The next edge of the route, or NONE if no target can be reached; and the links followed to find it."""
     graph, work = searcher.graph, 0
     visit = graph.visits[state * len(graph.tree.nodes) + node]
     if visit.on_route != graph.state.search and visit.search < graph.state.fruitless_since:
-        work = _search(searcher, state * len(graph.tree.nodes) + node)
+        work = _search(searcher, state * len(graph.tree.nodes) + node, takes_nearest)
     is_on_route, visit.on_route = visit.on_route == graph.state.search, 0
     return int64(visit.onward) if is_on_route else int64(NONE), work
 
 
 @inline
-def _search(searcher: Searcher, start: int) -> int:
+def _search(searcher: Searcher, start: int, takes_nearest: bool) -> int:
     """Mark the route to the best target. It goes no farther than the most doubt would be worth."""
     graph, state, nodes = searcher.graph, searcher.graph.state, len(searcher.graph.tree.nodes)
     state.search += 1
     ceiling = np.inf if state.work > len(graph.visits) else max(state.most_doubt, searcher.doubt_of_restart())
+    ceiling = 0.0 if takes_nearest else ceiling
     head, tail, work, restart = 0, _offer(graph, 0, start, 1.0, NONE, NONE), 0, len(graph.visits) - 1
     goal, goal_edge, highest, ties, most_doubt, is_complete = int64(NONE), int64(NONE), 0.0, 0, 0.0, True
     while head < tail:
