@@ -167,15 +167,19 @@ class Scout(ScoutRule):
     def is_steady(self) -> bool:
         """Whether it has nothing left to try, and its last two policies lose little in its present model."""
         last, step = self.memory.record("review", REVIEW, loss=np.inf).copy(), int(self.control.clock["step"])
-        tried = np.count_nonzero(self.history.pairs["tries"])
-        has_had_time = step - last["step"] >= 2 * default_time_limit(int(self.history.totals["states"]))
-        is_thorough = has_had_time and tried - last["tried"] <= MOST_NEW * tried * self.has_met_chance()
-        plan = self._greedy_plan(self.imagine()) if self.has_met_chance() else None
-        loss = self._loss_since_review(plan) if plan else 0.0 if last["step"] else np.inf
-        is_steady = bool(is_thorough and loss + last["loss"] <= MOST_LOSS)
-        is_uncertain = is_steady and plan is not None and may_lose(plan, MOST_LOSS / 2, self.memory.seed, step)
+        tried, elapsed = np.count_nonzero(self.history.pairs["tries"]), step - last["step"]
+        new, has_had_time = tried - last["tried"], elapsed >= 2 * default_time_limit(int(self.history.totals["states"]))
+        if self.has_met_chance():
+            plan = self._greedy_plan(self.imagine())
+            loss, is_thorough = self._loss_since_review(plan), new <= MOST_NEW * tried
+            is_slowing = new <= MOST_NEW**2 * elapsed  # as in a tail of ever rarer states, which has no end
+            is_steady = has_had_time and (is_thorough or is_slowing) and loss + last["loss"] <= MOST_LOSS
+            is_uncertain = is_steady and (not is_thorough or may_lose(plan, MOST_LOSS / 2, self.memory.seed, step))
+        else:
+            loss, is_uncertain = 0.0 if last["step"] else np.inf, False
+            is_steady = has_had_time and new == 0 and last["loss"] == 0
         self.memory.arrays["review"][0] = step, tried, loss, is_uncertain
-        return is_steady
+        return bool(is_steady)
 
     def _loss_since_review(self, plan: ModelPlan) -> float:
         """Of the last review's choices. This plan's take their place."""
