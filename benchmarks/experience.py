@@ -16,7 +16,7 @@ import hierarq as hq
 from hierarq.domains.catalogue import PROBLEMS
 from hierarq.learners.catalogue import DEFAULT_LEARNER, LEARNERS
 
-TRIALS, SEEDS, FAMILIES = 16, 10, (4100, 4200, 4300)
+TRIALS, SEEDS, FAMILIES = 16, 10, (5100, 5200, 5300)
 SMALLEST_BUDGET, LARGEST_BUDGET, MARGIN = 2000, 2_000_000, 2
 TOO_SLOW = ("bloch-uninformed-finite", "fares-taxi")  # to tune every rival on; name them to run them
 RIVALS = sorted(set(LEARNERS) - {DEFAULT_LEARNER}, key=lambda name: (name != "rmax", name != "mbie", name))

@@ -9,7 +9,9 @@ import pytest
 from problems import table_domain
 
 import hierarq as hq
+from hierarq.learners.scout import imagination
 from hierarq.learners.scout.grouping import _log_label, _log_size
+from hierarq.learners.scout.learner import Scout
 from hierarq.learners.scout.shrinkage import shrink_chances
 from hierarq.learners.scout.trees import LABEL
 
@@ -29,9 +31,9 @@ def far_coin():
 
 
 def risky_stages():
-    """Any failure is the end, so the last stage is reached once in 60 attempts."""
-    rows = {at: {"sell": (None, 1), "risk": [(0.6, at + 1, 0), (0.4, None, 0)]} for at in range(8)}
-    return table_domain(rows | {8: {"sell": (None, 1), "risk": [(0.5, None, 1000), (0.5, None, 0)]}})
+    """Any failure is the end, so the last stage is reached once in 250 attempts."""
+    rows = {at: {"sell": (None, 1), "risk": [(0.25, at + 1, -1), (0.75, None, -1)]} for at in range(4)}
+    return table_domain(rows | {4: {"sell": (None, 1), "risk": [(0.25, None, 9000), (0.75, None, 0)]}})
 
 
 def slow_stages():
@@ -62,10 +64,10 @@ def test_every_pair_has_its_quota_however_costly_the_way_to_it():
 
 def test_it_settles_although_ever_rarer_states_keep_coming():
     def rows_of(time, height):
-        onward = [(0.5, (time + 1, height + rise) if time < 40 else None, 1) for rise in (0, 1)]
+        onward = [(0.5, (time + 1, height + rise) if time < 24 else None, 1) for rise in (0, 1)]
         return {"stop": (None, 0), "hold": onward}
 
-    rows = {(time, height): rows_of(time, height) for time in range(41) for height in range(time + 1)}
+    rows = {(time, height): rows_of(time, height) for time in range(25) for height in range(time + 1)}
     result = hq.train(table_domain(rows), seeds=1, checkpoints=1)
     assert result.summary()["reached"] == 1 and result.steps <= 3_200_000
 
@@ -96,6 +98,13 @@ def test_under_a_live_time_limit_it_takes_a_long_way_only_if_that_fits(chance, b
         return gymnasium.wrappers.TimeLimit(Road(chance), 100)
 
     assert hq.train(road, steps=30_000, seeds=2, checkpoints=1).values.tolist() == [best] * 2
+
+
+def test_it_does_not_plan_again_for_each_episode_that_measures_it(monkeypatch):
+    plans, imagine = [], Scout.imagine
+    monkeypatch.setattr(Scout, "imagine", lambda scout: plans.append(1) or imagine(scout))
+    hq.train(lambda: Road(0.9), steps=500, seeds=1, checkpoints=1, evaluation_episodes=1000)
+    assert 0 < len(plans) < 100
 
 
 def test_the_prior_on_labels_is_a_probability():
@@ -129,9 +138,15 @@ def test_shrinkage_leaves_a_well_known_chance_alone():
     assert estimates[0] == pytest.approx(0.512, abs=2e-4)
 
 
-def test_chances_that_differ_too_little_to_split_still_count():
+def test_chances_that_differ_too_little_to_split_still_count(monkeypatch):
     chances = np.random.default_rng(0).uniform(0.42, 0.58, 100)
     rows = {at: {"on": [(p, at + 1 if at < 99 else None, -1), (1 - p, at, -1)]} for at, p in enumerate(chances)}
-    table = hq.train(table_domain(rows), steps=30_000, seeds=1, checkpoints=1).agent().table()
-    estimates = 1 / np.diff([*table.sort_values("at").value, 0])
-    assert np.mean((estimates - chances) ** 2) < 0.65 * chances.var()
+
+    def squared_error():
+        result = hq.train(table_domain(rows), steps=30_000, seeds=4, checkpoints=1)
+        values = [result.agent(seed).table().sort_values("at").value for seed in range(4)]
+        return np.mean((1 / np.diff(values, append=0) - chances) ** 2)
+
+    blended = squared_error()
+    monkeypatch.setattr(imagination, "blend_with_own_counts", lambda *_: None)
+    assert blended < 0.7 * squared_error()

@@ -9,6 +9,7 @@ from hierarq.learners.core.control import NEEDS_REBUILD, default_time_limit
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.stack import act, begin_episode, next_chooser, observe
 from hierarq.tables.model import Transitions, draw, draw_start
+from hierarq.tables.streams import scrambled
 from hierarq.tables.tree import ROOT, edges_of
 from hierarq.tables.walk import Walk, first_asked, follow
 
@@ -107,7 +108,8 @@ def live_step(learner: Learner, worlds: Array, gamma: float, reward: float, stat
 @hot_kernel
 def greedy_step(learner: Learner, last: int, state: int, polling: bool) -> int:
     """The greedy policy's primitive edge, given the node that took the last one. NONE if a task is stuck."""
-    learner.control.clock.step += 1  # for fresh tosses; this is only ever a copy of the learner
+    clock = learner.control.clock
+    clock.salt = scrambled(clock.salt + uint64(1))  # for fresh tosses; this is only ever a copy of the learner
     node = int64(ROOT)
     if last != NONE:
         node = next_chooser(learner, first_asked(learner.tree, last, state, polling), state)
