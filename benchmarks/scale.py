@@ -98,10 +98,8 @@ def scout():
     for steps in (2500, 50_000, 20_000_000):
         seconds = quickest(lambda n=steps: hq.train(*problem, steps=n, seeds=1, checkpoints=1))[1]
         print(f"scout, the first {steps:,} steps of taxi-fuel: {steps / seconds:,.0f} steps/s")
-    usual, *larger = (
-        quickest(lambda d=random_domain(100, *shape): hq.train(d, steps=100_000, seeds=1))[1]
-        for shape in ((4, 3), (40, 3), (4, 30))
-    )
+    domains = (random_domain(100, actions, outcomes) for actions, outcomes in ((4, 3), (40, 3), (4, 30)))
+    usual, *larger = (quickest(lambda each=each: hq.train(each, steps=100_000, seeds=1))[1] for each in domains)
     print("scout, ten times the actions or the outcomes:", *(f"{seconds / usual:.1f}x the time" for seconds in larger))
 
 
