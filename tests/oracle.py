@@ -12,7 +12,7 @@ def reachable(domain):
     states = list(domain.starts)
     for state in states:
         for action in domain.actions:
-            for _, after, _, over in domain.step(state, action):
+            for _, after, _, over, *_ in domain.step(state, action):
                 if not over and after not in states:
                     states.append(after)
     return states

@@ -45,6 +45,21 @@ def is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
+def is_hashable(value: Any) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
+def ordered(items: Any, place: str) -> tuple[Any, ...]:
+    """A list's items. Order breaks ties, and a set's order changes from one process to the next."""
+    if isinstance(items, str | set | frozenset) or not isinstance(items, Iterable):
+        raise ProblemError(f"{place} must be a list, not {items!r}.")
+    return tuple(items)
+
+
 def whole_number(name: str, value: Any, least: int = 1) -> int:
     """Check a count. Floats such as 1e6 pass if they are whole."""
     if is_number(value) and least <= value < 2**62 and value == int(value):
@@ -72,6 +87,13 @@ def takes(function: Any, *arguments: Any) -> bool:
     except ValueError:  # it has no signature
         return True
     return True
+
+
+def has_parameter(function: Any, name: str) -> bool:
+    try:
+        return name in inspect.signature(function).parameters
+    except (TypeError, ValueError):  # it has no signature
+        return False
 
 
 def check_progress(progress: Any) -> None:

@@ -5,6 +5,8 @@ from html import escape
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+import numpy as np
+
 from hierarq.errors import checked_path
 
 if TYPE_CHECKING:
@@ -20,8 +22,13 @@ def frame(variables: Mapping[str, Any], figures: Mapping[str, Any]) -> "pd.DataF
     )
 
 
-def columns(names: Sequence[str], states: Sequence[Any]) -> dict[str, list[Any]]:
-    return {name: [state[field] for state in states] for field, name in enumerate(names)}
+def columns(names: Sequence[str], rows: Sequence[Any]) -> dict[str, list[Any]]:
+    return {name: [row[field] for row in rows] for field, name in enumerate(names)}
+
+
+def objects(values: Sequence[Any]) -> np.ndarray:
+    """An array that holds each value as it is, even a tuple."""
+    return np.fromiter(values, object, len(values))
 
 
 def html(tables: Mapping[str, Any]) -> str:

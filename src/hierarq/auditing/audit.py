@@ -6,10 +6,12 @@ from typing import Any
 from hierarq.auditing import costs
 from hierarq.auditing.safety import UNPROVEN, UNSAFE, Abstraction, Safety, Smallest
 from hierarq.describe.call_tree import checked_root
-from hierarq.describe.domain import Domain, State
+from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
+from hierarq.describe.variables import State
 from hierarq.exact.compiled import Compiled
-from hierarq.exact.solve import Solution, hierarchical_optimum, recursive_optimum
+from hierarq.exact.optimum import hierarchical_optimum, recursive_optimum
+from hierarq.exact.solve import Solution, solution_of
 from hierarq.run.sizes import TableSize, table_sizes
 from hierarq.sheets import html, plain_text
 from hierarq.tables.explore import model_of
@@ -41,7 +43,7 @@ class Audit:
         """Each finding as a sentence, with the rows of a table that goes with it."""
         values = ", ".join(f"{name} {value:.10g}" for name, value in self.solution.values.items())
         parts: dict[str, list[dict[str, Any]]] = {
-            f"{self.solution.states:,} states. Optima with no time limit: {values}.": []
+            f"{self.solution.states:,} states. {self.solution.measure}: {values}.": []
         }
         parts[self._cost_text()] = []
         if self.gap:
@@ -66,7 +68,7 @@ class Audit:
             parts[f"The episode cannot end from {self.dead_ends[0]!r}{_and_more(len(self.dead_ends))}."] = []
         elif not self.endless:
             parts["There is no dead end, and no task that may never end."] = []
-        return parts
+        return {**parts, self.solution.estimated: []} if self.solution.estimated else parts
 
     def _cost_text(self) -> str:
         if not self.forbidden:
@@ -105,7 +107,7 @@ def audit(domain: Domain, root: Task | None = None) -> Audit:
     safety = Safety(hierarchical, recursive)
     cost, gap = costs.shortfall(optimal.value, hierarchical.value), costs.shortfall(hierarchical.value, recursive.value)
     return Audit(
-        Solution(len(model.states), optimal, hierarchical, recursive),
+        solution_of(domain, root, optimal, hierarchical, recursive),
         cost,
         costs.forbidden(optimal, hierarchical) if cost else None,
         gap,

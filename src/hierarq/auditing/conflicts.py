@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarq.auditing.values import Choices
-from hierarq.describe.domain import State
 from hierarq.describe.reading import Reader, View
+from hierarq.describe.variables import State
 from hierarq.jit import Array
 from hierarq.tables.cells import ViewNumbers
 

@@ -1,18 +1,18 @@
 """Where a hierarchy loses reward: what it forbids, the exits that its tasks get wrong, and its dead ends."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hierarq.auditing.values import TOLERANCE, Choices, hierarchical_choices
 from hierarq.describe.call_tree import NONE
-from hierarq.describe.domain import State
+from hierarq.describe.variables import State
 from hierarq.exact.chain import STOP
 from hierarq.exact.compiled import Compiled, can_end
-from hierarq.exact.exits import exit_values
+from hierarq.exact.exits import exit_values, exits_of
 from hierarq.exact.graphs import Graph
-from hierarq.exact.solve import Optimum
+from hierarq.exact.optimum import Optimum
 from hierarq.tables.tree import ROOT
 
 
@@ -20,7 +20,7 @@ class Forbidden(NamedTuple):
     task: str
     stack: list[str]
     state: State
-    action: str  # the best one, which no choice of that task leads to
+    action: Any  # the best one, which no choice of that task leads to
     loss: float  # from there on
 
 
@@ -28,7 +28,7 @@ class Exit(NamedTuple):
     task: str
     stack: list[str]
     state: State
-    worth: float  # the return that follows it. As a pseudo-reward, this closes the gap exactly
+    worth: float  # the return that follows it, or its bias. As a pseudo-reward, this closes the gap exactly
     subsidy: float  # the same, measured from the best exit
     recursive: bool  # whether that optimum ever leaves by it
     hierarchical: bool
@@ -53,7 +53,7 @@ def forbidden(optimal: Optimum, hierarchical: Optimum) -> Forbidden | None:
             good[:, number] = tree.allowed[:, number] & leads
             can_be_best[:, node] |= good[:, number]
     with np.errstate(invalid="ignore"):
-        loss = optimal.values - hierarchical.values
+        loss = optimal.earnings - hierarchical.earnings
     walk = compiled.walk(compiled.model.starts, allowed=good)
     states, nodes = walk.states[: walk.size[0]], walk.nodes[: walk.size[0]]
     for place in np.flatnonzero(~can_be_best[states, nodes] & (loss[states, nodes] > flat.margin))[:1]:
@@ -73,15 +73,9 @@ def exits(hierarchical: Optimum, recursive: Optimum, choices: list[Choices]) -> 
         errs.append((visited[own.states, node] & ~own.best[np.arange(len(slots)), slots]).any())
     for node in range(1, len(call_tree.nodes)):
         if any(errs[node : call_tree.nodes[node].subtree_end]):
-            states, worth = exit_values(hierarchical, node)
-            used = [np.isin(states, exit_values(each, node, taken=True)[0]) for each in (recursive, hierarchical)]
-            with np.errstate(invalid="ignore"):
-                rows = zip(
-                    worth.tolist(),
-                    (worth - worth.max(initial=-np.inf)).tolist(),
-                    *(u.tolist() for u in used),
-                    strict=True,
-                )
+            states, worth, subsidies = exit_values(hierarchical, node)
+            used = [np.isin(states, exits_of(each, node, taken=True)) for each in (recursive, hierarchical)]
+            rows = zip(*(column.tolist() for column in (worth, subsidies, *used)), strict=True)
             task, stack = call_tree.nodes[node].task.name, call_tree.stack(node)
             for state, row in zip(states, rows, strict=True):
                 yield Exit(task, stack, compiled.model.states[state], *row)

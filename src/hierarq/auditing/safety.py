@@ -8,17 +8,17 @@ short of the hierarchical optimum by the same amount in all those states. Otherw
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hierarq.auditing.conflicts import Classes, Conflict, is_constant, offset_conflicts, ranking_conflict
 from hierarq.auditing.values import Choices, hierarchical_choices, recursive_choices
 from hierarq.describe.call_tree import NONE, Edge
-from hierarq.describe.domain import State
 from hierarq.describe.reading import View, covers
 from hierarq.describe.task import Action
-from hierarq.exact.solve import Optimum
+from hierarq.describe.variables import State
+from hierarq.exact.optimum import Optimum
 from hierarq.jit import Array
 
 SAFE, UNSAFE, UNPROVEN = "safe", "unsafe", "unproven"
@@ -32,7 +32,7 @@ class Abstraction:
     recursive: str
     hierarchical: str
     witness: tuple[State, ...] = ()  # states that it confuses
-    choices: tuple[str, ...] = ()  # what each of them needs
+    choices: tuple[Any, ...] = ()  # what each of them needs
     add: str | None = None  # the variable that tells the most such states apart
 
 
@@ -182,7 +182,7 @@ class Safety:
 
     def _shown(self, task: str, mode: int, choices: Choices, conflict: Conflict) -> tuple[tuple, tuple, str]:
         states = tuple(self.states[choices.states[row]] for row in conflict.rows)
-        needs = tuple(self._edges(task)[choices.picked[row]].name for row in conflict.rows)
+        needs = tuple(self._edges(task)[choices.picked[row]].choice for row in conflict.rows)
         differing = [reader for reader in self.readers.everything if len(set(reader(states))) > 1]
         left = [sum(found.classes for *_, found in self._conflicts(task, (reader,))) for reader in differing]
         return states, needs, differing[int(np.argmin(left))].name

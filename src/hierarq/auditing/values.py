@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.exact.chain import chain_values
-from hierarq.exact.optimise import choice_values
+from hierarq.exact.gain import priced
+from hierarq.exact.optimum import Optimum
 from hierarq.exact.process import owners
-from hierarq.exact.solve import Optimum
+from hierarq.exact.worth import figures, q_values, worth_of
 from hierarq.jit import Array
 from hierarq.tables.walk import ANY, Picks, Walk
 
@@ -40,12 +40,7 @@ class Choices(NamedTuple):
 def hierarchical_choices(optimum: Optimum) -> list[Choices]:
     """For each node, with values that run to the episode's end."""
     compiled = optimum.compiled
-    walk = compiled.walk(compiled.model.starts)
-    process, size = compiled.process(walk), walk.size[0]
-    q = np.full(compiled.tree.allowed.shape, np.nan)
-    values = optimum.values[walk.states[:size], walk.nodes[:size]]
-    q[walk.states[owners(process)], process.edge] = choice_values(process, values)
-    found = []
+    q, found = optimum.q_table(compiled.tree), []
     for number, node in enumerate(compiled.call_tree.nodes):
         states = np.flatnonzero(compiled.reachable[:, number])
         own = q[states, node.edges.start : node.edges.stop]
@@ -79,11 +74,11 @@ def recursive_choices(optimum: Optimum) -> dict[str, Choices]:
 def _own_values(optimum: Optimum, walk: Walk, count: int, steered: bool) -> tuple[Array, Array, Array]:
     """For the walk's first points: each choice's reward and value, and the point's value."""
     process, edges = optimum.compiled.process(walk, steered), optimum.call_tree.nodes[walk.top].edges
-    owner = owners(process)
+    process, owner = priced(process, optimum.price) if optimum.price else process, owners(process)
     policy = np.flatnonzero(process.edge == optimum.picks.edges[walk.states[owner], walk.nodes[owner]])
-    values = chain_values(process, policy.astype(np.int32)).value
+    worth = worth_of(process, policy)
     rewards, q = np.full((2, count, len(edges)), np.nan)
     own = slice(process.first_choice[count])
     where = owner[own], process.edge[own] - edges.start
-    rewards[where], q[where] = process.reward[own], choice_values(process, values)[own]
-    return rewards, q, values[:count]
+    rewards[where], q[where] = process.reward[own], q_values(process, worth)[own]
+    return rewards, q, figures(worth).ahead[:count]

@@ -29,6 +29,7 @@ def train(
     option: options.ProblemOptions = None,
     map: options.Map = None,
     gamma: options.Gamma = None,
+    horizon: options.Horizon = None,
     live: options.Live = False,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
@@ -52,7 +53,7 @@ def train(
     )
     chosen |= given(evaluation_episodes=evaluation_episodes)
     with output(json) as result:
-        domain, root = options.load(problem, option, map, gamma, live)
+        domain, root = options.load(problem, option, map, gamma, horizon, live)
         with progress_bar("Training") as progress:
             chosen |= given(decentralised=decentralised, reuse=reuse, reuse_tasks=reuse_task, freeze=freeze)
             run = hq.train(
@@ -98,6 +99,7 @@ def compare(
     option: options.ProblemOptions = None,
     map: options.Map = None,
     gamma: options.Gamma = None,
+    horizon: options.Horizon = None,
     live: options.Live = False,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
@@ -116,7 +118,7 @@ def compare(
     )
     chosen |= given(evaluation_episodes=evaluation_episodes)
     with output(json) as result:
-        domain, root = options.load(problem, option, map, gamma, live)
+        domain, root = options.load(problem, option, map, gamma, horizon, live)
         with progress_bar("Training") as progress:
             runs = hq.compare(
                 domain,
@@ -150,6 +152,7 @@ def tune(
     option: options.ProblemOptions = None,
     map: options.Map = None,
     gamma: options.Gamma = None,
+    horizon: options.Horizon = None,
     live: options.Live = False,
     json: options.Json = False,
 ) -> None:
@@ -161,7 +164,7 @@ def tune(
     )
     chosen |= given(evaluation_episodes=evaluation_episodes)
     with output(json) as result:
-        domain, root = options.load(problem, option, map, gamma, live)
+        domain, root = options.load(problem, option, map, gamma, horizon, live)
         with progress_bar("Tuning") as progress:
             found = hq.tune(domain, root, **{**chosen, **keywords(setting), "trials": trials, "progress": progress})
         seed_lists = {"tuning_seeds": found.tuning_seeds, "report_seeds": found.tuned.seeds}

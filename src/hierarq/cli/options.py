@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +14,9 @@ def _count(help: str) -> Any:
     return Option(parser=count, metavar="N", help=help)
 
 
-Problem = Annotated[str, Argument(help="A name from `hierarq list`, gym:ID or file.py:name.", show_default=False)]
+Problem = Annotated[
+    str, Argument(help="A name from `hierarq list`, gym:ID, file.py:name or file.csv.", show_default=False)
+]
 ProblemOptions = Annotated[
     list[str] | None, Option("--option", "-o", metavar="NAME=VALUE", help="An option of the problem.")
 ]
@@ -32,6 +35,10 @@ Plot = Annotated[Path | None, Option(dir_okay=False, help="Draw the curves in th
 Csv = Annotated[Path | None, Option(dir_okay=False, help="Write the curves to this CSV file.")]
 Map = Annotated[Path | None, Option("--map", dir_okay=False, help="A taxi's streets, drawn as in Gymnasium.")]
 Gamma = Annotated[float | None, Option(help="The discount, in place of the problem's own. An environment's is 1.")]
+Horizon = Annotated[
+    str | None,
+    Option(metavar="N", help="End each episode after this many actions, or with `env` at the environment's own limit."),
+]
 Live = Annotated[bool, Option("--live", help="Step the environment, with no table. Values are then sampled.")]
 Out = Annotated[Path | None, Option(file_okay=False, help="Save the run in this folder. Run again to resume.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster, or on a `local` one.")]
@@ -42,12 +49,25 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document and nothin
 PICTURES = (".png", ".svg", ".pdf")
 
 
-def load(problem: str, option: list[str] | None, map: Path | None, gamma: float | None, live: bool = False) -> Any:
-    return hq.problem(problem, **problem_options(option, map, gamma, live))
+def load(problem: str, *choices: Any) -> Any:
+    """`choices` are as for `problem_options`."""
+    domain, root = hq.problem(problem, **problem_options(problem, *choices))
+    if coverage := getattr(domain, "coverage", None):
+        print(coverage, file=sys.stderr)
+    return domain, root
 
 
-def problem_options(option: list[str] | None, map: Path | None, gamma: float | None, live: bool) -> dict[str, Any]:
-    return {**given(map=map and str(map), gamma=gamma, live=live or None), **keywords(option)}
+def problem_options(
+    problem: str,
+    option: list[str] | None,
+    map: Path | None,
+    gamma: float | None,
+    horizon: str | None,
+    live: bool = False,
+) -> dict[str, Any]:
+    steps = count(horizon) if horizon and horizon[0].isdigit() else horizon
+    own = keywords(option, as_labels=("starts", "terminal") if problem.lower().endswith(".csv") else ())
+    return {**given(map=map and str(map), gamma=gamma, horizon=steps, live=live or None), **own}
 
 
 def given(**keywords: Any) -> dict[str, Any]:

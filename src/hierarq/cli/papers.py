@@ -48,7 +48,7 @@ def soar(
     """Print a problem's agent as Soar-RL rules, or with --episodes, train it in the real Soar kernel."""
     check_destination(rules)
     with output(json) as result:
-        domain, root = options.load(problem, option, map, gamma)
+        domain, root = options.load(problem, option, map, gamma, None)
         text = hq.soar_rules(domain, root)
         if rules:
             rules.write_text(text, encoding="ascii")

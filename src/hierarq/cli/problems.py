@@ -30,15 +30,17 @@ def solve(
     option: options.ProblemOptions = None,
     map: options.Map = None,
     gamma: options.Gamma = None,
+    horizon: options.Horizon = None,
     json: options.Json = False,
 ) -> None:
     """Work out the optimal, hierarchically optimal and recursively optimal values exactly."""
     from hierarq.report.text import solution_table
 
     with output(json) as result:
-        solution = hq.solve(*options.load(problem, option, map, gamma))
+        solution = hq.solve(*options.load(problem, option, map, gamma, horizon))
         result.document = {"states": solution.states, **solution.values, "time_limit": None}
-        if solution.time_limit:
+        result.document |= options.given(estimated=solution.estimated)
+        if solution.within_time_limit is not None:
             result.document["within_time_limit"] = {"steps": solution.time_limit, "optimal": solution.within_time_limit}
         result.shown = [f"{problem}: {solution.states:,} states", solution_table(solution)]
 
@@ -49,6 +51,7 @@ def audit(
     option: options.ProblemOptions = None,
     map: options.Map = None,
     gamma: options.Gamma = None,
+    horizon: options.Horizon = None,
     plot: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw the hierarchy in this file.")] = None,
     json: options.Json = False,
 ) -> None:
@@ -57,7 +60,7 @@ def audit(
 
     check_destination(plot, *options.PICTURES)
     with output(json) as result:
-        domain, root = options.load(problem, option, map, gamma)
+        domain, root = options.load(problem, option, map, gamma, horizon)
         found = hq.audit(domain, root)
         findings = {**vars(found), "unsafe": found.unsafe, "unproven": found.unproven}
         result.document = {"states": findings.pop("solution").states, **found.solution.values, **findings}
@@ -76,6 +79,7 @@ def discover(
     option: options.ProblemOptions = None,
     map: options.Map = None,
     gamma: options.Gamma = None,
+    horizon: options.Horizon = None,
     live: options.Live = False,
     plot: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw the hierarchy in this file.")] = None,
     json: options.Json = False,
@@ -88,8 +92,10 @@ def discover(
     if out and out.exists() and not overwrite:
         raise SettingError(f"{out} exists; choose another name, or pass --overwrite.")
     with output(json) as result:
-        root = hq.discover(options.load(problem, option, map, gamma, live)[0], seed=seed, **options.given(steps=steps))
-        source = problem_file(root, problem, options.problem_options(option, map, gamma, live))
+        root = hq.discover(
+            options.load(problem, option, map, gamma, horizon, live)[0], seed=seed, **options.given(steps=steps)
+        )
+        source = problem_file(root, problem, options.problem_options(problem, option, map, gamma, horizon, live))
         values = root.audit.solution.values if root.audit else {}
         found = {"steps": root.steps, "summary": root.summary, "flat": not root.subtasks}
         result.document = {**found, **values, "source": source}

@@ -36,6 +36,7 @@ def explain(
     option: options.ProblemOptions = None,
     map: options.Map = None,
     gamma: options.Gamma = None,
+    horizon: options.Horizon = None,
     plot: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw the grid's policy and subsidies.")] = None,
     json: options.Json = False,
 ) -> None:
@@ -44,9 +45,9 @@ def explain(
 
     check_destination(plot, *options.PICTURES)
     with output(json) as result:
-        domain, root = options.load(problem, option, map, gamma)
+        domain, root = options.load(problem, option, map, gamma, horizon)
         agent = _agent((domain, root), run, seed, **given(learner=learner, steps=steps), **keywords(setting))
-        at = state_of(state, agent.learned.states)
+        at = state_of(state, agent.learned.states, domain.variables)
         found = hq.explain(agent, at, [name.strip() for name in stack.split(">")] if stack else None)
         result.document, result.shown = vars(found), report(found.report())
         if plot:
@@ -68,12 +69,13 @@ def watch(
     option: options.ProblemOptions = None,
     map: options.Map = None,
     gamma: options.Gamma = None,
+    horizon: options.Horizon = None,
     json: options.Json = False,
 ) -> None:
     """Play one episode of a trained agent, with its call stack."""
     check_destination(gif, ".gif")
     with output(json) as result:
-        domain, root = options.load(problem, option, map, gamma)
+        domain, root = options.load(problem, option, map, gamma, horizon)
         agent = _agent((domain, root), run, seed, **given(learner=learner, steps=steps), **keywords(setting))
         played = hq.watch(domain, agent, seed=episode, time_limit=time_limit)
         result.document = {"steps": played.steps, "terminated": played.terminated, "return": played.total}

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hierarq.describe.domain import ordered
+from hierarq.describe.actions import as_actions
 from hierarq.describe.reading import ChanceOf, Meaning, Reader, Readers, View, as_chance
 from hierarq.describe.task import Action, Call, Contractor, Market, Predicate, Task
-from hierarq.errors import LimitError, ProblemError, unknown
+from hierarq.errors import LimitError, ProblemError, ordered, unknown
 
 MAX_DEPTH = 200
 MAX_STACKS = 10_000
@@ -39,24 +39,24 @@ class Edge:
     node: int
     table: int | str  # its place among the task's children, or the name of a table that it shares
     name: str
+    choice: Any  # as the user knows it: the action itself, or the task's name
     action: int  # NONE for a call of a task
     when: Reader | None
     completion_view: View
     reward_view: View  # of a primitive
     whole_view: View  # for learners that keep one Q for the choice
-    chance: Reader | None  # under its task's fixed policy
     has_own_reward_view: bool  # from its `Action`, rather than its task
+    chance: Reader | None = None  # under its task's fixed policy
     child: int = NONE
 
 
 class CallTree:
-    def __init__(self, root: Task, variables: Sequence[str], actions: Sequence[str]) -> None:
+    def __init__(self, root: Task, variables: Sequence[str], actions: Sequence[Any]) -> None:
         self.root = root
-        self.actions = tuple(actions)
+        self.actions = as_actions(actions)
         self.readers = Readers(variables)
         self.nodes: list[Node] = []
         self.edges: list[Edge] = []
-        self._action_numbers = {name: number for number, name in enumerate(actions)}
         self._unroll(root, NONE, NONE)
         self.task_names = list(dict.fromkeys(node.task.name for node in self.nodes))
 
@@ -124,8 +124,9 @@ class CallTree:
         )
         self.nodes.append(node)
         has_subtasks = bool(task.subtasks)
-        names = _names_under_policy(task)
-        self.edges += [self._edge(number, slot, call, has_subtasks, names) for slot, call in enumerate(calls)]
+        self.edges += [self._edge(number, slot, call, has_subtasks) for slot, call in enumerate(calls)]
+        if task.policy:
+            self._fix_choices(task, self.edges[node.edges.start :])
         for edge, call in zip(node.edges, calls, strict=True):
             if isinstance(call.child, Task):
                 self.edges[edge].child = len(self.nodes)
@@ -134,36 +135,35 @@ class CallTree:
         if parent != NONE:
             self.nodes[parent].height = max(self.nodes[parent].height, node.height + 1)
 
-    def _edge(self, number: int, slot: int, call: Call, has_subtasks: bool, names: tuple[str, ...]) -> Edge:
+    def _edge(self, number: int, slot: int, call: Call, has_subtasks: bool) -> Edge:
         node = self.nodes[number]
         place = f"task {node.task.name!r}, calling {call.name!r}"
-        action = NONE if isinstance(call.child, Task) else self._action_numbers.get(call.name)
+        action = NONE if isinstance(call.child, Task) else self.actions.place(call.choice)
         if action is None:
-            raise ProblemError(f"task {node.task.name!r}: {unknown('action', call.name, self.actions)}")
+            raise ProblemError(f"task {node.task.name!r}: {unknown('action', call.choice, self.actions.names)}")
+        name, choice = (call.name, call.name) if action == NONE else (self.actions.names[action], self.actions[action])
         own_sees = call.child.sees if isinstance(call.child, Action) else None
         completion = self.readers.view(call.sees, place, node.view)
         reward = self.readers.view(own_sees, place, node.view)
         # Among subtasks, an action's `sees` speaks of its reward alone.
         whole = reward if call.sees is None and number == 0 and not has_subtasks else completion
         when = self._reader(call.when, f"{place}: when", bool)
-        chance = self._reader(node.task.policy, f"task {node.task.name!r}: policy", ChanceOf(call.name, names))
         views = completion, reward, whole
-        return Edge(number, call.shares or slot, call.name, action, when, *views, chance, own_sees is not None)
+        return Edge(number, call.shares or slot, name, choice, action, when, *views, own_sees is not None)
+
+    def _fix_choices(self, task: Task, edges: list[Edge]) -> None:
+        choices = tuple(edge.choice for edge in edges)
+        for choice, count in Counter(choices).items():
+            if count > 1:
+                raise ProblemError(f"task {task.name!r} has a fixed policy and two children named {choice!r}.")
+        for slot, edge in enumerate(edges):
+            edge.chance = self._reader(task.policy, f"task {task.name!r}: policy", ChanceOf(slot, choices))
 
     def _reader(self, function: Predicate | None, place: str, meaning: Meaning | None = None) -> Reader | None:
         return None if function is None else self.readers.reader(function, place, meaning)
 
 
-def _names_under_policy(task: Task) -> tuple[str, ...]:
-    """The names of its children if it has a fixed policy, which must tell them apart."""
-    names = tuple(call.name for call in task.calls) if task.policy else ()
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ProblemError(f"task {task.name!r} has a fixed policy and two children named {name!r}.")
-    return names
-
-
-def flat_root(actions: Sequence[str]) -> Task:
+def flat_root(actions: Sequence[Any]) -> Task:
     return Task("root", actions)
 
 
@@ -172,7 +172,7 @@ def call_tree_of(problem: Any, root: Task | None) -> CallTree:
     return CallTree(checked_root(root, problem.actions), problem.variables, problem.actions)
 
 
-def checked_root(root: Task | None, actions: Sequence[str]) -> Task:
+def checked_root(root: Task | None, actions: Sequence[Any]) -> Task:
     """The user's root, or a flat one for none. Refuses cycles, clashing names and endless nesting."""
     if root is None:
         return flat_root(actions)

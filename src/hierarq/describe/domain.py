@@ -4,80 +4,113 @@ import copy
 import math
 import numbers
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hierarq.errors import ProblemError, whole_number
+from hierarq.describe.actions import Actions, checked_actions
+from hierarq.describe.objective import TOTAL, HasObjective, Objective
+from hierarq.describe.text import text_of
+from hierarq.describe.variables import State, Variables, is_named_tuple, variables_of, with_steps_left
+from hierarq.errors import ProblemError, is_hashable, ordered, whole_number
 
-State = Any  # an instance of the user's NamedTuple
-Outcome = tuple[float, State, float, bool]
+Outcome = tuple[Any, ...]  # probability, next state, reward, terminated, and perhaps a duration
+Step = Callable[[State, Any], Iterable[Outcome]]
 
+MAX_STATES = 2_000_000
+OWN_LIMIT = "env"  # as a horizon: the time limit of the environment
 _TYPED_ERROR, _MOST_ERROR = 1e-6, 1e-4  # of one probability typed to six places, and of a whole distribution
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Domain:
-    """A Markov decision process over the states that can be reached from `starts`.
+class Domain(HasObjective):
+    """A decision process over the states that can be reached from `starts`. States and actions are any hashable values.
 
-    starts: each start state (a NamedTuple) and its probability.
-    actions: the names of the primitive actions.
-    step: (state, action) -> [(probability, next state, reward, terminated), ...], or [] where the
-        action is not available. It can also yield them. It must give the same answer each time.
-    gamma: the discount per primitive action, from 0 to 1.
+    starts: a list of equally likely start states, or a dict from each to its probability.
+    actions: the primitive actions.
+    step: (state, action) -> [(probability, next state, reward, terminated), ...], or [] where the action is not
+        available. An outcome's duration is 1, or a fifth element. It can also yield them. It must give the same
+        answer each time.
+    gamma: the discount per unit of time, from 0 to 1.
     max_states: the number of states past which the problem is refused as endless.
+    variables: names for the parts of a plain tuple. A NamedTuple or a frozen dataclass has its own, and any other
+        state is the one variable `state`.
+    horizon: the number of actions after which an episode ends. It adds the variable `steps_left`.
+    objective: "total", or "average" for the long-run reward per unit of time.
     """
 
     starts: Mapping[State, float]
-    actions: tuple[str, ...]
-    step: Callable[[State, str], Iterable[Outcome]]
-    gamma: float
+    actions: Actions
+    step: Step
     max_states: int
+    state_variables: Variables
+    goal: Objective
 
     def __init__(
         self,
-        starts: Mapping[State, float],
-        actions: Iterable[str],
-        step: Callable[[State, str], Iterable[Outcome]],
+        starts: Mapping[State, float] | Iterable[State],
+        actions: Iterable[Any],
+        step: Step,
         gamma: float = 1.0,
-        max_states: int = 2_000_000,
+        max_states: int = MAX_STATES,
+        *,
+        variables: Sequence[str] | None = None,
+        horizon: int | None = None,
+        objective: str = TOTAL,
     ) -> None:
         if not callable(step):
             raise ProblemError(f"step must be a function of a state and an action, not {step!r}.")
+        chances = checked_starts(starts)
+        own = variables_of(next(iter(chances)), None if variables is None else ordered(variables, "variables"))
+        for state in chances:
+            if misfit := own.misfit(state):
+                raise ProblemError(f"starts: {state!r} {misfit}; all states must be of one kind.")
         vars(self).update(
-            starts=_checked_starts(starts),
+            starts=chances,
             actions=checked_actions(actions),
             step=step,
-            gamma=checked_gamma(gamma),
             max_states=whole_number("max_states", max_states),
+            state_variables=own,
+            goal=Objective(gamma, horizon, objective),
         )
 
     @property
-    def state_type(self) -> Any:
-        return type(next(iter(self.starts)))
+    def variables(self) -> Variables:
+        """All that a predicate can read."""
+        return with_steps_left(self.state_variables) if self.horizon else self.state_variables
 
     @property
-    def variables(self) -> tuple[str, ...]:
-        return self.state_type._fields
+    def coverage(self) -> Any:
+        """If it was counted from a log: how much of it rests on few samples. Otherwise None."""
+        return getattr(self.step, "coverage", None)
+
+    def restated(self, **changes: Any) -> "Domain":
+        """A copy with other values for some of its fields."""
+        twin = copy.copy(self)
+        vars(twin).update(changes)
+        return twin
 
     def __repr__(self) -> str:
-        return f"Domain(variables={self.variables}, actions={self.actions}, gamma={self.gamma})"
+        own = f"Domain(variables={self.variables}, actions={self.actions}, {self.goal})"
+        return f"{own}\n{self.coverage}" if self.coverage else own
 
 
-def with_gamma(problem: Any, gamma: float | None) -> Any:
-    """A domain or a live environment at another discount, if one is given."""
-    if gamma is not None and checked_gamma(gamma) != problem.gamma:
-        problem = copy.copy(problem)
-        vars(problem).update(gamma=checked_gamma(gamma))
-    return problem
+def with_objective(problem: Any, gamma: Any = None, horizon: Any = None, objective: Any = None) -> Any:
+    """A domain or a live environment with whichever of these is given, in place of its own."""
+    if isinstance(horizon, str):
+        horizon = _own_time_limit(problem, horizon)
+    goal = problem.goal.changed(gamma, horizon, objective)
+    return problem if goal == problem.goal else problem.restated(goal=goal)
 
 
-def checked_gamma(gamma: Any) -> float:
-    if not isinstance(gamma, numbers.Real) or not 0 <= float(gamma) <= 1:
-        raise ProblemError(f"gamma must be a number from 0 to 1, not {gamma!r}.")
-    return float(gamma)
+def _own_time_limit(problem: Any, word: str) -> int:
+    if word != OWN_LIMIT:
+        raise ProblemError(f"horizon must be a number of steps, or {OWN_LIMIT!r} for a time limit, not {word!r}.")
+    if not (limit := getattr(problem.step if isinstance(problem, Domain) else problem, "time_limit", None)):
+        raise ProblemError(f"horizon={word!r} asks for an environment's time limit, but this problem has none.")
+    return int(limit)
 
 
 def sums_to_one(total: Any, count: Any) -> Any:
@@ -109,33 +142,19 @@ def checked_distribution(chances: Mapping[Any, Any], place: str) -> dict[Any, fl
     return {key: float(chance) / total for key, chance in chances.items() if chance > 0}
 
 
-def _checked_starts(starts: Any) -> dict[State, float]:
-    if not isinstance(starts, Mapping) or not starts:
-        raise ProblemError("starts must map each start state to its probability, such as {state: 1.0}.")
-    kind = type(next(iter(starts)))
-    for state in starts:
-        if not (isinstance(state, tuple) and hasattr(state, "_fields")):
-            raise ProblemError(f"starts: {state!r} is not a NamedTuple, whose fields name the variables.")
-        if type(state) is not kind:
-            raise ProblemError(f"starts: {state!r} is not a {kind.__name__}; all states share one type.")
-    return checked_distribution(starts, "starts")
-
-
-def checked_actions(actions: Any) -> tuple[str, ...]:
-    names = ordered(actions, "actions")
-    if not names:
-        raise ProblemError("actions is empty; name at least one action.")
-    for name in names:
-        if not isinstance(name, str):
-            raise ProblemError(f"actions: {name!r} is not a name; use a string.")
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise ProblemError(f"actions: {name!r} is listed {count} times; list it once.")
-    return names
-
-
-def ordered(items: Any, place: str) -> tuple[Any, ...]:
-    """A list's items. Order breaks ties, and a set's order changes from one process to the next."""
-    if isinstance(items, str | set | frozenset) or not isinstance(items, Iterable):
-        raise ProblemError(f"{place} must be a list, not {items!r}.")
-    return tuple(items)
+def checked_starts(starts: Any) -> dict[State, float]:
+    if isinstance(starts, Mapping):
+        listed = list(starts)
+    elif isinstance(starts, set):
+        listed = sorted(starts, key=text_of)  # its own order changes from one process to the next
+    elif isinstance(starts, str | bytes | frozenset) or is_named_tuple(starts) or not isinstance(starts, Iterable):
+        listed = [starts]
+    else:
+        listed = list(starts)
+    if not listed:
+        raise ProblemError("starts is empty; give a list of states, or a dict from each to its probability.")
+    for state in listed:
+        if not is_hashable(state):
+            raise ProblemError(f"starts: {state!r} is not hashable; use a tuple, a NamedTuple or a frozen dataclass.")
+    uniform = {state: count / len(listed) for state, count in Counter(listed).items()}
+    return checked_distribution(starts if isinstance(starts, Mapping) else uniform, "starts")

@@ -8,17 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.describe.domain import State, checked_actions, checked_gamma, ordered
+from hierarq.describe.actions import checked_actions
+from hierarq.describe.counting import CountingSteps
+from hierarq.describe.domain import MAX_STATES, with_objective
 from hierarq.describe.environment import check_calls, check_spaces, checked_step, time_limit_of
+from hierarq.describe.objective import NEVER_ENDS, TOTAL, HasObjective, Objective, is_duration
 from hierarq.describe.spaces import all_actions, identifiers, joint_mask, observation_from, observation_reader
-from hierarq.errors import ProblemError, is_number, takes, whole_number
+from hierarq.describe.variables import STEPS_LEFT, State, Timed, Variables, with_steps_left
+from hierarq.errors import ProblemError, is_number, ordered, takes, whole_number
 
 Key = tuple[int, ...]  # the integers in an observation
 Mask = bytes | None  # one byte for each action; None if all are available
 _NUMBERS, _FLAGS = {int, float, np.int64, np.float64, np.float32}, {bool, np.bool}  # that need no closer look
 
 
-class Live:
+class Live(HasObjective):
     """A Gymnasium environment with discrete observations, or a function that makes one.
 
     It is reset and stepped once here, to check its API. One that a function makes is closed after use.
@@ -26,8 +30,9 @@ class Live:
     variables: names for the state variables. By default there is one for each integer in an observation.
     decode: a function from an observation to the variables' values. For a single integer and several
         `variables`, the default is the environment's own `decode`.
-    actions: names for the actions, in order. The default is their numbers, as strings.
+    actions: names for the actions, in order, or any other hashable values. The default is their numbers, as strings.
     max_states: the number of observations past which the environment is refused as endless.
+    horizon, objective: as for a `Domain`. A horizon of "env" is the environment's own time limit.
     """
 
     why_no_table = "a live environment has no table. If the environment has its own, use hq.from_gymnasium."
@@ -38,10 +43,13 @@ class Live:
         gamma: float = 1.0,
         variables: Sequence[str] | None = None,
         decode: Callable[[Any], Iterable[Any]] | None = None,
-        actions: Sequence[str] | None = None,
-        max_states: int = 2_000_000,
+        actions: Sequence[Any] | None = None,
+        max_states: int = MAX_STATES,
+        *,
+        horizon: int | str | None = None,
+        objective: str = TOTAL,
     ) -> None:
-        self.gamma, self.max_states = checked_gamma(gamma), whole_number("max_states", max_states)
+        self.goal, self.max_states = Objective(gamma, None, objective), whole_number("max_states", max_states)
         is_factory = isinstance(env, type) or (callable(env) and not hasattr(env, "observation_space"))
         self.make, self.env = env if is_factory else None, env
         with self.opened() as self.env:
@@ -50,6 +58,21 @@ class Live:
             self._name_variables(variables, decode)
             check_calls(self.env, self._first_action)
         self.time_limit = time_limit_of(self.env)
+        self.goal = with_objective(self, horizon=horizon).goal
+
+    @property
+    def variables(self) -> Variables:
+        return with_steps_left(self._variables) if self.horizon else self._variables
+
+    @property
+    def entries(self) -> list[str]:
+        """Names for the integers in a key."""
+        return [*self._entries, STEPS_LEFT] if self.horizon else self._entries
+
+    def restated(self, goal: Objective) -> "Live":
+        twin = copy.copy(self)
+        twin.goal = goal
+        return twin
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[Any]:
@@ -58,7 +81,7 @@ class Live:
             raise ProblemError(f"{self.make!r} needs arguments; pass an environment, or a function that takes none.")
         env = self.make() if self.make else self.env
         try:
-            yield env
+            yield CountingSteps(env, self.horizon) if self.horizon else env
         finally:
             if self.make and hasattr(env, "close"):
                 env.close()
@@ -67,12 +90,26 @@ class Live:
         """Take the action at this place in `actions`."""
         answer = env.step(self.own_action(action))
         if type(answer) is tuple and len(answer) == 5 and type(answer[1]) in _NUMBERS and type(answer[2]) in _FLAGS:
-            return answer[0], float(answer[1]), bool(answer[2]), bool(answer[3]), answer[4]
-        return checked_step(answer)
+            answer = answer[0], float(answer[1]), bool(answer[2]), bool(answer[3]), answer[4]
+        else:
+            answer = checked_step(answer)
+        if answer[2] and self.goal.is_average:
+            raise ProblemError(f"step({self.own_actions[action]}) ended the episode, {NEVER_ENDS}")
+        return answer
+
+    def duration(self, info: Mapping[str, Any]) -> float:
+        if "duration" not in info:
+            return 1.0
+        if not is_duration(duration := info["duration"]):
+            raise ProblemError(f"info['duration'] was {duration!r:.80}, not a finite number from 0 up.")
+        return float(duration)
 
     def key(self, observation: Any) -> Key:
         try:
-            return self._flatten(observation)
+            if not self.goal.horizon:
+                return self._flatten(observation)
+            timed = observation if isinstance(observation, Timed) else Timed(observation, self.goal.horizon)
+            return *self._flatten(timed.state), timed.steps_left
         except (TypeError, ValueError, LookupError) as error:
             space = self.env.observation_space
             raise ProblemError(f"the observation {observation!r:.80} is not in the space {space!r:.80}.") from error
@@ -87,19 +124,22 @@ class Live:
 
     def state(self, key: Key) -> State:
         key = self._whole(key)
+        return Timed(self._decoded(key[:-1]), key[-1]) if self.horizon else self._decoded(key)
+
+    def _decoded(self, key: Key) -> State:
         try:
             values = self.decode(self.observation(key)) if self.decode else key
-            return self.state_type._make(each.item() if isinstance(each, np.generic) else each for each in values)
+            return self._variables.kind._make(each.item() if isinstance(each, np.generic) else each for each in values)
         except Exception as error:
             raise ProblemError(
-                f"the observation {key} does not give the variables {self.variables} ({type(error).__name__}: "
+                f"the observation {key} does not give the variables {self._variables} ({type(error).__name__}: "
                 f"{error}). Name as many variables as it has integers, or pass a `decode` that gives them."
             ) from error
 
     def mask(self, observation: Any, info: Mapping[str, Any]) -> Mask:
         mask = info.get("action_mask")
         if mask is None and self._observation_has_mask and observation is not None:
-            mask = observation["action_mask"]
+            mask = (observation.state if isinstance(observation, Timed) else observation)["action_mask"]
         if type(mask) is np.ndarray and mask.itemsize == 1 and mask.shape == (len(self.actions),):
             return mask.tobytes()
         return None if mask is None else joint_mask(self.env.action_space, mask).tobytes()
@@ -111,7 +151,7 @@ class Live:
             raise ProblemError(f"the action mask {np.frombuffer(mask, np.int8)} is not made of 0s and 1s.")
         return np.frombuffer(mask or b"\1" * len(self.actions), np.uint8) > 0
 
-    def _name_actions(self, actions: Sequence[str] | None) -> None:
+    def _name_actions(self, actions: Sequence[Any] | None) -> None:
         self.own_actions = all_actions(self.env.action_space)
         numbers = [" ".join(map(str, np.ravel(action))) for action in self.own_actions]
         self.actions = checked_actions(numbers if actions is None else actions)
@@ -120,14 +160,14 @@ class Live:
 
     def _name_variables(self, variables: Sequence[str] | None, decode: Callable[[Any], Iterable[Any]] | None) -> None:
         space = self.env.observation_space
-        self.entries, self._flatten = observation_reader(space)
+        self._entries, self._flatten = observation_reader(space)
         self._observation_has_mask = isinstance(space, Mapping) and "action_mask" in space.keys()  # noqa: SIM118
-        self.variables = tuple(identifiers(self.entries)) if variables is None else ordered(variables, "variables")
-        if decode is None and len(self.entries) == 1 < len(self.variables):
+        names = tuple(identifiers(self.entries)) if variables is None else ordered(variables, "variables")
+        if decode is None and len(self.entries) == 1 < len(names):
             decode = getattr(getattr(self.env, "unwrapped", self.env), "decode", None)
         self.decode = decode
         try:
-            self.state_type: Any = namedtuple("Observation", self.variables)  # type: ignore[misc]
+            self._variables = Variables(names, namedtuple("Observation", names))
         except ValueError as error:
             raise ProblemError(f"variables: {error}") from error
 
@@ -148,4 +188,4 @@ class Live:
         return tuple(value if isinstance(value, int) else int(value) for value in key)
 
     def __repr__(self) -> str:
-        return f"Live({self.env}, variables={self.variables}, actions={self.actions}, gamma={self.gamma})"
+        return f"Live({self.env}, variables={self.variables}, actions={self.actions}, {self.goal})"

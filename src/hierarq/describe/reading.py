@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hierarq.describe.domain import State, checked_distribution
+from hierarq.describe.actions import name_of
+from hierarq.describe.domain import checked_distribution
 from hierarq.describe.task import Feature, Sees
+from hierarq.describe.variables import STEPS_LEFT, Row, State, Variables, as_variables
 from hierarq.errors import ProblemError, unknown
 
 Meaning = Callable[[Any], Any]  # turns what a user's function gives into what the tables hold
@@ -27,23 +29,29 @@ def as_chance(answer: Any) -> float:
 class ChanceOf:
     """From a fixed policy's answer, the chance of one child."""
 
-    child: str
-    children: tuple[str, ...]
+    slot: int
+    choices: tuple[Any, ...]  # each child's: an action, or a task's name
 
     def __call__(self, answer: Any) -> float:
-        if answer is None:
+        if answer is None and None not in self.choices:
             return 0.0
         chances = checked_distribution(answer, "its answer") if isinstance(answer, Mapping) else {answer: 1.0}
-        for name in chances.keys() - set(self.children):
-            raise ProblemError(unknown("child", name, self.children))
-        return chances.get(self.child, 0.0)
+        return sum(chance for choice, chance in chances.items() if self._slot_of(choice) == self.slot)
+
+    def _slot_of(self, choice: Any) -> int:
+        if choice in self.choices:
+            return self.choices.index(choice)
+        names = list(map(name_of, self.choices))
+        if name_of(choice) not in names:
+            raise ProblemError(unknown("child", choice, names))
+        return names.index(name_of(choice))
 
 
 class Reader:
     """A variable, or a function whose parameters name variables. It runs once per distinct input."""
 
-    def __init__(self, feature: Feature, variables: Sequence[str], place: str, meaning: Meaning | None = None) -> None:
-        self.place, self.meaning = place, meaning
+    def __init__(self, feature: Feature, variables: Variables, place: str, meaning: Meaning | None = None) -> None:
+        self.place, self.meaning, self.variables = place, meaning, variables
         self.feature = feature
         if isinstance(feature, str):
             self.name, self.reads, self._positional = feature, [feature], 1
@@ -55,7 +63,7 @@ class Reader:
             self.name = name if name.isidentifier() else f"f({', '.join(self.reads)})"
         for variable in self.reads:
             if variable not in variables:
-                raise ProblemError(f"{place}: {unknown('variable', variable, variables)}")
+                raise ProblemError(f"{place}: {unknown('variable', variable, variables)}{_hint(variable, variables)}")
         positions = [variables.index(variable) for variable in self.reads]
         self._inputs = operator.itemgetter(*positions) if positions else lambda state: ()
         self._answer = functools.cache(self._call)
@@ -65,15 +73,22 @@ class Reader:
         return not isinstance(self.feature, str)
 
     def __call__(self, states: Iterable[State]) -> list[Any]:
-        inputs = map(self._inputs, states)
+        return self.of_rows(self.variables.rows(states))
+
+    def of_rows(self, rows: Iterable[Row]) -> list[Any]:
+        inputs = map(self._inputs, rows)
         return list(map(self._answer, inputs) if self.derived else inputs)
 
-    def leniently(self, states: Sequence[State]) -> list[Any]:
-        """For states that may never happen: None wherever the function fails."""
+    def leniently(self, rows: Sequence[Row]) -> list[Any]:
+        """For the rows of states that may never happen: None wherever the function fails."""
         try:
-            return self(states)
+            return self.of_rows(rows)
         except ProblemError:
-            return [None] if len(states) == 1 else [self.leniently([state])[0] for state in states]
+            return [None] if len(rows) == 1 else [self.leniently([row])[0] for row in rows]
+
+    def forget(self) -> None:
+        """Free the answers so far, where they will not be wanted again."""
+        self._answer.cache_clear()
 
     def _call(self, inputs: Any) -> Any:
         assert callable(self.feature)
@@ -90,6 +105,12 @@ class Reader:
             cause = error if isinstance(error, ProblemError) else f"{type(error).__name__}: {error}"
             raise ProblemError(f"{self.place} failed{f' at {where}' * bool(named)}: {cause}") from error
         return answer
+
+
+def _hint(variable: str, variables: Variables) -> str:
+    if variable == STEPS_LEFT:
+        return " Only a problem with a horizon has that one."
+    return " To name the parts of a tuple, pass `variables`." if variables == ("state",) else ""
 
 
 def _required_parameters(function: Callable[..., Any], place: str) -> list[inspect.Parameter]:
@@ -109,9 +130,12 @@ class Readers:
     """The readers of one problem, so that a function used twice runs once and equal views compare equal."""
 
     def __init__(self, variables: Sequence[str]) -> None:
-        self.variables = tuple(variables)
+        self.variables = as_variables(variables)
         self._known: dict[object, Reader] = {}
         self.everything: View = tuple(self.reader(name, "the state") for name in variables)
+
+    def rows(self, states: Iterable[State]) -> list[Row]:
+        return list(self.variables.rows(states))
 
     def reader(self, feature: Feature, place: str, meaning: Meaning | None = None) -> Reader:
         key = feature if isinstance(feature, str) else (id(feature), meaning)

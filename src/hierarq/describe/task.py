@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from hierarq.describe.domain import ordered
-from hierarq.errors import ProblemError, is_number, unknown
+from hierarq.describe.actions import name_of
+from hierarq.errors import ProblemError, is_hashable, is_number, ordered, unknown
 
 Predicate = Callable[..., Any]
 Feature = str | Callable[..., Any]  # a state variable's name, or a function of some of them
@@ -19,12 +19,12 @@ PLAIN, SUBSIDISED, ON_TRIAL = range(3)
 class Action:
     """A primitive action whose reward (its Q, in a flat learner) is indexed by `sees` alone."""
 
-    name: str
+    name: Any  # the action itself
     sees: Sees = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str):
-            raise ProblemError(f"an Action needs an action's name, not {self.name!r}.")
+        if not is_hashable(self.name) or isinstance(self.name, Task | Call | Action):
+            raise ProblemError(f"an Action needs one of the domain's actions, not {self.name!r}.")
         vars(self).update(sees=_checked_sees(self.sees, f"action {self.name!r}"))
 
 
@@ -38,47 +38,53 @@ class Call:
         table, as the bindings of one parameterised call do.
     """
 
-    child: "Task | Action | str"
+    child: Any  # a Task, an Action, or one of the domain's actions
     when: Predicate | None = None
     sees: Sees = None
     shares: str | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.child, Task | Action | str):
-            raise ProblemError(f"{self.child!r} cannot be called; use a Task, an Action or an action's name.")
+        if not is_hashable(self.child) or isinstance(self.child, Call):
+            raise ProblemError(f"{self.child!r} cannot be called; use a Task, an Action or an action.")
         if not isinstance(self.shares, str | None):
             raise ProblemError(f"the call of {self.name!r}: shares must be a name, not {self.shares!r}.")
         _check_function(self.when, f"the call of {self.name!r}: when")
         vars(self).update(sees=_checked_sees(self.sees, f"the call of {self.name!r}"))
 
     @property
+    def choice(self) -> Any:
+        """A task's name, or an action."""
+        return self.child.name if isinstance(self.child, Task | Action) else self.child
+
+    @property
     def name(self) -> str:
-        return self.child if isinstance(self.child, str) else self.child.name
+        return name_of(self.choice)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Task:
     """A subtask that chooses among its children until `until` holds or the episode ends.
 
-    children: action names, `Action`s, `Task`s and `Call`s. Ties go to the one listed first.
+    children: actions, `Action`s, `Task`s and `Call`s. Ties go to the one listed first.
     until: where the task ends, or the probability that it ends on arriving. It cannot be called where it must end.
     starts: where it can be called instead; it then takes at least one step.
     sees: the variables and derived features that index its tables. The default is every variable.
     pseudo_reward: a number, or a function of the state where it ends, which steers `maxq` and `.recursive`.
     routing: for `layered-sarsa`, what this task receives in place of each listed reward.
     bonus: for `layered-sarsa`, an internal reward for reaching `until`.
-    policy: fixes its choices. A function of state variables that gives a child's name, or a dict of probabilities.
+    policy: fixes its choices. A function of state variables that gives an action or a task's name, or a dict of
+        their probabilities.
     """
 
     name: str
-    children: "Iterable[Task | Call | Action | str]"
+    children: Iterable[Any]
     until: Predicate | None = None
     sees: Sees = None
     pseudo_reward: Any = None
     starts: Predicate | None = None
     routing: Mapping[float, float] = field(default_factory=dict)
     bonus: float = 0.0
-    policy: Callable[..., str | Mapping[str, float] | None] | None = None
+    policy: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -88,8 +94,8 @@ class Task:
         if not children:
             raise ProblemError(f"{place} has nothing to call; give it at least one child.")
         for child in children:
-            if not isinstance(child, Task | Call | Action | str):
-                raise ProblemError(f"{place}: {child!r} is not a Task, a Call, an Action or an action's name.")
+            if not is_hashable(child):
+                raise ProblemError(f"{place}: {child!r} is not a Task, a Call, an Action or an action.")
         if is_number(amount := self.pseudo_reward):
             vars(self).update(pseudo_reward=lambda paid=amount: paid)
         for function in ("until", "starts", "pseudo_reward", "policy"):
@@ -112,7 +118,7 @@ class Task:
         return [call.child for call in self.calls if isinstance(call.child, Task)]
 
     def __repr__(self) -> str:
-        return f"Task({self.name!r}, {[call.name for call in self.calls]})"
+        return f"Task({self.name!r}, {[call.choice for call in self.calls]})"
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hierarq.describe.actions import Actions
 from hierarq.describe.text import text_of
 
 Values = tuple[Any, ...]
@@ -84,6 +85,11 @@ def one_of(names: Sequence[str], rows: Sequence[Values]) -> str:
     """An expression that holds for exactly these values."""
     read, shown = (names[0], [row[0] for row in rows]) if len(names) == 1 else (f"({', '.join(names)})", list(rows))
     return _test(read, shown, [None])
+
+
+def action_sources(actions: Actions) -> list[str]:
+    """For each: Python that gives it, or else its name, which a task takes in its place."""
+    return [_literal(action) or repr(name) for action, name in zip(actions, actions.names, strict=True)]
 
 
 def _literal(value: Any) -> str | None:

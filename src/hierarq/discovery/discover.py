@@ -9,13 +9,14 @@ from typing import Any
 from hierarq.auditing.audit import Audit, audit
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task, fields_of
+from hierarq.discovery.conditions import action_sources
 from hierarq.discovery.draft import Draft
 from hierarq.discovery.errands import errands
 from hierarq.discovery.regions import regions
 from hierarq.discovery.survey import Survey
 from hierarq.errors import ProblemError, whole_number
 from hierarq.exact.compiled import Compiled
-from hierarq.exact.solve import hierarchical_optimum
+from hierarq.exact.optimum import hierarchical_optimum
 from hierarq.experiments.setups import as_problem, setup_for
 from hierarq.interop.gym_env import as_live
 from hierarq.learners.scout.learner import Scout
@@ -48,7 +49,7 @@ def discover(domain: Any, *, steps: int = 1_000_000, seed: int = 0, gamma: float
     steps: the most experience that it may use.
     """
     domain = as_problem(domain, gamma)
-    flat = Draft("No useful structure was found, so the root is flat.", children=list(map(repr, domain.actions)))
+    flat = Draft("No useful structure was found, so the root is flat.", children=action_sources(domain.actions))
     steps, seed, chosen = whole_number("steps", steps), whole_number("seed", seed, 0), flat
     plan = Plan("step", (NO_LIMIT,), (seed,), None)
     live = as_live(domain) if isinstance(domain, Domain) else domain

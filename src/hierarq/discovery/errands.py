@@ -18,7 +18,7 @@ _OFTEN, _MOST_PLACES = 0.35, 40
 
 
 def errands(survey: Survey) -> Draft | None:
-    names, size = survey.variables, len(survey.model.states)
+    names, size, sources = survey.variables, len(survey.model.states), survey.action_sources
     works = survey.changes.any(axis=1) | survey.ends
     share = np.bincount(survey.action, survey.chance * works) / size
     moves = np.flatnonzero(share >= _OFTEN).tolist()
@@ -35,11 +35,11 @@ def errands(survey: Survey) -> Draft | None:
     slow = [variable for variable in range(len(names)) if variable not in fast]
     place_names, slow_names = [names[each] for each in place], [names[each] for each in slow]
     sees = survey.causes(moves, place)
-    is_funnel = survey.gamma == 1 and not np.delete(survey.changes[is_move], place, axis=1).any()
+    is_funnel = survey.goal.gamma == 1 and not np.delete(survey.changes[is_move], place, axis=1).any()
     afterwards = repr([name for name in names if name not in place_names]) if is_funnel else None
     reward_sees = [names[each] for each in survey.causes(moves, [])]
     draft = Draft(f"A task reaches each place where {_listed(survey, rare, 'or')} can work.")
-    moving = f"[hq.Action(name, sees={reward_sees!r}) for name in {[survey.actions[each] for each in moves]!r}]"
+    moving = f"[hq.Action(name, sees={reward_sees!r}) for name in [{', '.join(sources[each] for each in moves)}]]"
     draft.lines += [f"moves = {moving}", ""]
     where = [tuple(state[each] for each in place) for state in survey.model.states]
     contexts, served = survey.values(np.arange(size), slow), set()
@@ -70,13 +70,10 @@ def errands(survey: Survey) -> Draft | None:
         read, text = condition(place_names + slow_names, *sides)
         there = one_of(place_names, spots) + f" and ({text})" * (text != "True")
         when = function([name for name in names if name in read + place_names], there)
-        draft.children.append(call("Call", repr(survey.actions[action]), when=when))
+        draft.children.append(call("Call", sources[action], when=when))
 
     def anything(when: list[tuple], actions: Iterable[int]) -> list[str]:
-        return [
-            call("Call", repr(survey.actions[each]), when=function(*condition(slow_names, when, contexts)))
-            for each in actions
-        ]
+        return [call("Call", sources[each], when=function(*condition(slow_names, when, contexts))) for each in actions]
 
     if idle := [context for context in survey.values(survey.source[survey.is_best], slow) if context not in served]:
         draft.children += anything(idle, range(len(survey.actions)))
@@ -103,4 +100,4 @@ def _deciding(survey: Survey, fast: list[int], works: Array, rare: list[int]) ->
 
 
 def _listed(survey: Survey, actions: list[int], word: str = "and") -> str:
-    return f" {word} ".join(survey.actions[action] for action in actions)
+    return f" {word} ".join(survey.actions.names[action] for action in actions)

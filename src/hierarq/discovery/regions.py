@@ -84,6 +84,6 @@ def _draft(survey: Survey, why: str, variables: list[int], region: Array) -> Dra
         goal = "leave" if (stays & ~inside[survey.target]).any() else "finish in"
         name = f"{goal} {text if len(text) <= 50 else f'region {number}'}"
         draft.children.append(draft.task(name, "actions", until=until))
-    draft.lines[:0] = [f"actions = {list(survey.actions)!r}", ""]
-    draft.fixes = [list(map(repr, survey.actions))]
+    draft.lines[:0] = [f"actions = [{', '.join(survey.action_sources)}]", ""]
+    draft.fixes = [survey.action_sources]
     return draft

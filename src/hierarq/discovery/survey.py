@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.describe.domain import Domain, Outcome, State
+from hierarq.describe.domain import Domain, Outcome
 from hierarq.describe.text import text_of
+from hierarq.describe.variables import STEPS_LEFT, State
+from hierarq.discovery.conditions import action_sources
 from hierarq.errors import ProblemError
-from hierarq.exact.solve import solve
+from hierarq.exact.compiled import Compiled
+from hierarq.exact.optimum import hierarchical_optimum
 from hierarq.learners.scout.effects import ENDED, FIRST_CHANGE, inputs_of
 from hierarq.learners.scout.imagination import Imagination
 from hierarq.learners.scout.predictions import GUESSED
@@ -35,13 +38,13 @@ class Survey:
         learner: Any = trial.learner
         layout, history = trial.layout, learner.history
         self.variables, self.actions = layout.call_tree.readers.variables, layout.call_tree.actions
-        _refuse_lookalikes(
-            self.variables, [layout.states[row] for row in history.seen["row"][: history.totals["states"]]]
-        )
-        self.gamma = float(history.totals["gamma"])
+        self.goal, self.action_sources = trial.memory.goal, action_sources(self.actions)
+        seen = history.seen["row"][: history.totals["states"]]
+        _refuse_lookalikes(self.variables, layout.call_tree.readers.rows(layout.states[row] for row in seen))
         imagination = learner.imagine()
         self._effects, self.domain = imagination.effects, self._learned_domain(imagination)
-        self.model, self.optimum = model_of(self.domain), solve(self.domain).optimal
+        self.model = model_of(self.domain)
+        self.optimum = hierarchical_optimum(Compiled(self.model))
         transitions, size = self.model.transitions, len(self.model.states)
         # One entry for each outcome of each action in each state; the target of an ending is the state itself.
         outcomes = transitions.outcomes[: transitions.first[-2]]
@@ -52,11 +55,14 @@ class Survey:
         self.target = np.where(self.ends, self.source, outcomes["next"])
         self.codes = layout.coding(self.model.states)[:, : len(self.variables)]
         self.changes = self.codes[self.source] != self.codes[self.target]
+        if STEPS_LEFT in self.variables:  # that time passes, or runs out, is no action's doing
+            clock = self.variables.index(STEPS_LEFT)
+            self.changes[:, clock], self.ends = False, self.ends & (self.codes[self.source, clock] != 1)
         compiled, picks = self.optimum.compiled, self.optimum.picks
         on_the_way = compiled.walk(self.model.starts, picks).number[:, 0] > 0
         self.is_best = on_the_way[self.source] & (picks.edges[self.source, 0] == self.action)
         can_end = compiled.episode_can_end
-        self.is_baffled = bool(not can_end[self.model.starts].all() and (self.gamma == 1 or can_end.any()))
+        self.is_baffled = bool(not can_end[self.model.starts].all() and (self.goal.may_be_unbounded or can_end.any()))
 
     def _learned_domain(self, imagination: Imagination) -> Domain:
         predicted, seen = imagination.predicted, imagination.seen
@@ -67,13 +73,14 @@ class Survey:
         first, is_blind = predicted.first.tolist(), (predicted.knowledge < GUESSED).tolist()
         outcomes = predicted.outcomes[: first[len(states) * len(self.actions)]].tolist()
         chances, columns = predicted.probability.tolist(), {name: column for column, name in enumerate(self.actions)}
+        durations = np.maximum(predicted.duration, 1 - _MOST_GAMMA).tolist()  # or a wrong guess may be a timeless loop
         worst_reward = float(imagination.history.outcomes["reward"].min())
         # An action that is seldom available in the states seen is not assumed to be so in others.
         shares = predicted.available[:seen].mean(axis=0)
         scarce = shares < shares.max() / 3
 
         @repeatable
-        def step(state: State, action: str) -> list[Outcome]:
+        def step(state: State, action: Any) -> list[Outcome]:
             pair = numbers[state] * len(columns) + columns[action]
             if numbers[state] >= seen and scarce[columns[action]]:
                 return []
@@ -81,14 +88,15 @@ class Survey:
                 return [(1.0, state, worst_reward, False)]
             rows = range(first[pair], first[pair + 1])
             return [
-                (chances[i], state if over else states[to], paid, over)
+                (chances[i], state if over else states[to], paid, over, durations[i])
                 for i in rows
                 for paid, to, over, _ in [outcomes[i]]
             ]
 
         starts = {states[number] for number in np.flatnonzero(imagination.history.seen["is_start"])}
         chances_of = {state: 1 / len(starts) for state in states if state in starts}
-        return Domain(chances_of, self.actions, step, min(self.gamma, _MOST_GAMMA))
+        gamma = 1.0 if self.goal.is_average else min(self.goal.gamma, _MOST_GAMMA)
+        return Domain(chances_of, self.actions, step, gamma, objective=self.goal.name)
 
     def causes(self, actions: list[int], variables: list[int], with_reward: bool = True) -> list[int]:
         """These variables, and all that the actions' effects on them, on the reward and on ending depend on."""

@@ -1,4 +1,4 @@
-"""Finding a problem by name: a built-in one, `gym:ID` or `file.py:name`."""
+"""Finding a problem by name: a built-in one, `gym:ID`, `file.py:name` or `file.csv`."""
 
 import functools
 import inspect
@@ -6,12 +6,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from hierarq.describe.call_tree import flat_root
-from hierarq.describe.domain import Domain, with_gamma
+from hierarq.describe.domain import Domain, with_objective
+from hierarq.describe.objective import TOTAL
 from hierarq.describe.task import Task
-from hierarq.domains import bloch, four_rooms, hofuel, taxi_tasks
+from hierarq.domains import bloch, four_rooms, hofuel, inventory, taxi_tasks, warehouse
 from hierarq.domains.files import load_problem
 from hierarq.domains.taxi_map import read_map
 from hierarq.errors import SettingError, unknown
+
+_COMMON_OPTIONS = ("gamma", "horizon", "objective", "live")
 
 
 class BuiltIn(NamedTuple):
@@ -35,41 +38,59 @@ PROBLEMS = {
     "fickle-taxi": BuiltIn(taxi_tasks.fickle_taxi, "Moves slip, and the passenger may change destination"),
     "fares-taxi": BuiltIn(taxi_tasks.fares_taxi, "Two passengers wait with different fares; the taxi serves one"),
     "four-rooms": BuiltIn(four_rooms.four_rooms, "Four rooms, slippery moves and a discount of 0.9"),
+    "warehouse": BuiltIn(
+        warehouse.warehouse, "A robot with travel times and a battery; the recursive optimum runs flat"
+    ),
+    "inventory": BuiltIn(
+        inventory.inventory, "A shop's stock on average reward; the best policy is of the (s, S) kind"
+    ),
 }
 
 
 def problem(name: str, *, gamma: float | None = None, live: bool = False, **options: Any) -> tuple[Any, Task]:
     """A problem's domain and root task. One that has no hierarchy gets a root that calls every action.
 
-    gamma: replaces its discount.
+    gamma: replaces its discount. So do the options `horizon` and `objective` replace its own, unless it takes them.
     live: gives a `Live` environment in place of the domain. So does one that has no true table.
     options: its own, such as `map` for a taxi, or the arguments of a Gymnasium environment.
     """
     if not isinstance(name, str):
         raise SettingError(f"a problem's name must be a string, not {name!r}.")
     domain: Any
+    goal = {key: options.pop(key) for key in ("horizon", "objective") if key in options}
     if name.startswith("gym:"):
         from hierarq.domains.gym import gym_problem
 
-        domain, root = gym_problem(name.removeprefix("gym:"), options, live), None
+        domain, root = gym_problem(name.removeprefix("gym:"), options, goal, live), None
     elif ".py:" in name or name.endswith(".py"):
-        domain, root = load_problem(name, options)
+        domain, root = load_problem(name, options, goal)
+    elif name.lower().endswith(".csv"):
+        domain, root = _table(name, options, goal.get("objective") or TOTAL), None
     else:
         domain, root = _built_in(name, options)
+    domain = with_objective(domain, gamma, **goal)
     if live and isinstance(domain, Domain):
         from hierarq.interop.gym_env import as_live
 
         domain = as_live(domain)
-    return with_gamma(domain, gamma), root or flat_root(domain.actions)
+    return domain, root or flat_root(domain.actions)
+
+
+def _table(path: str, options: dict[str, Any], objective: str) -> Domain:
+    from hierarq.interop.frames.frame import from_frame
+
+    for option in options.keys() - (known := ["starts", "terminal", "variables"]):
+        raise SettingError(f"{path}: {unknown('option', option, [*known, *_COMMON_OPTIONS])}")
+    return from_frame(path, objective=objective, **options)
 
 
 def _built_in(name: str, options: dict[str, Any]) -> tuple[Domain, Task]:
     if name not in PROBLEMS:
-        raise SettingError(f"{unknown('problem', name, PROBLEMS)} Or give gym:ID or file.py:name.")
+        raise SettingError(f"{unknown('problem', name, PROBLEMS)} Or give gym:ID, file.py:name or file.csv.")
     make = PROBLEMS[name].make
     known = ["map" if each == "streets" else each for each in inspect.signature(make).parameters]
     for option in options.keys() - known:
-        raise SettingError(f"{name}: {unknown('option', option, [*known, 'gamma', 'live'])}")
+        raise SettingError(f"{name}: {unknown('option', option, [*known, *_COMMON_OPTIONS])}")
     if "map" in options:
         options["streets"] = read_map(options.pop("map"))
     return make(**options)

@@ -9,11 +9,14 @@ from typing import Any
 
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
-from hierarq.errors import HierarqError, ProblemError, unknown
+from hierarq.errors import HierarqError, ProblemError, has_parameter, unknown
 
 
-def load_problem(address: str, options: dict[str, Any]) -> tuple[Any, Task | None]:
-    """Run the file and take from it a domain or environment, a pair of that and a root, or a function giving one."""
+def load_problem(address: str, options: dict[str, Any], goal: dict[str, Any]) -> tuple[Any, Task | None]:
+    """Run the file and take from it a domain or environment, a pair of that and a root, or a function giving one.
+
+    Those of the `goal` options that the function takes are moved to its own.
+    """
     file, _, name = f"{address}:".rpartition(":") if address.endswith(".py") else address.rpartition(":")
     path = Path(file).expanduser()
     if not path.is_file():
@@ -24,6 +27,7 @@ def load_problem(address: str, options: dict[str, Any]) -> tuple[Any, Task | Non
             public = [key for key in names if not key.startswith("_")]
             problems = [key for key in public if isinstance(names[key], Domain | tuple)]
             raise ProblemError(f"{file}:NAME: {unknown('name', name, problems or public)}")
+        options |= {key: goal.pop(key) for key in list(goal) if has_parameter(names[name], key)}
         found = names[name](**options) if callable(names[name]) or options else names[name]
     except HierarqError:
         raise

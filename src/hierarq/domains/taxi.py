@@ -10,7 +10,8 @@ from collections import Counter, namedtuple
 from dataclasses import dataclass
 from typing import Any
 
-from hierarq.describe.domain import Domain, Outcome, State
+from hierarq.describe.domain import Domain, Outcome
+from hierarq.describe.variables import State
 from hierarq.domains.grid import MOVES, Cell
 from hierarq.domains.taxi_map import CLASSIC, STATION, TaxiMap
 from hierarq.errors import ProblemError

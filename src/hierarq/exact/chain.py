@@ -75,6 +75,12 @@ def _components(process: Process, policy: Array) -> tuple[Array, int]:
 
 
 @kernel
+def components(process: Process, policy: Array) -> Array:
+    """By point: the number of its strongly connected component."""
+    return _components(process, policy)[0]
+
+
+@kernel
 def _chain_values(process: Process, policy: Array) -> Values:
     size = len(policy)
     component, count = _components(process, policy)

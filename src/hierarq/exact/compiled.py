@@ -7,10 +7,11 @@ import numpy as np
 from hierarq.describe.call_tree import CallTree, flat_root
 from hierarq.describe.task import Task
 from hierarq.errors import ProblemError
-from hierarq.exact.chain import STOP, Values, chain_values
+from hierarq.exact.chain import STOP
 from hierarq.exact.graphs import Graph
 from hierarq.exact.optimise import optimise
 from hierarq.exact.process import Process, process_of
+from hierarq.exact.worth import Worth, figures, paying_point, worth_of
 from hierarq.jit import Array
 from hierarq.tables.model import Model
 from hierarq.tables.tree import ROOT, build_tree
@@ -47,26 +48,26 @@ class Compiled:
         """[state, node]: whether some policy gives that node control in that state."""
         return self.walk(self.model.starts).number > 0
 
-    def walk_values(self, walk: Walk) -> Values:
+    def walk_values(self, walk: Walk) -> Worth:
         """The values along a walk that has one choice at each point."""
-        return chain_values(self.process(walk), np.arange(walk.size[0], dtype=np.int32))
+        return worth_of(self.process(walk), np.arange(walk.size[0]))
 
-    def start_value(self, walk: Walk, values: Values) -> float:
+    def start_value(self, walk: Walk, worth: Worth) -> float:
         """The expected value of a walk from the domain's starts, which are its first points."""
-        self.refuse_paying_loop(walk, values)
-        return float(self.model.start_probabilities @ values.value[: len(self.model.starts)])
+        self.refuse_paying_loop(walk, worth)
+        return float(self.model.start_probabilities @ figures(worth).earned[: len(self.model.starts)])
 
-    def refuse_paying_loop(self, walk: Walk, values: Values) -> None:
-        if values.paying >= 0:
+    def refuse_paying_loop(self, walk: Walk, worth: Worth) -> None:
+        if (point := paying_point(worth)) >= 0:
             raise ProblemError(
-                f"a loop through {self.model.states[walk.states[values.paying]]!r} pays reward forever, so at "
-                "gamma = 1 the value is infinite. Lower gamma, or end the episode on the way."
+                f"a loop through {self.model.states[walk.states[point]]!r} pays reward forever, so at "
+                "gamma = 1 the value is infinite. Lower gamma, end the episode on the way, or use objective='average'."
             )
 
     def refuse_unbounded(self) -> None:
         """Refuse a loop that pays, without solving anything in the usual case that none can."""
         outcomes = self.model.transitions.outcomes
-        if self.model.transitions.gamma == 1 and ((outcomes["reward"] > 0) & ~outcomes["terminated"]).any():
+        if self.model.goal.may_be_unbounded and ((outcomes["reward"] > 0) & ~outcomes["terminated"]).any():
             walk = self.walk(self.model.starts)
             process = self.process(walk)
             if (process.reward[Graph(process).lasting(process.leak == 0)] > 0).any():

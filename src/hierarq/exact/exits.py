@@ -3,15 +3,26 @@
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.exact.solve import Optimum
+from hierarq.exact.optimum import Optimum
 from hierarq.jit import Array
 
 
-def exit_values(optimum: Optimum, node: int, taken: bool = False) -> tuple[Array, Array]:
-    """The states in which some policy ends this node's call, and the return that follows each.
+def exit_values(optimum: Optimum, node: int) -> tuple[Array, Array, Array]:
+    """The states in which some policy ends this node's call, the return that follows each, and its subsidy.
 
-    With `taken`, only those in which this optimum does.
+    A subsidy is measured from the best exit. Under average reward the return is the bias, and no subsidy makes up
+    for a lower gain.
     """
+    exits = exits_of(optimum, node)
+    worth, earned = (_after(optimum, node, exits, values) for values in (optimum.values, optimum.earnings))
+    is_best = np.isclose(earned, earned.max(initial=-np.inf), rtol=1e-9, atol=1e-9 * optimum.absolute_return)
+    counted = np.where(is_best, worth, -np.inf) if optimum.model.goal.is_average else worth
+    with np.errstate(invalid="ignore"):
+        return exits, worth, counted - counted.max(initial=-np.inf)
+
+
+def exits_of(optimum: Optimum, node: int, taken: bool = False) -> Array:
+    """With `taken`, only those that this optimum takes."""
     compiled, tree = optimum.compiled, optimum.tree
     reached = compiled.walk(compiled.model.starts, optimum.picks).number > 0 if taken else compiled.reachable
     transitions, below = compiled.model.transitions, np.zeros(len(compiled.model.states), bool)
@@ -33,11 +44,16 @@ def exit_values(optimum: Optimum, node: int, taken: bool = False) -> tuple[Array
             else:
                 arrives[inner] |= arrives.pop(edge.child) & tree.ends[:, edge.child]
         arrives[inner][outcomes["next"][np.repeat(tried.ravel(), counts) & ~outcomes["terminated"]]] = True
-    exits = np.flatnonzero(arrives[node] & tree.ends[:, node])
+    return np.flatnonzero(arrives[node] & tree.ends[:, node])
+
+
+def _after(optimum: Optimum, node: int, exits: Array, values: Array) -> Array:
+    """Of values by state and node, that of whichever caller goes on from each exit."""
+    compiled, tree = optimum.compiled, optimum.tree
     worth, share = np.zeros(len(exits)), np.ones(len(exits))
     while (node := compiled.call_tree.nodes[node].parent) != NONE:
         stays = np.where(tree.ends[exits, node], tree.stays[exits, node], 1.0)
         goes_on = share * stays > 0
-        worth[goes_on] += (share * stays)[goes_on] * optimum.values[exits[goes_on], node]
+        worth[goes_on] += (share * stays)[goes_on] * values[exits[goes_on], node]
         share *= 1 - stays
-    return exits, worth
+    return worth

@@ -19,7 +19,7 @@ from hierarq.exact.process import Process
 from hierarq.jit import Array, hot_kernel, inline
 
 TOLERANCE = 20 * ACCURACY  # a smaller difference, relative to the terms summed, is a tie
-_MOST_ROUNDS = 10_000
+MOST_ROUNDS = 10_000
 _SWEEPS_PER_ROUND, _POLICY_SWEEPS = 20, 4
 
 
@@ -61,21 +61,26 @@ def best_choices(process: Process, values: Values) -> Array:
     return best
 
 
+def first_of(process: Process, is_candidate: Array) -> Array:
+    """The policy that takes the first of these choices at each point."""
+    candidates = np.flatnonzero(is_candidate).astype(np.int32)
+    return candidates[np.searchsorted(candidates, process.first_choice[:-1])]
+
+
 def improve_until_stable(process: Process, policy: Array) -> Values:
     """Improves `policy` in place."""
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(MOST_ROUNDS):
         values = chain_values(process, policy)
-        if values.paying >= 0 or not _improve(process, values.value.copy(), values.scale.copy(), policy):
+        if values.paying >= 0 or not improve(process, values.value.copy(), values.scale.copy(), policy):
             return values
-    raise LimitError(f"policy iteration did not settle in {_MOST_ROUNDS:,} rounds; lower gamma.")
+    raise LimitError(f"policy iteration did not settle in {MOST_ROUNDS:,} rounds; lower gamma.")
 
 
 def _break_ties(graph: Graph, values: Values, optimal: Array) -> Array:
     process = graph.process
     best = best_choices(process, values)
     best[optimal] = True
-    candidates = np.flatnonzero(best).astype(np.int32)
-    first = candidates[np.searchsorted(candidates, process.first_choice[:-1])]
+    first = first_of(process, best)
     is_first = np.zeros(len(best), bool)
     is_first[first] = True
     first_ends = graph.towards(process.ending, is_first) != STOP
@@ -96,7 +101,7 @@ def _back_up(process: Process, choice: int, value: Array, scale: Array) -> tuple
 
 
 @hot_kernel
-def _improve(process: Process, value: Array, scale: Array, policy: Array) -> bool:
+def improve(process: Process, value: Array, scale: Array, policy: Array) -> bool:
     """Sweep in place, in both directions, so that news crosses a long chain in one round.
 
     Between sweeps over all choices come cheaper ones over the policy's own. Values only rise in either.

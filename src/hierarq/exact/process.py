@@ -2,7 +2,7 @@
 
 Its points are (call stack, state) pairs. A call leads at once, for no reward, to the child's point
 in the same state. Discounting is a leak: after a primitive action, only the fraction γ of the
-probability goes on. So for any γ the value of a point is
+probability goes on, or γ to the power of its duration. So for any γ the value of a point is
 
     V(p) = max over its choices c of [ reward(c) + Σ weight(c, p′) V(p′) ].
 """
@@ -13,7 +13,7 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, int64, kernel, routine
-from hierarq.tables.model import Transitions
+from hierarq.tables.model import Transitions, discount_after, duration_of
 from hierarq.tables.tree import Tree, pseudo_reward, staying
 from hierarq.tables.walk import Walk, edge_range, first_asked
 
@@ -27,6 +27,7 @@ class Process(NamedTuple):
     first_link: Array
     target: Array  # by link
     weight: Array
+    duration: Array  # by choice, in expectation. It is empty unless the objective is average reward
 
 
 @routine
@@ -53,6 +54,7 @@ def _room_for(transitions: Transitions, tree: Tree, walk: Walk) -> Process:
         np.zeros(choices + 1, np.int32),
         np.zeros(links, np.int32),
         np.zeros(links),
+        np.zeros(choices if transitions.is_average else 0),
     )
 
 
@@ -60,7 +62,6 @@ def _room_for(transitions: Transitions, tree: Tree, walk: Walk) -> Process:
 def process_of(transitions: Transitions, tree: Tree, walk: Walk, steered: bool) -> Process:
     """The process over a walk's pairs. If `steered`, the top task earns its pseudo-reward as it ends."""
     process = _room_for(transitions, tree, walk)
-    gamma = transitions.gamma
     choice = link = 0
     for point in range(walk.size[0]):
         state, node = int64(walk.states[point]), int64(walk.nodes[point])
@@ -79,10 +80,14 @@ def process_of(transitions: Transitions, tree: Tree, walk: Walk, steered: bool) 
                 link += 1
             else:
                 row = state * transitions.actions + tree.edges[edge].action
-                reward = ending = 0.0
+                reward = ending = leak = 0.0
                 for index in range(transitions.first[row], transitions.first[row + 1]):
                     outcome, chance = transitions.outcomes[index], share * transitions.probability[index]
                     target, earned = int64(outcome.next), chance * outcome.reward
+                    gamma = discount_after(transitions, index)
+                    leak += chance * (1 - gamma)
+                    if transitions.is_average:
+                        process.duration[choice] += chance * duration_of(transitions, index)
                     after = NONE if outcome.terminated else first_asked(tree, node, target, walk.polling)
                     while after != NONE and chance > 0:
                         stays = staying(tree, after, target)
@@ -95,19 +100,39 @@ def process_of(transitions: Transitions, tree: Tree, walk: Walk, steered: bool) 
                     if steered and chance > 0:
                         earned += chance * gamma * pseudo_reward(tree, walk.top, target)
                     reward, magnitude, ending = reward + earned, magnitude + abs(earned), ending + chance
+                    leak += gamma * chance
                 # A fair bet must come to exactly 0, or repeating it would seem to pay or cost forever.
                 reward += process.reward[choice]
                 process.reward[choice] = reward if abs(reward) > 1e-14 * magnitude else 0.0
                 process.ending[choice] += ending
-                process.leak[choice] += share * (1 - gamma) + gamma * ending
+                process.leak[choice] += leak
             process.edge[choice] = edge
             choice += 1
             process.first_link[choice] = link
         process.first_choice[point + 1] = choice
-    return Process(*process[:6], process.target[:link], process.weight[:link])
+    return Process(*process[:6], process.target[:link], process.weight[:link], process.duration)
 
 
 def owners(process: Process) -> Array:
     """The point of each choice."""
     counts = np.diff(process.first_choice)
     return np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+
+
+def restricted(process: Process, kept: Array) -> Process:
+    """With only these choices, which are listed in order."""
+    is_kept = np.zeros(len(process.edge), bool)
+    is_kept[kept] = True
+    counts = np.diff(process.first_link)
+    links = np.repeat(is_kept, counts)
+    return Process(
+        np.searchsorted(kept, process.first_choice).astype(np.int32),
+        process.edge[kept],
+        process.reward[kept],
+        process.leak[kept],
+        process.ending[kept],
+        np.append(0, np.cumsum(counts[kept])).astype(np.int32),
+        process.target[links],
+        process.weight[links],
+        process.duration[kept] if len(process.duration) else process.duration,
+    )

@@ -6,7 +6,7 @@ from hierarq.errors import LimitError
 from hierarq.exact.chain import STOP, Values, chain_values
 from hierarq.exact.graphs import Graph
 from hierarq.exact.optimise import best_choices, choice_values, improve_until_stable, keeps_value
-from hierarq.exact.process import Process, owners
+from hierarq.exact.process import Process, owners, restricted
 from hierarq.jit import Array
 
 _ROUNDING = 4 * np.finfo(float).eps  # of a choice's value, relative to the terms summed
@@ -59,7 +59,7 @@ def soonest_of_the_best(process: Process, values: Values, policy: Array) -> tupl
     if best.sum() == len(policy):
         return values, policy
     kept = np.flatnonzero(best)
-    timed = _restricted(process, kept)._replace(reward=np.full(len(kept), -1.0))
+    timed = restricted(process, kept)._replace(reward=np.full(len(kept), -1.0))
     start = np.searchsorted(kept, policy).astype(np.int32)
     steps = improve_until_stable(timed, start)
     if np.isinf(steps.value).any():  # where the policy may never end, begin from one that surely does
@@ -69,20 +69,3 @@ def soonest_of_the_best(process: Process, values: Values, policy: Array) -> tupl
     soonest = kept[start].astype(np.int32)
     earned = values if np.array_equal(soonest, policy) else chain_values(process, soonest)
     return (earned, soonest) if keeps_value(earned, values) else (values, policy)
-
-
-def _restricted(process: Process, kept: Array) -> Process:
-    is_kept = np.zeros(len(process.edge), bool)
-    is_kept[kept] = True
-    counts = np.diff(process.first_link)
-    links = np.repeat(is_kept, counts)
-    return Process(
-        np.searchsorted(kept, process.first_choice).astype(np.int32),
-        process.edge[kept],
-        process.reward[kept],
-        process.leak[kept],
-        process.ending[kept],
-        np.append(0, np.cumsum(counts[kept])).astype(np.int32),
-        process.target[links],
-        process.weight[links],
-    )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hierarq.describe.domain import Domain, with_gamma
+from hierarq.describe.domain import Domain, with_objective
 from hierarq.describe.live import Live
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError
@@ -15,7 +15,7 @@ from hierarq.run.tabled import TableSetup
 
 def as_problem(domain: Any, gamma: float | None) -> Any:
     """A `Domain` or a `Live`."""
-    return with_gamma(domain if isinstance(domain, Domain | Live) else Live(domain), gamma)
+    return with_objective(domain if isinstance(domain, Domain | Live) else Live(domain), gamma)
 
 
 def setup_for(
@@ -26,5 +26,9 @@ def setup_for(
 
         if not learner.bids or not isinstance(problem, Domain):
             raise SettingError("decentralised needs learner='ehq' and a Domain; the other learners share their tables.")
+        if problem.goal.is_average:
+            raise SettingError(
+                "decentralised cannot go with objective='average', whose one price of time all must share."
+            )
         return DecentralisedSetup(problem, root, learner, frozen)
     return (TableSetup if isinstance(problem, Domain) else LiveSetup)(problem, root, learner, frozen)

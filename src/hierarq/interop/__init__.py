@@ -1,1 +1,1 @@
-"""Problems to and from other tools: Gymnasium, and the arrays of pymdptoolbox and QuantEcon."""
+"""Problems to and from other tools: Gymnasium, data frames, and the arrays of pymdptoolbox and QuantEcon."""

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hierarq.describe.domain import Domain, Outcome, checked_actions
+from hierarq.describe.actions import checked_actions
+from hierarq.describe.domain import MAX_STATES, Domain, Outcome
+from hierarq.describe.objective import AVERAGE, TOTAL
 from hierarq.describe.source_table import SourceTable
 from hierarq.errors import ProblemError, SettingError, unknown
 from hierarq.jit import Array
@@ -43,11 +45,14 @@ def from_arrays(
     rewards: Any,
     gamma: float = 1.0,
     starts: int | Mapping[int, float] | Sequence[float] | None = None,
-    actions: Sequence[str] | None = None,
+    actions: Sequence[Any] | None = None,
     terminal: Sequence[int] | None = None,
     order: str | None = None,
     s_indices: Sequence[int] | None = None,
     a_indices: Sequence[int] | None = None,
+    *,
+    horizon: int | None = None,
+    objective: str = TOTAL,
 ) -> Domain:
     """A domain with one variable, `state`. A reward of -inf marks an action that is not available.
 
@@ -58,7 +63,9 @@ def from_arrays(
     terminal: the states that end an episode, after paying their own reward once. The default is those whose
         rows are all zeros, and those where every action stays put and pays 0.
     order: "ass" or "sas", needed only where S equals A.
+    horizon, objective: as for a `Domain`. Under average reward no state is terminal by default.
     """
+    terminal = [] if terminal is None and objective == AVERAGE else terminal
     try:
         order = None if s_indices is not None or a_indices is not None else _order(transitions, order)
         pairs = _pairs(transitions, order, s_indices, a_indices)
@@ -72,11 +79,12 @@ def from_arrays(
     if len(names) != count:
         raise ProblemError(f"actions has {len(names)} names, but the arrays have {count} actions.")
     table = _ArrayTable(pairs, paid, ends, names, range(count) if actions is None else names)
-    return Domain(_starts(starts, ends), names, table, gamma, max(len(ends), pairs.matrix.nnz, 2_000_000))
+    size = max(len(ends), pairs.matrix.nnz, MAX_STATES)
+    return Domain(_starts(starts, ends), names, table, gamma, size, horizon=horizon, objective=objective)
 
 
 class _ArrayTable(SourceTable):
-    def __init__(self, pairs: _Pairs, paid: _Rewards, ends: Array, names: Sequence[str], own: Sequence[Any]) -> None:
+    def __init__(self, pairs: _Pairs, paid: _Rewards, ends: Array, names: Sequence[Any], own: Sequence[Any]) -> None:
         self.own_actions = dict(zip(names, own, strict=True))
         self._column = {name: place for place, name in enumerate(names)}
         self._states = list(map(Index, range(len(ends))))
@@ -89,7 +97,7 @@ class _ArrayTable(SourceTable):
         self._amounts, self._last_rewards = paid.by_transition.tolist(), last_rewards.tolist()
         self._is_terminal, self._ends_on_arrival = ends.tolist(), (ends & ~still_pays).tolist()
 
-    def __call__(self, at: Index, action: str) -> list[Outcome]:
+    def __call__(self, at: Index, action: Any) -> list[Outcome]:
         states, targets, over = self._states, self._targets, self._ends_on_arrival
         if over[at.state]:
             return [(1.0, at, 0.0, True)]
@@ -99,6 +107,9 @@ class _ArrayTable(SourceTable):
             return [(1.0, at, self._last_rewards[row], True)]
         entries = range(self._first[row], self._first[row + 1])
         return [(self._chances[i], states[targets[i]], self._amounts[i], over[targets[i]]) for i in entries]
+
+    def every_state(self) -> list[Index]:
+        return self._states
 
     def state_of(self, observation: int) -> Index:
         return Index(observation)

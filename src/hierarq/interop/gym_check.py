@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from hierarq.describe.domain import State
 from hierarq.describe.live import Live, Mask
+from hierarq.describe.variables import State
 from hierarq.errors import ProblemError
 from hierarq.jit import Array, hot_kernel, int64
 from hierarq.tables.model import Model, Transitions
@@ -22,6 +22,7 @@ def check_against_step(live: Live, env: Any, model: Model, state_of: Callable[[i
     """Refuse the table if a step is impossible by it, or the counts are. Returns the action masks seen."""
     transitions, states = model.transitions, [*model.states, *model.endings]
     first, outcomes = transitions.first.tolist(), transitions.outcomes.tolist()
+    durations = transitions.duration.tolist() or [1.0] * len(outcomes)
     counts, masks = np.zeros(len(outcomes)), dict[int, Mask]()
     tries, novelty = np.zeros(model.available.size), np.full(len(model.states), 2.0)
 
@@ -31,14 +32,17 @@ def check_against_step(live: Live, env: Any, model: Model, state_of: Callable[[i
             raise _untrue(model, row, f"observation {observation} came with two different action masks")
         for index in range(first[row], first[row + 1]):
             paid, target, ends, _ = outcomes[index]
+            is_start = row == len(first) - 2
             if (
                 ends == terminated
                 and states[target] == state_of(observation)
                 and math.isclose(paid, reward, rel_tol=1e-6)
+                and (is_start or math.isclose(durations[index], live.duration(info), rel_tol=1e-6))
             ):
                 counts[index] += 1
                 return target
         gave = f"{state_of(observation)!r}, reward {reward}, terminated={terminated}"
+        gave += f", duration {info['duration']}" if "duration" in info else ""
         raise _untrue(model, row, f"it gave {gave}, which the table does not list")
 
     steps = min(max(5000, 5 * len(outcomes)), 500_000)

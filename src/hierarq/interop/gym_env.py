@@ -7,8 +7,9 @@ import cloudpickle
 import gymnasium
 import numpy as np
 
-from hierarq.describe.domain import Domain, State
+from hierarq.describe.domain import Domain
 from hierarq.describe.live import Live
+from hierarq.describe.variables import Row, State
 from hierarq.errors import ProblemError, SettingError, unknown, whole_number
 from hierarq.tables.explore import model_of
 from hierarq.tables.model import Model
@@ -34,7 +35,7 @@ class DomainEnv(gymnasium.Env):
     """An observation is a state's number; `decode` gives the state. An action is its place in `domain.actions`.
 
     `info["action_mask"]` shows which are available. Any other action changes nothing and pays the domain's
-    lowest reward, or 0 if that is less.
+    lowest reward, or 0 if that is less. If the domain has durations, `info["duration"]` gives them.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4}
@@ -53,6 +54,10 @@ class DomainEnv(gymnasium.Env):
     def decode(self, observation: int) -> State:
         return self._tables.states[observation]
 
+    def values(self, observation: int) -> Row:
+        """Those of its state's variables."""
+        return self.model.variables.row(self.decode(observation))
+
     def action_mask(self, observation: int) -> np.ndarray:
         available = self.model.available
         return (available[observation] if observation < len(available) else np.ones(available.shape[1])).astype(np.int8)
@@ -67,23 +72,25 @@ class DomainEnv(gymnasium.Env):
         if not 0 <= action < available.shape[1]:
             raise ProblemError(f"action {action!r} is not a number from 0 to {available.shape[1] - 1}.")
         if self._at >= len(available):
-            reward = 0.0
+            reward, timing = 0.0, dict[str, float]()
         elif available[self._at, action]:
-            reward = self._draw(self._at * available.shape[1] + int(action))
+            reward, timing = self._draw(self._at * available.shape[1] + int(action))
         else:
-            reward = self._penalty
-        return self._at, reward, self._at >= len(available), False, {"action_mask": self.action_mask(self._at)}
+            reward, timing = self._penalty, {}
+        info = {"action_mask": self.action_mask(self._at), **timing}
+        return self._at, reward, self._at >= len(available), False, info
 
     def render(self) -> Any:
         return repr(self.decode(self._at)) if self.render_mode else None
 
-    def _draw(self, row: int) -> float:
+    def _draw(self, row: int) -> tuple[float, dict[str, float]]:
+        """The reward, and what `info` is to say of the time taken."""
         transitions = self.model.transitions
         index, end = transitions.first[row : row + 2].tolist()
         if end > index + 1:
             index += int(transitions.cumulative[index:end].searchsorted(self.np_random.random(), "right"))
         reward, self._at, *_ = transitions.outcomes[index].item()
-        return reward
+        return reward, {"duration": float(transitions.duration[index])} if len(transitions.duration) else {}
 
 
 def to_gymnasium(domain: Domain, time_limit: int | None = None, render_mode: str | None = None) -> gymnasium.Env:
@@ -104,4 +111,5 @@ def to_gymnasium(domain: Domain, time_limit: int | None = None, render_mode: str
 def as_live(domain: Domain) -> Live:
     """The domain with its table hidden, under the same names."""
     make = functools.partial(DomainEnv, _Parcel(model_of(domain)))
-    return Live(make, domain.gamma, domain.variables, make().decode, domain.actions, domain.max_states)
+    names = domain.variables, make().values, domain.actions
+    return Live(make, domain.gamma, *names, domain.max_states, objective=domain.objective)

@@ -23,6 +23,7 @@ ROUTED_SUM = record(reward="f8", discount="f8")  # of a task's current call
 class LayeredSarsa(Sarsa):
     summary = "Bloch's agent: SARSA at each level, on the rewards routed to it"
     flat = False
+    why_no_average = "it routes each reward by its amount, which a price on time would change"
     usual_epsilon = Harmonic(1000, start=0.2, per="episode")
 
     def update(self, step: Step) -> None:

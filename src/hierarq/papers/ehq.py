@@ -8,6 +8,7 @@ import pandas as pd
 
 from hierarq.domains.catalogue import problem
 from hierarq.exact.exits import exit_values
+from hierarq.exact.optimum import Optimum
 from hierarq.experiments.compare import Comparison
 from hierarq.learners.catalogue import learner_class
 from hierarq.learners.ehq.tables import REFERENCES
@@ -134,8 +135,8 @@ def hofuel(compare: Compare) -> Iterator[Section]:
 @styled
 def _subsidies(runs: Comparison) -> Section:
     optimum = runs.solution.hierarchical
-    assert optimum
-    exits, worth = exit_values(optimum, optimum.call_tree.nodes_of("leave left room")[0])
+    assert isinstance(optimum, Optimum)
+    exits, worth, _ = exit_values(optimum, optimum.call_tree.nodes_of("leave left room")[0])
     exact = pd.DataFrame([optimum.compiled.model.states[state] for state in exits]).assign(worth=worth)
     why = "An exit with a full tank cannot happen, since the step through the door uses fuel."
     findings = [Finding("Exits that can be reached", "12", "", str(len(exits)), len(exits) == 12, why)]

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hierarq.describe.domain import Domain, State
+from hierarq.describe.domain import Domain
+from hierarq.describe.variables import State
 from hierarq.domains.grid import MOVES, Cell
 from hierarq.domains.taxi import ABOARD
 from hierarq.domains.taxi_map import CLASSIC, STATION

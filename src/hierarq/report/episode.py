@@ -1,6 +1,7 @@
 """Watching one episode, in the terminal or as a GIF, with the call stack."""
 
 import io
+import itertools
 import random
 import textwrap
 import time
@@ -14,19 +15,27 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from hierarq.describe.domain import Domain, State
+from hierarq.describe.actions import name_of
+from hierarq.describe.domain import Domain
+from hierarq.describe.variables import State
 from hierarq.errors import checked_path, whole_number
 from hierarq.exact.policy import Policy, policy_on
 from hierarq.report.figures import Picture, colour, styled
 from hierarq.report.grid import Grid, find_grid
-from hierarq.tables.explore import model_of
+from hierarq.tables.explore import stationary_model_of
 
 
 class Step(NamedTuple):
     state: State
     stack: list[str]
-    action: str
+    action: Any
     reward: float
+    duration: float
+
+
+def _caption(step: Step) -> str:
+    took = f", in {step.duration:g}" * (step.duration != 1)
+    return f"{step.state!r}: {' > '.join([*step.stack, name_of(step.action)])} ({step.reward:+g}{took})"
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,10 +47,7 @@ class Episode:
     grid: Grid | None
 
     def captions(self) -> list[tuple[State, str]]:
-        shown = [
-            (step.state, f"{time}. {step.state!r}: {' > '.join([*step.stack, step.action])} ({step.reward:+g})")
-            for time, step in enumerate(self.steps, 1)
-        ]
+        shown = [(step.state, f"{number}. {_caption(step)}") for number, step in enumerate(self.steps, 1)]
         end = f"{'Ended' if self.terminated else 'Cut short'} after {len(self.steps)} steps, with {self.total:g}."
         return [*shown, (self.last, end)]
 
@@ -87,16 +93,17 @@ def watch(
 
     axes: the two variables to draw as a grid, if they are not found.
     """
-    policy = policy_on(model_of(domain), policy, "watch")
-    grid, draw = find_grid(model_of(domain), axes), random.Random(whole_number("seed", seed, least=0))
+    policy = policy_on(domain, policy, "watch")
+    grid, draw = find_grid(stationary_model_of(domain), axes), random.Random(whole_number("seed", seed, least=0))
     [state], steps, over = draw.choices(list(domain.starts), list(domain.starts.values())), list[Step](), False
     policy.reset()
     while not over and len(steps) < whole_number("time_limit", time_limit):
         outcomes = list(domain.step(state, action := policy.act(state)))
-        [(_, after, reward, over)] = draw.choices(outcomes, [outcome[0] for outcome in outcomes])
-        steps.append(Step(state, policy.stack, action, float(reward)))
-        state = state if after is None else after
-    total = sum(domain.gamma**time * step.reward for time, step in enumerate(steps))
+        [(_, after, reward, over, *duration)] = draw.choices(outcomes, [outcome[0] for outcome in outcomes])
+        steps.append(Step(state, policy.stack, action, float(reward), float(*duration or [1])))
+        state, over = state if over and after is None else after, over or len(steps) == domain.horizon
+    began = itertools.accumulate((step.duration for step in steps), initial=0.0)
+    total = sum(domain.gamma**time * step.reward for time, step in zip(began, steps, strict=False))
     episode = Episode(steps, state, bool(over), total, grid)
     if gif is not None:
         episode.gif(checked_path("gif", gif))

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from hierarq.describe.domain import State, ordered
-from hierarq.errors import ProblemError, unknown
+from hierarq.describe.variables import State
+from hierarq.errors import ProblemError, ordered, unknown
 from hierarq.tables.model import Model
 
 MOST_CELLS = 250_000
@@ -20,6 +20,7 @@ class Grid:
     """Walls stand between neighbouring cells that no step joins. The second variable runs up, unless it is a row."""
 
     def __init__(self, model: Model, fields: tuple[int, int]) -> None:
+        self.variables = model.variables
         self.fields, self.names = fields, [model.variables[field] for field in fields]
         self.places = np.array([self.cell(state) for state in [*model.states, *model.endings]])
         self.low, self.high = self.places.min(axis=0), self.places.max(axis=0)
@@ -31,7 +32,8 @@ class Grid:
         self.rows_run_down = "row" in self.names[1].lower()
 
     def cell(self, state: State) -> tuple[int, int]:
-        return state[self.fields[0]], state[self.fields[1]]
+        row = self.variables.row(state)
+        return row[self.fields[0]], row[self.fields[1]]
 
     def is_open(self, cell: tuple[int, int], other: tuple[int, int]) -> bool:
         return frozenset({cell, other}) in self.joined
@@ -79,8 +81,8 @@ def find_grid(model: Model, axes: Sequence[str] | None = None) -> Grid | None:
     def is_whole(value: Any) -> bool:
         return isinstance(value, int | np.integer) and not isinstance(value, bool) and abs(int(value)) < 2**31
 
-    states = [*model.states, *model.endings]
-    whole = [field for field in range(len(model.variables)) if all(is_whole(state[field]) for state in states)]
+    rows = list(model.variables.rows([*model.states, *model.endings]))
+    whole = [field for field in range(len(model.variables)) if all(is_whole(row[field]) for row in rows)]
     if axes is not None:
         axes = ordered(axes, "axes")
         names = {model.variables[field]: field for field in whole}

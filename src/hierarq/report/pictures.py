@@ -7,16 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, checked_root
-from hierarq.describe.domain import Domain, State
+from hierarq.describe.domain import Domain
+from hierarq.describe.reading import Readers
 from hierarq.describe.task import Task
+from hierarq.describe.variables import STEPS_LEFT, State, Timed
 from hierarq.errors import ProblemError
 from hierarq.exact.exits import exit_values
+from hierarq.exact.horizon import HorizonOptimum
+from hierarq.exact.optimum import Optimum
 from hierarq.exact.policy import Policy, policy_on
-from hierarq.exact.solve import Optimum
 from hierarq.report.figures import Picture, colour, styled
 from hierarq.report.grid import Grid, find_grid
 from hierarq.results.agent import Agent
-from hierarq.tables.explore import model_of
+from hierarq.tables.cells import ViewNumbers
+from hierarq.tables.explore import model_of, stationary_model_of
 from hierarq.tables.model import Model
 
 _MOST_LABELS = 400
@@ -65,24 +69,31 @@ def draw_policy(
     state: State | None = None,
     task: str | None = None,
     axes: Sequence[str] | None = None,
+    steps_left: int | None = None,
 ) -> Picture:
     """What a policy does in each cell, with the other variables as in `state` (by default the first start).
 
     task: start from this task's choice, not the root's, and show the subsidy for leaving it by each cell:
         an EHQ agent's own, or for an optimum the exact one. Where a cell has several exits, their range.
+    steps_left: under a horizon. The default is as many as there can be in each cell.
     """
-    model = model_of(domain)
-    policy = policy_on(model, policy, "draw_policy")
+    model, policy = stationary_model_of(domain), policy_on(domain, policy, "draw_policy")
+    if isinstance(state, Timed):
+        state, steps_left = state
     if not (grid := find_grid(model, axes)):
         raise ProblemError("no two variables of this domain move like a grid; name them with axes=[across, up].")
     state = model.states[0 if state is None else model.number(state)]
-    others = [field for field in range(len(state)) if field not in grid.fields]
+    shown = dict(zip(model.variables, model.variables.row(state), strict=True))
+    others = [field for field in range(len(shown)) if field not in grid.fields]
+    readers = Readers(model.variables)
+    likeness = ViewNumbers(tuple(readers.everything[field] for field in others))(model.states)
     nodes = policy.call_tree.nodes_of(task or policy.call_tree.root.name)
     figure = Picture(6, 6)
     grid.draw(plane := figure.subplots())
     colours: dict[str, str] = {}
     for number, each in enumerate(model.states):
-        if all(each[field] == state[field] for field in others) and (edge := policy.descend(nodes[0], each)) != NONE:
+        is_like = likeness[number] == likeness[model.numbers[state]]
+        if is_like and (edge := policy.descend(nodes[0], Timed(each, steps_left) if steps_left else each)) != NONE:
             owner, action = (
                 policy.call_tree.nodes[policy.call_tree.edges[edge].node].task.name,
                 policy.call_tree.edges[edge].action,
@@ -93,16 +104,19 @@ def draw_policy(
                     *(grid.places[number] - move / 4), *(move / 2), width=0.04, length_includes_head=True, color=shade
                 )
             else:
-                plane.annotate(model.actions[action], grid.cell(each), color=shade, ha="center", va="center", size=8)
+                plane.annotate(
+                    model.actions.names[action], grid.cell(each), color=shade, ha="center", va="center", size=8
+                )
     offers = defaultdict(list)
-    for exit, subsidy in _subsidies(policy, nodes[0]).items() if task else ():
-        offers[grid.cell(exit)].append(subsidy)
+    for exit, subsidy in _subsidies(domain, policy, nodes[0]).items() if task else ():
+        offers[grid.cell(exit.state if isinstance(exit, Timed) else exit)].append(subsidy)
     for cell, amounts in list(offers.items())[:_MOST_LABELS]:
         label = " to\n".join(dict.fromkeys(f"{round(amount, 6) + 0.0:.3g}" for amount in (min(amounts), max(amounts))))
         plane.text(
             *cell, label, ha="center", va="center", size=9, bbox={"boxstyle": "round", "fc": "#fff3d6", "ec": "0.6"}
         )
-    plane.set_title(", ".join(f"{model.variables[field]} = {state[field]}" for field in others), wrap=True)
+    held = [f"{name} = {value}" for name, value in shown.items() if name not in grid.names]
+    plane.set_title(", ".join([*held, *[f"{STEPS_LEFT} = {steps_left}"] * bool(steps_left)]), wrap=True)
     handles = [plane.plot([], [], color=shade, linewidth=3)[0] for shade in colours.values()]
     figure.legend(
         handles, list(colours), loc="outside lower center", ncols=3, title="Boxes show subsidies" * bool(offers)
@@ -117,8 +131,10 @@ def _likely_move(model: Model, grid: Grid, state: int, action: int) -> np.ndarra
     return np.sign(grid.places[target] - grid.places[state])
 
 
-def _subsidies(policy: Policy, node: int) -> dict[State, float]:
+def _subsidies(domain: Domain, policy: Policy, node: int) -> dict[State, float]:
+    if isinstance(policy, HorizonOptimum):
+        policy = policy.unrolled(model_of(domain))
     if isinstance(policy, Optimum):
-        exits, worth = exit_values(policy, node)
-        return {policy.compiled.model.states[at]: each - worth.max() for at, each in zip(exits, worth, strict=True)}
+        exits, _, subsidies = exit_values(policy, node)
+        return {policy.model.states[at]: subsidy for at, subsidy in zip(exits, subsidies, strict=True)}
     return policy.subsidies(node) if isinstance(policy, Agent) else {}

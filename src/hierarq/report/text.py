@@ -35,7 +35,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]], caption: str |
 
 def solution_table(solution: "Solution") -> Table:
     rows = [(name, number(value, 10), _OPTIMA[name]) for name, value in solution.values.items()]
-    caption = "Expected returns from the start, with no time limit."
+    caption = f"{solution.measure}."
     if (limited := solution.within_time_limit) is not None:
         rows.append(("within the limit", number(limited, 10), f"the best in {solution.time_limit:,} steps"))
         caption = (
@@ -63,8 +63,8 @@ def summary_table(summaries: Sequence[Mapping[str, Any]]) -> Table:
     has_recursive = any(summary["exact"] and summary["aim"] == "recursive" for summary in summaries)
     headings = ["learner", "value>", "95% interval>", "finite>", "their mean>", "reached>", "steps>"]
     caption = (
-        "value: the median over seeds of the greedy policy's exact value. reached: seeds that stay within 1% "
-        "of the hierarchical optimum (the flat one, for a flat learner). steps: the median to get there."
+        f"value: the median over seeds of the greedy policy's {summaries[0]['kind']} value. reached: seeds that stay "
+        "within 1% of the hierarchical optimum (the flat one, for a flat learner). steps: the median to get there."
     )
     if not summaries[0]["exact"]:
         caption = "value: the median over seeds of the greedy policy's sampled return, within the time limit."

@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, CallTree
-from hierarq.describe.domain import State
 from hierarq.describe.task import ON_TRIAL, contract_of
+from hierarq.describe.variables import State
 from hierarq.errors import SettingError, unknown
 from hierarq.exact.policy import Policy
+from hierarq.jit import Array
 from hierarq.run.learned import Learned
-from hierarq.sheets import frame
+from hierarq.sheets import frame, objects
 from hierarq.tables.cells import ViewNumbers
 from hierarq.tables.model import Model
 from hierarq.tables.tree import Tree
@@ -27,6 +28,7 @@ class Agent(Policy):
     def __init__(self, learned: Learned, model: Model | None) -> None:
         self.learned, self.model = learned, model
         self.call_tree, self.polling = learned.call_tree, learned.traits.polls
+        self.horizon = model.goal.horizon if model else None
 
     @property
     def tree(self) -> Tree:
@@ -37,6 +39,17 @@ class Agent(Policy):
 
     def _edge(self, node: int, state: int) -> int:
         return self.learned.greedy(node, state)
+
+    def _q(self, node: int, state: int) -> Array:
+        return self.learned.traits.total(self.learned.appraise(node, np.array([state])).parts[0])
+
+    @property
+    def gain(self) -> float:
+        """Under average reward: its own estimate of the reward per unit of time."""
+        if not (known := self.learned.note("gain")):
+            raise SettingError("only an agent that was trained under objective='average' has a gain.")
+        planned = self.learned.note("planned")  # by a learner that works it out in a model
+        return float(planned["gain"][0] if planned else known["value"][0])
 
     def table(self, task: str | None = None) -> "pd.DataFrame":
         """A task's learned values (by default the root's): a row for each choice in each state that it tells apart.
@@ -64,13 +77,14 @@ class Agent(Policy):
         rows = zip(offers["task"], offers["state"], offers["subsidy"], strict=True)
         return {self.learned.states[state]: float(subsidy) for task, state, subsidy in rows if task == node}
 
-    def exits(self, stack: Sequence[str], state: State, choice: str) -> dict[State, float]:
+    def exits(self, stack: Sequence[str], state: State, choice: Any) -> dict[State, float]:
         """For `hocq`: the discounted chance of each state in which the task at the stack's end will end."""
         number = self._number(state)
         if (known := self.learned.note("exit_chances")) is None:
             raise SettingError("only the learner 'hocq' learns the distribution of exits.")
         edges = {
-            self.call_tree.edges[edge].name: edge for edge in self.call_tree.nodes[self.call_tree.node_at(stack)].edges
+            self.call_tree.edges[edge].choice: edge
+            for edge in self.call_tree.nodes[self.call_tree.node_at(stack)].edges
         }
         if choice not in edges:
             raise SettingError(unknown("choice", choice, edges))
@@ -91,7 +105,7 @@ class Agent(Policy):
         rows, slots = rows[firsts], slots[firsts]
         parts = found.parts[rows, slots]
         learned = {
-            "choice": np.array([choice_label(self.call_tree, edge) for edge in edges])[slots],
+            "choice": objects([choice_label(self.call_tree, edge) for edge in edges])[slots].tolist(),
             "value": traits.total(parts),
             **dict(zip(traits.part_names, parts.T, strict=False)),
             "visits": found.visits[rows, slots],
@@ -100,10 +114,10 @@ class Agent(Policy):
         return frame({reader.name: reader(states[row] for row in rows) for reader in view}, learned)
 
 
-def choice_label(call_tree: CallTree, edge: int) -> str:
+def choice_label(call_tree: CallTree, edge: int) -> Any:
     child = call_tree.edges[edge].child
     on_trial = child != NONE and contract_of(call_tree.nodes[child].task) == ON_TRIAL
-    return call_tree.edges[edge].name + " (on trial)" * on_trial
+    return f"{call_tree.edges[edge].name} (on trial)" if on_trial else call_tree.edges[edge].choice
 
 
 def stack_label(call_tree: CallTree, node: int) -> str:

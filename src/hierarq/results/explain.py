@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.describe.domain import State
 from hierarq.describe.task import PLAIN, contract_of
+from hierarq.describe.variables import State, Timed
 from hierarq.errors import SettingError
 from hierarq.exact.compiled import nothing_to_call
 from hierarq.results.agent import Agent, choice_label, stack_label
@@ -20,7 +20,7 @@ from hierarq.tables.tree import ROOT
 class Explanation:
     state: State
     stack: list[str]
-    action: str
+    action: Any
     choices: list[dict[str, Any]]  # of each task on the stack: value, parts and, under EHQ, the child's bid
     subsidies: list[dict[str, Any]]  # on offer to each task on the stack
 
@@ -35,12 +35,17 @@ class Explanation:
         return html(self.report())
 
 
-def explain(agent: Agent, state: State, stack: Sequence[str] | None = None) -> Explanation:
-    """The choices from the root down to an action; or from the end of `stack`, if those tasks are running."""
+def explain(
+    agent: Agent, state: State, stack: Sequence[str] | None = None, steps_left: int | None = None
+) -> Explanation:
+    """The choices from the root down to an action; or from the end of `stack`, if those tasks are running.
+
+    steps_left: under a horizon; the default is as many as there can be in that state.
+    """
     if not isinstance(agent, Agent):
         raise SettingError(f"explain needs a trained agent, such as result.agent(0), not {agent!r}.")
     call_tree, learned, traits = agent.call_tree, agent.learned, agent.learned.traits
-    number = learned.number(state)
+    number = learned.number(state if steps_left is None else Timed(state, steps_left))
     node, choices, subsidies = call_tree.node_at(stack) if stack else ROOT, [], []
     while True:
         found, task = learned.appraise(node, np.array([number])), call_tree.nodes[node].task.name
@@ -58,7 +63,7 @@ def explain(agent: Agent, state: State, stack: Sequence[str] | None = None) -> E
             subsidies += [{"task": stack_label(call_tree, node), "exit": at, "subsidy": paid} for at, paid in offers]
         if call_tree.edges[greedy].child == NONE:
             shown = learned.states[number]
-            return Explanation(shown, call_tree.stack(node), call_tree.edges[greedy].name, choices, subsidies)
+            return Explanation(shown, call_tree.stack(node), call_tree.edges[greedy].choice, choices, subsidies)
         node = call_tree.edges[greedy].child
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from hierarq.describe.domain import State
 from hierarq.describe.environment import layers
 from hierarq.describe.live import Live, Mask
+from hierarq.describe.variables import STEPS_LEFT, State, Timed
 from hierarq.errors import ProblemError
 from hierarq.exact.policy import Policy
 from hierarq.interop.gym_env import DomainEnv
@@ -18,7 +18,7 @@ class LiveAgent(Agent):
 
     def __init__(self, learned: Learned, live: Live) -> None:
         super().__init__(learned, None)
-        self.live = live
+        self.live, self.horizon = live, live.horizon
 
     def act(self, state: Any, action_mask: Any = None) -> Any:
         """Without a mask, an observation keeps the one that it last came with."""
@@ -26,7 +26,7 @@ class LiveAgent(Agent):
 
     def choose(self, observation: Any, mask: Mask) -> int:
         """The place of the next action."""
-        self.learned.number(observation, mask)
+        self.learned.number(self._with_steps(observation, self._steps_left), mask)
         return self.live.actions.index(super().act(observation))
 
     def on(self, model: Model) -> Policy:
@@ -38,13 +38,14 @@ class _OnTable(Agent):
 
     def __init__(self, learned: Learned, live: Live, model: Model) -> None:
         super().__init__(learned, model)
+        self.horizon = model.goal.horizon if STEPS_LEFT in live.variables else None
         if len(live.actions) != len(model.actions):
             raise ProblemError(f"the agent has {len(live.actions)} actions, but this domain has {len(model.actions)}.")
         names = live.actions if set(live.actions) == set(model.actions) else model.actions
         self._names = dict(zip(live.actions, names, strict=True))
         self._live, self._columns = live, [model.actions.index(name) for name in names]
 
-    def decide(self, last: int, state: State) -> dict[tuple[int, str], float]:
+    def decide(self, last: int, state: State) -> dict[tuple[int, Any], float]:
         return {(node, self._names[name]): chance for (node, name), chance in super().decide(last, state).items()}
 
     def _number(self, state: State) -> int:
@@ -53,12 +54,14 @@ class _OnTable(Agent):
 
     def _observation(self, state: State) -> Any:
         *_, env = layers(self._live.env)
+        if self._live.horizon and isinstance(state, Timed):
+            return Timed(self._observation(state.state), state.steps_left)
         if isinstance(env, DomainEnv):
             return env.model.number(state)
         if source := self.model.source:
             if self._live.env.observation_space.contains(observation := source.observation_of(state)):
                 return observation
-        elif len(state) == len(self._live.entries) and self._live.state(state) == state:
+        elif isinstance(state, tuple) and len(state) == len(self._live.entries) and self._live.state(state) == state:
             return self._live.observation(state)
         raise ProblemError(
             f"the agent was trained live, and it is not known which observation {state!r} is. "

@@ -67,6 +67,12 @@ class Result:
         """False for a live environment, whose values are the means of sampled episodes, within its time limit."""
         return self.setup.exact
 
+    @property
+    def kind(self) -> str:
+        """What its values are: "exact", "sampled", or "estimated" where they are exact only for a log's counts."""
+        source = self.setup.model.source if self.exact else None
+        return "estimated" if source and source.coverage else "exact" if self.exact else "sampled"
+
     @cached_property
     def points(self) -> Array:
         """[seed, checkpoint]: records of step, episode and value. A seed that settled early repeats its last."""
@@ -80,7 +86,7 @@ class Result:
 
     @property
     def values(self) -> Array:
-        """For each seed, the expected return of its greedy policy at the end."""
+        """For each seed, the expected return of its greedy policy at the end, or under average reward its gain."""
         return self.points["value"][:, -1].copy()
 
     @property
@@ -131,6 +137,7 @@ class Result:
             "learner": self.learner,
             "seeds": len(values),
             "exact": self.exact,
+            "kind": self.kind,
             **dict(zip(("median", "low", "high"), map(float, median_interval(values)), strict=True)),
             "finite_share": len(finite) / len(values),
             "finite_mean": float(finite.mean()) if len(finite) else np.nan,
@@ -173,7 +180,8 @@ class Result:
         for trial in self.trials:
             call_tree, quotes = trial.call_tree, trial.note("subsidy_history") or nothing
             stacks = np.array([stack_label(call_tree, node) for node in range(len(call_tree.nodes))])
-            exits = columns(call_tree.readers.variables, [trial.states[state] for state in quotes["state"]])
+            rows = call_tree.readers.rows(trial.states[state] for state in quotes["state"])
+            exits = columns(call_tree.readers.variables, rows)
             when = {"seed": trial.seed, "step": trial.curve["step"][quotes["checkpoint"]]}
             frames.append(frame(exits, {**when, "stack": stacks[quotes["task"]], "subsidy": quotes["subsidy"]}))
         return pd.concat([each for each in frames if len(each)] or frames[:1], ignore_index=True)
@@ -246,7 +254,7 @@ class Result:
 
     @property
     def _title(self) -> str:
-        kind, spent = "exact" if self.exact else "sampled", self.points[self.plan.unit][:, -1]
+        kind, spent = self.kind, self.points[self.plan.unit][:, -1]
         length = f"{spent.max():,}" if spent.min() == spent.max() else f"{spent.min():,} to {spent.max():,}"
         size = f"{len(self.seeds)} seeds of {length} {self.plan.unit}s"
         return f"Result({self.learner!r}, {size}, median {kind} value {median_interval(self.values)[0]:.6g})"

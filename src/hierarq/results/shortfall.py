@@ -13,6 +13,8 @@ from hierarq.storage.call import Call
 
 def shortfall_of(call: Call, plan: Plan, subject: Subject, seeds: list[Learned], last: Array) -> str | None:
     """`last` is each seed's final point."""
+    if not subject.exact and subject.live.goal.is_average:
+        return None  # it has neither an optimum nor an end to go by
     short, facts = _short_of_optimum(subject, last["value"]) if subject.exact else _cut_off(seeds, last)
     return f"{facts} {_advice(call, plan, subject, last[short])}" if short.any() else None
 

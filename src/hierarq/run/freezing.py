@@ -40,12 +40,12 @@ def _guard(call_tree: CallTree, node: int, edge: int, frozen: dict[str, Any]) ->
     readers: list[Reader] = sorted(view, key=lambda reader: frozen["sees"].index(reader.name))
     when, variables = call_tree.edges[edge].when, call_tree.readers.variables
     reads = [each for each in variables if any(each in reader.reads for reader in [*readers, *filter(None, [when])])]
-    children = {call.name for call in call_tree.nodes[node].task.calls}
+    children = {call_tree.edges[each].name for each in call_tree.nodes[node].edges}
 
     def guard(*values: Any) -> bool:
-        state = [tuple(dict(zip(reads, values, strict=True)).get(variable) for variable in variables)]
-        chosen = frozen["choices"].get(repr(tuple(text_of(reader(state)[0]) for reader in readers)))
-        return (chosen == name or chosen not in children) and (when is None or when(state)[0])
+        rows = [tuple(dict(zip(reads, values, strict=True)).get(variable) for variable in variables)]
+        chosen = frozen["choices"].get(repr(tuple(text_of(reader.of_rows(rows)[0]) for reader in readers)))
+        return (chosen == name or chosen not in children) and (when is None or when.of_rows(rows)[0])
 
     parameters = [inspect.Parameter(each, inspect.Parameter.POSITIONAL_ONLY) for each in reads]
     vars(guard).update(__signature__=inspect.Signature(parameters))

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from hierarq.describe.call_tree import CallTree
-from hierarq.describe.domain import State
 from hierarq.describe.reading import View
+from hierarq.describe.variables import State
 from hierarq.jit import Array, record
 from hierarq.learners.core.notes import Columns
 from hierarq.tables.tree import Tree

@@ -10,9 +10,9 @@ from contextlib import ExitStack
 from typing import Any
 
 from hierarq.describe.call_tree import NONE
-from hierarq.describe.domain import State
 from hierarq.describe.live import Key, Live, Mask
 from hierarq.describe.task import Task
+from hierarq.describe.variables import State
 from hierarq.errors import ProblemError
 from hierarq.exact.compiled import nothing_to_call
 from hierarq.jit import Array
@@ -64,7 +64,7 @@ class LiveTrial(Trial):
         self._closing = ExitStack()
         learner, call_tree = setup.learner, setup.call_tree
         layout = empty_layout(call_tree, learner.indexes(call_tree), learner.features(call_tree))
-        super().__init__(learner, plan, layout, seed, self.live.gamma)
+        super().__init__(learner, plan, layout, seed, self.live.goal)
         self._reuse = setup.reuse
         if limit := plan.time_limit or self.live.time_limit:
             self.learner.control.free_loops["within_limit"] = 1 - 1 / limit  # a step uses up that share of the time
@@ -100,7 +100,7 @@ class LiveTrial(Trial):
             self._row(key, mask)
 
     def _compile_loop(self) -> None:
-        self._learn = specialise(kernel_for(self.learner, live_step), self.learner.struct, self.worlds, 1.0, 0.0, 0, 0)
+        self._learn = specialise(kernel_for(self.learner, live_step), self.learner.struct, self.worlds, 0.0, 1.0, 0, 0)
         self._choose = specialise(kernel_for(self.learner, greedy_step), self.learner.struct, 0, 0, False)
 
     def close(self) -> None:
@@ -146,9 +146,9 @@ class LiveTrial(Trial):
         row, given_limit = self._reset(seed), self.plan.time_limit or self.live.time_limit
         limit = given_limit or default_time_limit(0, 0)
         learn, env, live, rows, stopped = self._learn, self._env, self.live, self.seen.rows, self._stop.is_set
-        gamma, step, key_of, mask_of = live.gamma, live.step, live.key, live.mask
+        step, key_of, mask_of, duration_in = live.step, live.key, live.mask, live.duration
         steered, length = self.layout.tree.pseudo_reward.shape[1] > 0, 0
-        action = learn(self.learner.struct, self.worlds, gamma, 0.0, row, ACT)
+        action = learn(self.learner.struct, self.worlds, 0.0, 1.0, row, ACT)
         while action != NONE:
             observation, reward, terminated, truncated, info = step(env, action)
             length += 1
@@ -166,10 +166,10 @@ class LiveTrial(Trial):
                 row = self._row(key_of(observation), bytes(len(live.actions)))
             flags = LEARN if terminated or truncated or length >= steps_left or stopped() else LEARN | ACT
             ending = TERMINATED if terminated else TRUNCATED if truncated else 0
-            action = learn(self.learner.struct, self.worlds, gamma, reward, row, flags | ending)
+            action = learn(self.learner.struct, self.worlds, reward, duration_in(info), row, flags | ending)
             if action == REBUILD:
                 self.bind()
-                action = learn(self.learner.struct, self.worlds, gamma, 0.0, row, flags & ACT)
+                action = learn(self.learner.struct, self.worlds, 0.0, 1.0, row, flags & ACT)
             if flags == LEARN:
                 return length
         raise nothing_to_call(self.layout.call_tree, int(self.clock["node"]), self.layout.states[row])
@@ -190,8 +190,9 @@ class LiveTrial(Trial):
             return 0.0, NO_LIMIT  # a value that is cut short is never recorded
         row = self._reset(self._seeds[EVALUATION] + episode)
         limit = episode_limit(self.plan, self.live, len(self.seen.rows))
-        edges, live, node, total, rows = self.layout.call_tree.edges, self.live, NONE, 0.0, 0
-        for step in range(limit):
+        edges, live, node, rows = self.layout.call_tree.edges, self.live, NONE, 0
+        total, time, steps = 0.0, 0.0, 0
+        while steps < limit:
             if rows < len(self.seen.rows):
                 self.conclude()
                 rows = len(self.seen.rows)
@@ -199,9 +200,11 @@ class LiveTrial(Trial):
                 raise ProblemError(f"a task has nothing to call in {self.layout.states[row]!r}; give it a child there.")
             node = edges[edge].node
             observation, reward, terminated, truncated, info = live.step(self._env, edges[edge].action)
-            total += live.gamma**step * reward
+            total, time, steps = total + live.gamma**time * reward, time + live.duration(info), steps + 1
             self._episodes_ended += bool(terminated)
             if terminated or truncated or self._stop.is_set():
                 break
             row = self._row(live.key(observation), live.mask(observation, info))
-        return total, step + 1
+        if time == 0 and steps == limit and not terminated:
+            raise ProblemError(f"a loop through {self.layout.states[row]!r} takes no time: each step's duration is 0.")
+        return total / (time or math.inf) if live.goal.is_average else total, steps

@@ -8,7 +8,8 @@ from hierarq.jit.intrinsics import keep_loops_rolled
 from hierarq.learners.core.control import NEEDS_REBUILD, default_time_limit
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.stack import act, begin_episode, next_chooser, observe
-from hierarq.tables.model import Transitions, draw, draw_start
+from hierarq.learners.core.step import Result
+from hierarq.tables.model import Transitions, discount_after, draw, draw_start, duration_of
 from hierarq.tables.streams import scrambled
 from hierarq.tables.tree import ROOT, edges_of
 from hierarq.tables.walk import Walk, first_asked, follow
@@ -19,7 +20,8 @@ REBUILD = -2  # in place of an action: bind the learner again to larger arrays, 
 WORLD = record(
     stream="u8",
     state="u4",
-    states_met="u4",  # on a table
+    states_met="u4",  # on a table, as is the next
+    drawn="i8",  # the last outcome
     length="i8",  # of the episode so far
     gain="f8",  # its discounted return so far
     discount="f8",
@@ -36,11 +38,11 @@ def _arrive(world: Record, is_met: Array, state: int) -> None:
 
 
 @inline
-def account(world: Record, reward: float, gamma: float) -> None:
+def account(world: Record, reward: float, discount: float) -> None:
     world.length += 1
     world.gain += world.discount * reward
     # A discount that sank to the subnormal numbers would slow every later step.
-    world.discount = max(world.discount * gamma, 1e-100)
+    world.discount = max(world.discount * discount, 1e-100)
 
 
 @inline
@@ -79,8 +81,9 @@ def advance(
                 truncated = world.length + 1 >= limit
             if not terminated:
                 _arrive(world, is_met, state)
-            account(world, reward, transitions.gamma)
-            observe(learner, reward, transitions.gamma, state, terminated, truncated)
+            duration, discount = duration_of(transitions, world.drawn), discount_after(transitions, world.drawn)
+            account(world, reward, discount)
+            observe(learner, Result(reward, duration, discount, state, terminated, truncated))
             if rarely(terminated | truncated):
                 close_account(world)
                 break
@@ -89,13 +92,15 @@ def advance(
 
 
 @hot_kernel
-def live_step(learner: Learner, worlds: Array, gamma: float, reward: float, state: int, flags: int) -> int:
+def live_step(learner: Learner, worlds: Array, reward: float, duration: float, state: int, flags: int) -> int:
     """One call for each step of a live environment: learn from the last action, and choose the next."""
     keep_loops_rolled()
     world, terminated, truncated = worlds[0], flags & TERMINATED > 0, flags & TRUNCATED > 0
     if flags & LEARN:
-        account(world, reward, gamma)
-        observe(learner, reward, gamma, state, terminated, truncated)
+        gamma = learner.control.timing.gamma
+        discount = gamma if duration == 1 else gamma**duration
+        account(world, reward, discount)
+        observe(learner, Result(reward, duration, discount, state, terminated, truncated))
         if terminated or truncated:
             close_account(world)
         if learner.control.clock.pause_at == NEEDS_REBUILD:

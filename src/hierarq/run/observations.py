@@ -45,7 +45,7 @@ class Observations:
         if len(self.rows) == self.live.max_states:
             raise LimitError(
                 f"the environment has shown over {len(self.rows):,} states, the limit of max_states. "
-                f"{growth(layout.states)} Bound it, or raise Live(max_states=...)."
+                f"{growth(layout.states, self.live.variables)} Bound it, or raise Live(max_states=...)."
             )
         moved = layout.add(self.live.state(key), self.live.available(mask))
         self.rows[key, mask] = len(self.rows)

@@ -8,7 +8,7 @@ from hierarq.describe.call_tree import CallTree, call_tree_of, flat_root
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
 from hierarq.exact.compiled import Compiled
-from hierarq.exact.solve import Optimum, hierarchical_optimum, recursive_optimum
+from hierarq.exact.optimum import Optimum, hierarchical_optimum, recursive_optimum
 from hierarq.run.freezing import Frozen, freeze
 from hierarq.tables.explore import model_of
 

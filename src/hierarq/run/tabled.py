@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from hierarq.describe.domain import Domain, State
+from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
+from hierarq.describe.variables import State
 from hierarq.errors import SettingError
 from hierarq.exact.compiled import Compiled
 from hierarq.jit.kernels import kernel_for
@@ -46,7 +47,7 @@ class TableSetup(Setup):
 
 class TableTrial(Trial):
     def __init__(self, setup: TableSetup, plan: Plan, seed: int) -> None:
-        super().__init__(setup.learner, plan, setup.layout, seed, setup.model.transitions.gamma)
+        super().__init__(setup.learner, plan, setup.layout, seed, setup.model.goal)
         self.setup = setup
         self.world["stream"] = streams(seed, WORLD)[0]
         self._walk: Walk | None = None

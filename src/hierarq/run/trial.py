@@ -7,13 +7,15 @@ from bisect import bisect
 
 import numpy as np
 
-from hierarq.describe.domain import State
+from hierarq.describe.objective import Objective
 from hierarq.describe.reading import View
+from hierarq.describe.variables import State
 from hierarq.jit import Array, record
 from hierarq.jit.kernels import kernel_for
 from hierarq.learners.core.binding import bound
 from hierarq.learners.core.control import NEEDS_REBUILD
 from hierarq.learners.core.faults import naming_faults, refuse_unseeded_chance
+from hierarq.learners.core.gain import GAIN
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.notes import Columns, Notes
@@ -32,10 +34,10 @@ _SLICE_SECONDS = 0.05  # between looks at the clock and at Ctrl-C
 class Trial(Learned):
     _error = 0.0  # the standard error of the last greedy value
 
-    def __init__(self, learner: Learner, plan: Plan, layout: Layout, seed: int, gamma: float) -> None:
-        self._unbound, self.plan, self.seed, self.gamma, self.call_tree = learner, plan, seed, gamma, layout.call_tree
+    def __init__(self, learner: Learner, plan: Plan, layout: Layout, seed: int, goal: Objective) -> None:
+        self._unbound, self.plan, self.seed, self.call_tree = learner, plan, seed, layout.call_tree
         self.traits = Traits(learner.part_names, learner.summed_parts, learner.polls, learner.bids)
-        self.memory, self._stop = Memory(layout, seed), threading.Event()
+        self.memory, self._stop = Memory(layout, seed, goal), threading.Event()
         self.bind()
 
     def bind(self) -> None:
@@ -102,7 +104,8 @@ class Trial(Learned):
         return self.notes().get(name)
 
     def notes(self) -> Notes:
-        return self.learner.notes()
+        gain = {name: self.memory.arrays["gain"][name].copy() for name in GAIN.names or ()}
+        return ({"gain": gain} if self.memory.goal.is_average else {}) | self.learner.notes()
 
     def go_on_from(self, progress: Columns, curve: Columns, notes: Notes) -> None:
         """Take up, at the start of an episode, a seed that other code began. Its tables have been filled."""
@@ -116,6 +119,8 @@ class Trial(Learned):
         self.marks["checkpoints"], self.marks["reviewed_at"] = len(curve["step"]), step
         for name in CURVE_POINT.names or ():
             self.curve[name][: len(curve["step"])] = curve[name]
+        for name, column in notes.get("gain", {}).items():
+            self.memory.arrays["gain"][name] = column
         self.learner.take_up(notes)
         self.bind()
 
@@ -162,7 +167,7 @@ class Trial(Learned):
             self._compile_loop()
             self.learner.at_checkpoint(0, True)
             if self.plan.until_settled:
-                review(self.learner, self.gamma)
+                review(self.learner)
         refuse_unseeded_chance(self.learner, advance, live_step)
 
     def _compile_loop(self) -> None:
@@ -202,7 +207,7 @@ class Trial(Learned):
             self.bind()
         if self.done >= self._next_review and self.resumable:
             self.conclude()
-            is_steady, is_noisy = review(self.learner, self.gamma)
+            is_steady, is_noisy = review(self.learner)
             self.marks["reviewed_at"] = self.done
             self.marks["has_settled"] = is_steady and self.done >= self.plan.fewest_steps(is_noisy)
         due = len(self.plan.checkpoints) if self.is_trained else bisect(self.plan.checkpoints, self.done)

@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any, Self
 
 from hierarq.describe.call_tree import NONE
-from hierarq.describe.domain import Domain, State
+from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
+from hierarq.describe.variables import State
 from hierarq.errors import SettingError, is_number, whole_number
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.policy import Policy
@@ -65,7 +66,7 @@ class SoarAgent(Policy):
         [state] = self._random.choices(list(self.domain.starts), list(self.domain.starts.values()))
         total = 0.0
         for step in range(limit):
-            outcomes = list(self.domain.step(state, self.choose(state)))
+            outcomes = [outcome[:4] for outcome in self.domain.step(state, self.choose(state))]
             [(_, state, reward, terminated)] = self._random.choices(outcomes, [outcome[0] for outcome in outcomes])
             total += self.domain.gamma**step * reward
             self.observe(reward, state, terminated)
@@ -74,7 +75,7 @@ class SoarAgent(Policy):
         self.abandon()
         return total
 
-    def choose(self, state: State, only: Iterable[int] | None = None) -> str:
+    def choose(self, state: State, only: Iterable[int] | None = None) -> Any:
         """Have Soar choose, from the task in control down to an action. `only` narrows the edges on offer."""
         self._kernel.show(self._features(state))
         allowed = self.tree.allowed[self._number(state)]
@@ -83,7 +84,7 @@ class SoarAgent(Policy):
             offered = {self.rules.choices[edge]: edge for edge in edges if only is None or edge in only}
             edge = self.call_tree.edges[offered[self._kernel.choose(self.rules.tasks[self._running], offered)]]
             if edge.child == NONE:
-                return edge.name
+                return edge.choice
             self._running = edge.child
 
     def observe(self, reward: float, state: State, terminated: bool) -> None:

@@ -19,7 +19,7 @@ from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
 from hierarq.errors import LimitError, ProblemError, SettingError, is_number
 from hierarq.soar.symbols import Symbols
-from hierarq.tables.explore import model_of
+from hierarq.tables.explore import stationary_model_of
 
 FINISH = "finish"
 MAX_RULES = 500_000
@@ -77,7 +77,10 @@ class Rules:
             raise SettingError(
                 f"Soar needs an alpha from 0 to 1 and a temperature above 0, not {alpha!r} and {temperature!r}."
             )
-        states = model_of(domain).states
+        model = stationary_model_of(domain)
+        if extras := model.extras:
+            raise ProblemError(f"Soar's rules count plain steps to an episode's end, so they cannot have {extras[0]}.")
+        states = model.states
         self.call_tree = call_tree = call_tree_of(domain, root)
         for node in call_tree.nodes:
             if node.task.policy or (node.until and not {0, 1}.issuperset(node.until(states))):

@@ -44,7 +44,7 @@ def _outside_code(setup: Setup) -> dict[str, str]:
 def _numbering(setup: Setup, plan: Plan) -> str:
     """The same problem, listed in another order, has other cells and draws."""
     call_tree = setup.call_tree
-    order: list[object] = [call_tree.actions, [(edge.node, edge.name) for edge in call_tree.edges]]
+    order: list[object] = [call_tree.actions.names, [(edge.node, edge.name) for edge in call_tree.edges]]
     if setup.exact:
         sketch = sketch_of(setup, setup.trial(plan, plan.seeds[0]))
         targets = sketch.states.keys(sketch.everything), setup.model.transitions.outcomes["next"].astype(np.uint64)

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from hierarq.describe.call_tree import CallTree
-from hierarq.describe.domain import State
+from hierarq.describe.objective import Objective
 from hierarq.describe.reading import Reader
 from hierarq.describe.task import Market
+from hierarq.describe.variables import Row, State
 from hierarq.jit import Array
 from hierarq.storage.state_table import StateTable, coded, hashes
 from hierarq.tables.model import Model
@@ -25,12 +26,14 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def shape_of(call_tree: CallTree, gamma: float) -> Digests:
+def shape_of(call_tree: CallTree, goal: Objective) -> Digests:
     """All but what the states and the user's functions say."""
     found = {
-        "the discount": digest(gamma),
+        "the discount": digest(goal.gamma),
+        **({"the horizon": digest(goal.horizon)} if goal.horizon else {}),
+        **({"the objective": digest(goal.name)} if goal.is_average else {}),
         "the variables": digest(call_tree.readers.variables),
-        "the actions": digest(sorted(call_tree.actions)),
+        "the actions": digest(sorted(call_tree.actions.names)),
         "the tasks": digest(call_tree.root.name, sorted(call_tree.task_names)),
     }
     for name in call_tree.task_names:
@@ -47,7 +50,7 @@ def shape_of(call_tree: CallTree, gamma: float) -> Digests:
 
 def table_digest(model: Model, call_tree: CallTree) -> Digests:
     keys = _state_keys(call_tree, [*model.states, *model.endings])
-    transitions, actions = model.transitions, hashes(model.actions)
+    transitions, actions = model.transitions, hashes(model.actions.names)
     rows = np.repeat(np.arange(len(transitions.first) - 1), np.diff(transitions.first))
     outcomes, chances = transitions.outcomes, transitions.probability.astype(np.float32)  # so rounding has no say
     results = _combined(
@@ -57,27 +60,28 @@ def table_digest(model: Model, call_tree: CallTree) -> Digests:
         chances.view(np.uint32),
     )
     steps, (states, columns) = transitions.first[-2], np.divmod(rows[: transitions.first[-2]], len(actions))
-    return {
-        "the starts": _total(results[steps:]),
-        "the transitions or rewards": _total(_combined(keys[states], actions[columns], results[:steps])),
-    }
+    by_step = _combined(keys[states], actions[columns], results[:steps])
+    found = {"the starts": _total(results[steps:]), "the transitions or rewards": _total(by_step)}
+    if len(transitions.duration):
+        found["the durations"] = _total(_combined(by_step, (transitions.duration[:steps] + 0.0).view(np.uint64)))
+    return found
 
 
 def answers_on(call_tree: CallTree, states: Sequence[State], endings: Sequence[State] = ()) -> Digests:
     """What each of the user's functions gives in these states."""
     keys, found = _state_keys(call_tree, [*states, *endings]), {}
     totals: dict[Reader, Array] = {}
+    everywhere = call_tree.readers.rows([*states, *endings])
 
-    def answered(reader: Reader, rows: Any, shown: Sequence[State]) -> Array:
+    def answered(reader: Reader, rows: Any, shown: Sequence[Row]) -> Array:
         texts, codes = coded(reader.leniently(shown))
         return _combined(keys[rows], hashes(texts)[codes]).sum(keepdims=True)
 
     for label, readers in functions_of(call_tree):
         for reader in readers:
             if reader not in totals:
-                totals[reader] = answered(reader, slice(len(states)), states)
+                totals[reader] = answered(reader, slice(len(states)), everywhere[: len(states)])
         found[label] = _total(np.concatenate([totals[reader] for reader in readers]))
-    everywhere = [*states, *endings]
     for node in call_tree.nodes:
         if node.pseudo_reward is None:
             continue

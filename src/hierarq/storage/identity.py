@@ -35,7 +35,7 @@ def identity_of(subject: Subject) -> Identity:
     if subject.exact:
         model = subject.model
         shape, answers = (
-            shape_of(call_tree, model.transitions.gamma),
+            shape_of(call_tree, model.goal),
             answers_on(call_tree, model.states, model.endings),
         )
         return Identity({**shape, **table_digest(model, call_tree), **answers}, [], {})
@@ -47,7 +47,7 @@ def identity_of(subject: Subject) -> Identity:
     arguments = [label for label in details if label.endswith(of_arguments)]
     own = {"the environment or its wrappers": digest(kinds), "the environment's time limit": digest(live.time_limit)}
     own["the set of the environment's arguments"] = digest(given)
-    return Identity({**own, **shape_of(call_tree, live.gamma)}, arguments, details)
+    return Identity({**own, **shape_of(call_tree, live.goal)}, arguments, details)
 
 
 def difference(saved: Identity, now: Identity, strict: bool) -> str | None:

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, CallTree
-from hierarq.describe.domain import State
 from hierarq.describe.reading import View
+from hierarq.describe.variables import State
 from hierarq.errors import SavedRunError
 from hierarq.jit import Array
 from hierarq.learners.core.notes import Columns

@@ -49,7 +49,7 @@ def record(setup: Setup, trial: Trial) -> SavedSeed:
         finished=trial.finished,
         traits=trial.traits,
         variables=len(call_tree.readers.variables),
-        actions=list(call_tree.actions),
+        actions=list(call_tree.actions.names),
         states=sketch.states,
         tasks=sketch.tasks,
         terms=terms,

@@ -30,7 +30,7 @@ def trial_from(saved: SavedSeed, setup: Setup, plan: Plan) -> Trial:
     numbers = {"task": np.full(len(saved.tasks), NONE), "choice": np.full(len(saved.terms), NONE)}
     for pair in pairs:
         numbers["task"][pair.old_task], numbers["choice"][pair.old_choice] = pair.task, pair.choice
-    numbers["action"] = np.array([setup.call_tree.actions.index(name) for name in saved.actions])
+    numbers["action"] = np.array([setup.call_tree.actions.place(name) for name in saved.actions])
     numbers["state"] = np.arange(len(saved.states))  # a live environment's have just been met in the same order
     if setup.exact:
         numbers["state"] = Finder(sketch.states.keys(sketch.everything))(saved.states.keys(sketch.everything))

@@ -98,5 +98,6 @@ class Reuse:
         if by_samples and not matched:
             return "it took no actions itself, or their states hold values that are not Python literals"
         old_children = [choice.name for choice in old.choices]
-        new_children = [call.name for call in call_tree.nodes[node].task.calls if call.name not in old_children]
+        children = [call_tree.edges[edge].name for edge in call_tree.nodes[node].edges]
+        new_children = [name for name in children if name not in old_children]
         return f"new children {new_children}" if new_children else "values that it had not seen" * (matched < size)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, CallTree
-from hierarq.describe.domain import State
 from hierarq.describe.text import text_of
+from hierarq.describe.variables import Row, State
 from hierarq.learners.core.notes import Columns
 from hierarq.storage.saved_seed import SavedSeed
 
@@ -17,17 +17,17 @@ from hierarq.storage.saved_seed import SavedSeed
 def samples_for(
     saved: SavedSeed, tasks: list[str], call_tree: CallTree, known: Sequence[State]
 ) -> tuple[Columns, list[Any]]:
-    """The counts of the actions that these tasks take in both runs, and the states that they number."""
+    """The counts of the actions that these tasks take in both runs, and the rows of the states that they number."""
     counts, seen = saved.notes["counts"], saved.notes["seen"]["state"]
     variables, old_variables = call_tree.readers.variables, saved.states.names[: saved.variables]
     states: list[Any] = [None] * len(seen)
     if set(variables) == set(old_variables):
-        states = _states(saved, seen, tuple(map(old_variables.index, variables)), known)
+        states = _states(saved, seen, tuple(map(old_variables.index, variables)), call_tree.readers.rows(known))
     taken = {
         edge.name for edge in call_tree.edges if edge.action != NONE and call_tree.nodes[edge.node].task.name in tasks
     }
     taken &= {choice.name for task in saved.tasks if task.name in tasks for choice in task.choices}
-    actions = np.array([call_tree.actions.index(name) if name in taken else NONE for name in saved.actions])
+    actions = np.array([call_tree.actions.place(name) if name in taken else NONE for name in saved.actions])
     places = np.full(len(saved.states) + 1, NONE)  # the last is for the episode's end
     places[seen] = np.arange(len(seen))
     samples = {**counts, "state": places[counts["state"]], "next_state": places[counts["next_state"]]}
@@ -38,7 +38,7 @@ def samples_for(
     return {name: column[kept] for name, column in samples.items()}, [each or filler for each in states if kept.any()]
 
 
-def _states(saved: SavedSeed, rows: Any, variables: tuple[int, ...], known: Sequence[State]) -> list[Any]:
+def _states(saved: SavedSeed, rows: Any, variables: tuple[int, ...], known: Sequence[Row]) -> list[Any]:
     """None where a value is neither a literal nor one that the known states have."""
     values = {text_of(value): value for value in {value for state in known for value in state}}
     for text in (text for variable in variables for text in saved.states.texts[variable]):

@@ -20,7 +20,7 @@ def saved_tasks(arranged: CallTree, given: CallTree, view: Callable[[int], View]
     for number, node in enumerate(arranged.nodes):
         name, children = node.task.name, [arranged.edges[edge].child for edge in node.edges]
         guards = [_guard_of(call, originals[name]) for call in node.task.calls]
-        choices = map(SavedChoice, (call.name for call in node.task.calls), children, guards)
+        choices = map(SavedChoice, (arranged.edges[edge].name for edge in node.edges), children, guards)
         sees = places(view(number)), places(arranged.subtree_view(number))
         tasks.append(SavedTask(name, CONTRACTS[contract_of(node.task)], bool(node.task.policy), *sees, tuple(choices)))
     return tuple(tasks)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.describe.domain import State
 from hierarq.describe.reading import View
 from hierarq.describe.text import distinct_texts
+from hierarq.describe.variables import State
 from hierarq.jit import Array
 
 Sees = tuple[int, ...]  # places among a table's features
@@ -24,7 +24,8 @@ class StateTable:
 
     @classmethod
     def of(cls, features: View, states: Sequence[State]) -> "StateTable":
-        columns = [coded(reader.leniently(states)) for reader in features]
+        rows = list(features[0].variables.rows(states)) if features else []
+        columns = [coded(reader.leniently(rows)) for reader in features]
         codes = np.array([codes for _, codes in columns], np.uint32).reshape(len(features), len(states))
         return cls([reader.name for reader in features], [texts for texts, _ in columns], codes)
 

@@ -2,16 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from hierarq.describe.domain import Outcome, State
+from hierarq.describe.domain import Outcome, Step
 from hierarq.describe.source_table import SourceTable
+from hierarq.describe.variables import State
 from hierarq.errors import HierarqError, ProblemError
-
-Step = Callable[[State, str], Iterable[Outcome]]
 
 # Every pair of a state and an action is asked again, in a small domain many times; in a large one, a sample is.
 _FEWEST_CALLS, _MOST_ROUNDS = 2000, 50
@@ -24,7 +23,7 @@ def repeatable(step: Any) -> Any:
     return step
 
 
-def outcomes_of(step: Step, state: State, action: str) -> list[Any]:
+def outcomes_of(step: Step, state: State, action: Any) -> list[Any]:
     """What `step` returns or yields, as a list."""
     answer: Any = None
     try:
@@ -38,14 +37,15 @@ def outcomes_of(step: Step, state: State, action: str) -> list[Any]:
         raise malformed(state, action, answer, error) from error
 
 
-def malformed(state: State, action: str, outcomes: Any, error: Exception) -> ProblemError:
+def malformed(state: State, action: Any, outcomes: Any, error: Exception) -> ProblemError:
     return ProblemError(
         f"step({state!r}, {action!r}) gave {outcomes!r:.200} ({error}). It must return a list of (probability, "
-        "next state, reward, terminated) with hashable states, or [] where the action is not available."
+        "next state, reward, terminated), with hashable states and perhaps a duration, or [] where the action is "
+        "not available."
     )
 
 
-def check_repeats(step: Step, pairs: int, first_answer: Callable[[int], tuple[State, str, list[Outcome]]]) -> None:
+def check_repeats(step: Step, pairs: int, first_answer: Callable[[int], tuple[State, Any, list[Outcome]]]) -> None:
     """Refuse a `step` that draws an outcome at random, or has a memory. `first_answer` gives what it said of a pair."""
     if isinstance(step, SourceTable) or hasattr(step, "is_repeatable") or not pairs:
         return
@@ -66,8 +66,9 @@ def _same_distribution(state: State, one: list[Any], other: list[Any]) -> bool:
     difference = defaultdict[Any, float](float)
     try:
         for sign, outcomes in ((1, one), (-1, other)):
-            for chance, target, reward, terminated in outcomes:
-                difference[state if target is None else target, float(reward), bool(terminated)] += sign * float(chance)
+            for chance, target, reward, terminated, *duration in outcomes:
+                after = state if target is None and terminated else target
+                difference[after, float(reward), bool(terminated), *(duration or [1])] += sign * float(chance)
     except (TypeError, ValueError):
         return False
     return all(abs(chance) < 1e-12 for chance in difference.values())

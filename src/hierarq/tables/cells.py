@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hierarq.describe.domain import State
 from hierarq.describe.reading import View
+from hierarq.describe.variables import State
 from hierarq.jit import Array, hot_kernel
 
 
@@ -51,7 +51,7 @@ class ViewNumbers:
         if not self.view or not states:
             return [0] * len(states)
         numbers = self._numbers
-        is_whole = len(self.view) == len(states[0]) and not self.view[-1].derived
+        is_whole = len(self.view) == len(self.view[0].variables) and not self.view[-1].derived
         shown = states if is_whole else zip(*(reader(states) for reader in self.view), strict=True)
         return [numbers.setdefault(values, len(numbers)) for values in shown]
 

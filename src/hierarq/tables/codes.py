@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.describe.domain import State
 from hierarq.describe.reading import View
+from hierarq.describe.variables import Row
 from hierarq.jit import Array
 
 NAMED = 2**40  # a smaller whole number is its own code; other values are numbered from here
@@ -37,11 +37,11 @@ class Codes:
     def value(self, code: int) -> Any:
         return code if code < NAMED else self._values[code - NAMED]
 
-    def __call__(self, states: Sequence[State], lenient: bool = False) -> Array:
+    def __call__(self, rows: Sequence[Row], lenient: bool = False) -> Array:
         """[state, feature]"""
-        codes = np.empty((len(states), len(self.features)), np.int64)
+        codes = np.empty((len(rows), len(self.features)), np.int64)
         for column, feature in enumerate(self.features):
-            values = feature.leniently(states) if lenient else feature(states)
+            values = feature.leniently(rows) if lenient else feature.of_rows(rows)
             known = {value: self.code(value) for value in dict.fromkeys(values)}
             codes[:, column] = [known[value] for value in values]
         return codes

@@ -7,22 +7,35 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.describe.domain import Domain, Outcome, State, is_terminated_flag, sums_to_one
+from hierarq.describe.domain import Domain, Outcome, is_terminated_flag, sums_to_one
+from hierarq.describe.objective import NEVER_ENDS, is_duration
 from hierarq.describe.source_table import SourceTable
+from hierarq.describe.variables import State, Variables
 from hierarq.errors import LimitError, ProblemError
 from hierarq.jit import Array
 from hierarq.tables.answers import check_repeats, malformed, outcomes_of
 from hierarq.tables.model import OUTCOME, Model, pack
+from hierarq.tables.unrolling import unrolled
+from hierarq.tables.zero_time import refuse_timeless_loop
 
 # The other limits of size, as multiples of `Domain.max_states`.
 ENTRIES_PER_STATE = 10
 BYTES_PER_STATE = 500
 
 _models: weakref.WeakKeyDictionary[Domain, Model] = weakref.WeakKeyDictionary()
+_unrolled_models: weakref.WeakKeyDictionary[Domain, Model] = weakref.WeakKeyDictionary()
 
 
 def model_of(domain: Domain) -> Model:
-    """The domain's tables, built on first use."""
+    """The domain's tables, built on first use. Under a horizon they have a state for each number of steps left."""
+    model = stationary_model_of(domain)
+    if domain.horizon and domain not in _unrolled_models:
+        _unrolled_models[domain] = unrolled(model, domain.max_states, _most_entries(domain))
+    return _unrolled_models.get(domain, model)
+
+
+def stationary_model_of(domain: Domain) -> Model:
+    """The same with each state once, as `step` knows it."""
     if not isinstance(domain, Domain):
         hint = " This needs a table; if the environment has one, use hq.from_gymnasium." * hasattr(
             domain, "observation_space"
@@ -33,15 +46,21 @@ def model_of(domain: Domain) -> Model:
     return _models[domain]
 
 
+def _most_entries(domain: Domain) -> int:
+    return max(domain.max_states, 10**6) * ENTRIES_PER_STATE
+
+
 class _Search:
     def __init__(self, domain: Domain) -> None:
         self.domain = domain
         self.states = list(domain.starts)
         self.numbers = {state: number for number, state in enumerate(self.states)}
         self.endings: dict[State, int] = {}
+        self.layers = [0]  # where the states begin that are one more step from the starts
         self.first = array("q", [0])
         self.chances, self.rewards = array("d"), array("d")
         self.targets = array("q")  # an ending's number is stored as its complement
+        self.durations: dict[int, float] = {}  # by outcome, where it is not 1
 
     def run(self) -> Model:
         try:
@@ -50,44 +69,65 @@ class _Search:
             self._check_repeats()  # random draws can make a small domain seem endless
             raise
         rows = np.repeat(np.arange(len(self.first) - 1, dtype=np.uint32), np.diff(self.first))
-        chances, rewards, targets = np.asarray(self.chances), np.asarray(self.rewards), np.asarray(self.targets)
-        totals = self._checked_totals(rows, chances, rewards)
+        chances = np.asarray(self.chances)
+        totals = self._checked_totals(rows, chances, np.asarray(self.rewards))
         self._check_repeats()
-        starts = len(self.domain.starts)
-        outcomes = np.zeros(len(rows) + starts, OUTCOME)
-        outcomes["reward"][:-starts] = rewards
-        outcomes["terminated"][:-starts] = targets < 0
-        outcomes["next"][:-starts] = np.where(targets < 0, len(self.states) + ~targets, targets)
-        outcomes["next"][-starts:] = np.arange(starts)
-        transitions = pack(
-            np.append(self.first, len(outcomes)),
-            outcomes,
-            np.append(chances / totals[rows], list(self.domain.starts.values())),
-            len(self.domain.actions),
-            self.domain.gamma,
-        )
-        domain = self.domain
-        source = domain.step if isinstance(domain.step, SourceTable) else None
-        endings = list(self.endings)
-        model = Model(self.states, endings, self.numbers, domain.variables, domain.actions, transitions, source)
+        model = self._model(chances / totals[rows])
         for stuck in np.flatnonzero(~model.available.any(axis=1))[:1]:
             raise ProblemError(
                 f"no action is available in {self.states[stuck]!r}. Give it one, or return "
                 "terminated=True on the steps that lead there."
             )
+        if self.domain.goal.is_average and self.endings:
+            row = rows[np.argmax(np.asarray(self.targets) < 0)]
+            raise ProblemError(f"{self._place(row)} can end the episode, {NEVER_ENDS}")
+        refuse_timeless_loop(model)
         return model
 
+    def _model(self, chances: Array) -> Model:
+        """States that are first met at the horizon only end episodes."""
+        domain, targets, starts = self.domain, np.asarray(self.targets), len(self.domain.starts)
+        states, last_met = self.states[: self.layers[-1]], self.states[self.layers[-1] :]
+        outcomes = np.zeros(len(targets) + starts, OUTCOME)
+        outcomes["reward"][:-starts] = self.rewards
+        outcomes["next"][:-starts] = np.where(targets < 0, len(self.states) + ~targets, targets)
+        outcomes["next"][-starts:] = np.arange(starts)
+        outcomes["terminated"] = outcomes["next"] >= len(states)
+        durations = np.ones(len(outcomes) if self.durations else 0)
+        durations[list(self.durations)] = list(self.durations.values())
+        first, chances = np.append(self.first, len(outcomes)), np.append(chances, list(domain.starts.values()))
+        for state in last_met:
+            del self.numbers[state]
+        return Model(
+            states,
+            [*last_met, *self.endings],
+            self.numbers,
+            domain.state_variables,
+            domain.actions,
+            pack(first, outcomes, chances, durations, len(domain.actions), domain.goal),
+            domain.goal,
+            source=domain.step if isinstance(domain.step, SourceTable) else None,
+            unexplored=len(last_met),
+            depths=np.repeat(np.arange(len(self.layers) - 1), np.diff(self.layers)) if last_met else None,
+        )
+
     def _visit_all(self) -> None:
+        while self.layers[-1] < len(self.states) and len(self.layers) - 1 != self.domain.horizon:
+            self.layers.append(len(self.states))
+            self._visit(self.states[self.layers[-2] :])
+        self._check_size()
+
+    def _visit(self, layer: list[State]) -> None:
         # Bound once: this loop runs for every outcome of every action of every state.
-        states, numbers, step, kind = self.states, self.numbers, self.domain.step, self.domain.state_type
+        numbers, step, actions, targets = self.numbers, self.domain.step, self.domain.actions, self.targets
         add_chance, add_reward, add_target = self.chances.append, self.rewards.append, self.targets.append
-        close_row, targets, actions = self.first.append, self.targets, self.domain.actions
-        next_check = 0
-        for state in states:
+        for state in layer:
+            known = len(targets)
             for action in actions:
                 outcomes = outcomes_of(step, state, action)
                 try:
-                    for chance, target, reward, terminated in outcomes:
+                    for outcome in outcomes:
+                        chance, target, reward, terminated = outcome if len(outcome) != 5 else self._untimed(outcome)
                         if chance == 0:
                             continue
                         if type(terminated) is not bool and not is_terminated_flag(reward, terminated):
@@ -95,10 +135,8 @@ class _Search:
                         if terminated:
                             number = self._ending(state if target is None else target)
                         elif (number := numbers.get(target, -1)) < 0:
-                            if type(target) is not kind:
-                                raise TypeError(f"the next state is not a {kind.__name__}")
-                            number = numbers[target] = len(states)
-                            states.append(target)
+                            number = numbers[self._checked(target)] = len(self.states)
+                            self.states.append(target)
                         add_chance(chance)
                         add_reward(reward)
                         add_target(number)
@@ -106,44 +144,55 @@ class _Search:
                     raise malformed(state, action, outcomes, error) from error
                 if len(targets) == self.first[-1] and outcomes:
                     raise ProblemError(f"step({state!r}, {action!r}): the probabilities sum to 0, not 1.")
-                close_row(len(targets))
-            if len(targets) >= next_check:
+                self.first.append(len(targets))
+            if known >> 10 != len(targets) >> 10:  # about once in a thousand outcomes
                 self._check_size()
-                next_check = len(targets) + 1000
-        self._check_size()
+
+    def _untimed(self, outcome: Any) -> Any:
+        """Note the duration of the outcome that is about to be added, and give the rest of it."""
+        *rest, duration = outcome
+        if not is_duration(duration):
+            raise TypeError(f"the duration is {duration!r}, not a finite number from 0 up")
+        if duration != 1 and rest[0] != 0:
+            self.durations[len(self.targets)] = float(duration)
+        return rest
+
+    def _checked(self, state: State) -> State:
+        if misfit := self.domain.state_variables.misfit(state):
+            raise TypeError(f"the next state {misfit}")
+        return state
 
     def _ending(self, state: State) -> int:
-        if type(state) is not self.domain.state_type:
-            raise TypeError(f"the next state is not a {self.domain.state_type.__name__}")
-        return ~self.endings.setdefault(state, len(self.endings))
+        return ~self.endings.setdefault(self._checked(state), len(self.endings))
 
     def _check_repeats(self) -> None:
         endings, actions = list(self.endings), self.domain.actions
 
-        def first_answer(pair: int) -> tuple[State, str, list[Outcome]]:
-            outcomes = []
+        def first_answer(pair: int) -> tuple[State, Any, list[Outcome]]:
+            outcomes: list[Any] = []
             for index in range(self.first[pair], self.first[pair + 1]):
                 number = self.targets[index]
                 target = endings[~number] if number < 0 else self.states[number]
-                outcomes.append((self.chances[index], target, self.rewards[index], number < 0))
+                duration = [self.durations[index]] if index in self.durations else []
+                outcomes.append((self.chances[index], target, self.rewards[index], number < 0, *duration))
             return self.states[pair // len(actions)], actions[pair % len(actions)], outcomes
 
         check_repeats(self.domain.step, len(self.first) - 1, first_answer)
 
     def _check_size(self) -> None:
-        limit, found = self.domain.max_states, len(self.states)
-        sizes = [sys.getsizeof(value) for value in self.states[-1]]
+        limit, found, variables = self.domain.max_states, len(self.states), self.domain.state_variables
+        sizes = [sys.getsizeof(value) for value in variables.row(self.states[-1])]
         entries = max(len(self.targets), len(self.first) // 10)
         if found > limit:
             excess = f"over {limit:,} states"
-        elif entries > max(limit, 10**6) * ENTRIES_PER_STATE:
+        elif entries > _most_entries(self.domain):
             excess = f"{entries:,} transitions among its first {found:,} states"
         elif max(sizes, default=0) * found > max(limit, 10**6) * BYTES_PER_STATE:
             excess = f"{found:,} states of up to {sum(sizes):,} bytes each"
         else:
             return
         raise LimitError(
-            f"the domain has {excess}, past the limit of max_states={limit:,}. {growth(self.states)} "
+            f"the domain has {excess}, past the limit of max_states={limit:,}. {growth(self.states, variables)} "
             "Bound it, or raise Domain(max_states=...)."
         )
 
@@ -163,11 +212,11 @@ class _Search:
         return f"step({self.states[state]!r}, {self.domain.actions[action]!r})"
 
 
-def growth(states: list[State]) -> str:
+def growth(states: list[State], variables: Variables) -> str:
     """Name the variable with the most values in the later states that the earlier ones lack."""
-    earlier, later = states[: len(states) // 2], states[len(states) // 2 :]
-    fields = range(len(states[0]))
-    field = max(fields, key=lambda at: len({state[at] for state in later} - {state[at] for state in earlier}))
-    latest = states[-1][field]
+    rows = list(variables.rows(states))
+    earlier, later = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+    field = max(range(len(variables)), key=lambda at: len({row[at] for row in later} - {row[at] for row in earlier}))
+    latest = rows[-1][field]
     shown = f" (now {latest!r:.60})" if sys.getsizeof(latest) < 200 else ""
-    return f"The variable that grows most is {states[0]._fields[field]!r}{shown}."
+    return f"The variable that grows most is {variables[field]!r}{shown}."

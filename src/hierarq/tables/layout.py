@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from hierarq.describe.call_tree import CallTree
-from hierarq.describe.domain import State
 from hierarq.describe.reading import View
+from hierarq.describe.variables import State
 from hierarq.jit import Array
 from hierarq.tables.cells import CellIndex, Keys, ViewNumbers, grown
 from hierarq.tables.codes import Codes
@@ -37,7 +37,7 @@ class Layout:
             index.extend(rows.start, seen, self._needed(index.keys.where, rows, running))
         if self.coding.features:
             self.codes, self.available = (grown(each, len(self.tree.ends)) for each in (self.codes, self.available))
-            self.codes[rows], self.available[rows] = self.coding(states), available
+            self.codes[rows], self.available[rows] = self.coding(self.call_tree.readers.rows(states)), available
         self.states += states
 
     def add(self, state: State, available: Array) -> bool:

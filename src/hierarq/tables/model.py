@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hierarq.describe.domain import State
+from hierarq.describe.actions import Actions
+from hierarq.describe.objective import Objective
 from hierarq.describe.source_table import SourceTable
+from hierarq.describe.variables import State, Variables
 from hierarq.errors import ProblemError
-from hierarq.jit import Array, Record, hot_kernel, inline, int64, record, uint64
+from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record, uint64
 from hierarq.tables.streams import uniform
 
 OUTCOME = record(reward="f8", next="u4", terminated="?", certain="?")
@@ -21,12 +23,15 @@ class Transitions(NamedTuple):
 
     first: Array  # each row's first outcome; one more entry closes the last row
     outcomes: Array
-    leading: Array  # by row: a copy of its first outcome, which saves a look-up where that is certain
+    leading: Array  # by row: a copy of its first outcome, which saves a look-up where that is all to know
     probability: Array
     cumulative: Array  # within a row
     guide: Array  # entry k of a row of n: its first outcome whose cumulative passes k / n
     actions: int
     gamma: float
+    is_average: bool
+    duration: Array  # by outcome, or empty if each takes 1
+    discount: Array  # likewise: γ to the power of that
 
 
 @dataclass(eq=False)
@@ -36,10 +41,13 @@ class Model:
     states: list[State]
     endings: list[State]
     numbers: dict[State, int]
-    variables: tuple[str, ...]
-    actions: tuple[str, ...]
+    variables: Variables
+    actions: Actions
     transitions: Transitions
+    goal: Objective
     source: SourceTable | None = None
+    unexplored: int = 0  # the first endings are such only because a horizon ends where they are first met
+    depths: Array | None = None  # if there are any of those: by state, the fewest steps to it
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "source": None}  # another process needs the tables, not what they were read from
@@ -56,21 +64,47 @@ class Model:
     def start_probabilities(self) -> Array:
         return self.transitions.probability[self.transitions.first[-2] :]
 
-    def number(self, state: State) -> int:
-        """Of an imported domain, the state can also be the number that its source knows it by."""
-        try:
-            return self.numbers[self.source.state_of(int(state)) if self.source and is_index(state) else state]
-        except (LookupError, TypeError):
-            raise ProblemError(f"{state!r} is not a state that the domain can reach and act in.") from None
+    @property
+    def extras(self) -> list[str]:
+        """What it has that a plain Markov decision process lacks."""
+        has = {"a horizon": self.goal.horizon, "average reward": self.goal.is_average}
+        return [name for name, value in {**has, "durations": len(self.transitions.duration)}.items() if value]
 
-    def action_name(self, action: Any) -> Any:
-        """A whole number stands for the source's own action, or else for a place in `actions`."""
-        if not is_index(action):
-            return action
+    def outcomes_of(self, row: int) -> list[tuple[float, int, float, bool, float]]:
+        """As `step` gives them, but with each next state's number, and always with a duration."""
+        transitions = self.transitions
+        own = slice(*transitions.first[row : row + 2].tolist())
+        chances = transitions.probability[own].tolist()
+        durations = transitions.duration[own].tolist() or [1.0] * len(chances)
+        found = zip(chances, transitions.outcomes[own].tolist(), durations, strict=True)
+        return [(chance, target, reward, ends, duration) for chance, (reward, target, ends, _), duration in found]
+
+    def number(self, state: State) -> int:
+        try:
+            return self.numbers[self.state(state)]
+        except (LookupError, TypeError):
+            raise out_of_reach(state) from None
+
+    def state(self, given: Any) -> State:
+        """Of an imported domain, a state can also be given as the number that its source knows it by."""
+        return self.source.state_of(int(given)) if self.source and is_index(given) else given
+
+    def action_for(self, given: Any, action: Any) -> Any:
+        """The source's own action, for a state that was given as its number."""
+        return self.source.own_actions[action] if self.source and is_index(given) else action
+
+    def column(self, action: Any) -> int | None:
+        """Where actions are strings, a whole number stands for the source's own, or else for a place in `actions`."""
+        if not is_index(action) or not all(isinstance(each, str) for each in self.actions):
+            return self.actions.place(int(action) if is_index(action) else action)
         own = {each: name for name, each in self.source.own_actions.items()} if self.source else {}
         if not any(map(is_index, own)):
             own = dict(enumerate(self.actions)) | {int(name): name for name in self.actions if name.isdecimal()}
-        return own.get(int(action), action)
+        return self.actions.place(own.get(int(action), action))
+
+
+def out_of_reach(state: Any) -> ProblemError:
+    return ProblemError(f"{state!r} is not a state that the domain can reach and act in.")
 
 
 def is_index(value: Any) -> bool:
@@ -78,13 +112,14 @@ def is_index(value: Any) -> bool:
     return is_array or (isinstance(value, numbers.Integral) and not isinstance(value, bool))
 
 
-def pack(first: Array, outcomes: Array, probability: Array, actions: int, gamma: float) -> Transitions:
+def pack(
+    first: Array, outcomes: Array, probability: Array, duration: Array, actions: int, goal: Objective
+) -> Transitions:
     cumulative, guide = np.empty_like(probability), np.empty(len(outcomes), np.uint32)
     leading = outcomes[first[:-1]]
-    leading["certain"] = np.diff(first) == 1
-    transitions = Transitions(
-        first.astype(np.uint32), outcomes, leading, probability, cumulative, guide, actions, gamma
-    )
+    leading["certain"] = (np.diff(first) == 1) & (len(duration) == 0)
+    draws = first.astype(np.uint32), outcomes, leading, probability, cumulative, guide
+    transitions = Transitions(*draws, actions, goal.gamma, goal.is_average, duration, goal.gamma**duration)
     _prepare_draws(transitions)
     return transitions
 
@@ -104,14 +139,25 @@ def _prepare_draws(transitions: Transitions) -> None:
 
 @inline
 def draw(transitions: Transitions, row: int, world: Record) -> Record:
-    """One outcome of a row, in constant expected time however many it has."""
+    """One outcome of a row, in constant expected time. If there are durations, `world.drawn` is its place."""
     if transitions.leading[row].certain:
         return transitions.leading[row]
     first, chance = int64(transitions.first[row]), uniform(world)
     outcome = int64(transitions.guide[first + int64(chance * (transitions.first[int64(row) + 1] - first))])
     while transitions.cumulative[outcome] <= chance:
         outcome += 1
+    world.drawn = outcome
     return transitions.outcomes[outcome]
+
+
+@inline
+def duration_of(transitions: Transitions, outcome: int) -> float:
+    return transitions.duration[outcome] if rarely(len(transitions.duration) > 0) else 1.0
+
+
+@inline
+def discount_after(transitions: Transitions, outcome: int) -> float:
+    return transitions.discount[outcome] if rarely(len(transitions.duration) > 0) else transitions.gamma
 
 
 @inline

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, CallTree
-from hierarq.describe.domain import State
 from hierarq.describe.reading import Reader
+from hierarq.describe.variables import State
 from hierarq.errors import LimitError, ProblemError
 from hierarq.jit import Array, hot_kernel, inline, int64, record, uint64
 
@@ -67,6 +67,13 @@ def staying(tree: Tree, node: int, state: int) -> float:
 def pseudo_reward(tree: Tree, node: int, state: int) -> float:
     column = tree.nodes[node].pseudo
     return 0.0 if column == NONE else tree.pseudo_reward[state, column]
+
+
+def with_free_choices(tree: Tree) -> Tree:
+    """The same, but with each branch of a fixed policy as a choice of its own."""
+    nodes = tree.nodes.copy()
+    nodes["fixed"] = False
+    return tree._replace(nodes=nodes)
 
 
 def build_tree(call_tree: CallTree, states: Sequence[State], available: Array, endings: Sequence[State] = ()) -> Tree:

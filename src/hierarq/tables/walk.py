@@ -48,6 +48,14 @@ def new_walk(tree: Tree, top: int = ROOT, polling: bool = False) -> Walk:
     )
 
 
+def walk_over(tree: Tree, is_wanted: Array, top: int = ROOT) -> Walk:
+    """Just these [state, node], in that order, with every choice open."""
+    walk, (states, nodes) = new_walk(tree, top), np.nonzero(is_wanted)
+    walk.number[states, nodes], walk.size[0] = np.arange(1, len(states) + 1), len(states)
+    walk.states[: len(states)], walk.nodes[: len(states)], walk.edges[:] = states, nodes, ANY
+    return walk
+
+
 def free_picks(tree: Tree) -> Picks:
     return Picks(np.full(tree.ends.shape, ANY, np.int32))
 

@@ -7,8 +7,17 @@ import numpy as np
 from hierarq.describe.reading import covers
 from hierarq.jit.structs import Struct
 from hierarq.learners.core.cache import new_cache
-from hierarq.learners.core.control import AUTOMATIC_BOLTZMANN, CLOCK, FIXED_POLICY, FRAME, TASK_SETTINGS, Control
+from hierarq.learners.core.control import (
+    AUTOMATIC_BOLTZMANN,
+    CLOCK,
+    FIXED_POLICY,
+    FRAME,
+    TASK_SETTINGS,
+    TIMING,
+    Control,
+)
 from hierarq.learners.core.free_loops import FREE_LOOPS
+from hierarq.learners.core.gain import GAIN
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.search import new_search
@@ -38,14 +47,19 @@ def _control(learner: Learner, memory: Memory) -> Control:
     learner.configure(settings, layout.call_tree)
     settings["rule"][is_fixed], settings["searches"][is_fixed] = FIXED_POLICY, False
     [stream], [salt] = streams(memory.seed, LEARNER), streams(memory.seed, HIERARCHY)
+    goal = memory.goal
+    is_plain_sum = goal.gamma == 1 and not goal.is_average
     return Control(
         clock=memory.record("clock", CLOCK, stream=stream, salt=salt, explores_until=learner.exploring_episodes),
         cache=new_cache(memory, by_state=_choices_are_local(learner, layout)),
+        timing=memory.record("timing", TIMING, gamma=goal.gamma, is_plain_sum=is_plain_sum),
+        gain=memory.record("gain", GAIN),
         free_loops=memory.record("free_loops", FREE_LOOPS, within_limit=1.0, has_varied=is_fixed.any()),
         frames=memory.by_node("frames", FRAME),
         settings=settings,
         edges_are_actions=np.array_equal(layout.tree.edges["action"], np.arange(len(layout.tree.edges))),
-        tracks_errors=bool((settings["rule"] == AUTOMATIC_BOLTZMANN).any()),
+        is_average=goal.is_average,
+        tracks_errors=goal.is_average or bool((settings["rule"] == AUTOMATIC_BOLTZMANN).any()),
     )
 
 

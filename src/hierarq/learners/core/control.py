@@ -35,6 +35,12 @@ FRAME = record(
     mean_error="f8",  # the recent size of its errors, for an automatic temperature
 )
 
+TIMING = record(
+    gamma="f8",
+    is_plain_sum="?",  # whether time counts for nothing, with neither a discount nor an average
+    extra_time="f8",  # the time so far, less the steps
+)
+
 EPSILON_GREEDY, BOLTZMANN, AUTOMATIC_BOLTZMANN, FIXED_POLICY = range(4)
 TASK_SETTINGS = record(alpha=RATE, exploration=RATE, rule="u4", searches="?", initial="f8")
 
@@ -42,11 +48,19 @@ TASK_SETTINGS = record(alpha=RATE, exploration=RATE, rule="u4", searches="?", in
 class Control(NamedTuple):
     clock: Record
     cache: GreedyCache
+    timing: Record
+    gain: Record
     free_loops: Record
     frames: Array  # by node, as are the settings
     settings: Array
     edges_are_actions: bool  # whether each edge has its action's number, which spares a look-up
-    tracks_errors: bool  # whether any task has an automatic temperature
+    is_average: bool
+    tracks_errors: bool  # whether every update must be seen, for the gain or for an automatic temperature
+
+
+@inline
+def mean_duration(control: Control) -> float:
+    return 1 + control.timing["extra_time"] / max(control.clock["step"], 1)
 
 
 @inline

@@ -1,5 +1,6 @@
 """All that a model-based learner has experienced, counted. It grows with what has been seen."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record
 from hierarq.learners.core.control import NEEDS_REBUILD, Control
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.notes import Notes
+from hierarq.learners.core.step import Step
 
 SEEN = record(row="u4", is_start="?", sources="u4")  # `sources`: the list of outcomes that lead here
 PAIR = record(tries="i8", outcomes="u4")
@@ -17,7 +19,9 @@ COUNTED = record(
     count="i8",
     reward="f8",  # the mean
     squared_errors="f8",  # of the rewards from that, summed
-    discount="f8",  # the latest
+    discount="f8",  # the mean. Where the problem has none, the latest
+    duration="f8",  # the fixed one that would give that discount. Where there is none, the mean
+    duration_errors="f8",  # squared and summed, as for the rewards
     pair="u4",
     next="i4",
     sibling="u4",
@@ -54,9 +58,11 @@ def count_notes(history: Counts) -> Notes:
     rows = np.append(seen["row"].astype(int), NONE)
     sources, actions = np.divmod(outcomes["pair"], history.actions)
     counts = {"state": rows[sources], "action": actions, "next_state": rows[outcomes["next"]]}
+    names = ["count", "reward", "squared_errors"]
+    names += ["duration", "duration_errors"] if (outcomes["duration"] != 1).any() else []
     return {
         "seen": {"state": seen["row"], "is_start": seen["is_start"]},
-        "counts": {**counts, **{name: outcomes[name] for name in ("count", "reward", "squared_errors")}},
+        "counts": {**counts, **{name: outcomes[name] for name in names}},
         "discount": {"gamma": np.array([totals["gamma"]])},
     }
 
@@ -71,8 +77,9 @@ def restore_counts(memory: Memory, notes: Notes) -> Counts:
     outcomes = history.outcomes[1 : len(counts["count"]) + 1]
     outcomes["pair"] = numbers[counts["state"]] * history.actions + counts["action"]
     outcomes["next"], outcomes["count"] = numbers[counts["next_state"]], counts["count"]
-    outcomes["reward"], outcomes["discount"] = counts["reward"], history.totals["gamma"]
-    outcomes["squared_errors"] = counts["squared_errors"]
+    outcomes["reward"], outcomes["squared_errors"] = counts["reward"], counts["squared_errors"]
+    outcomes["duration"], outcomes["duration_errors"] = counts.get("duration", 1.0), counts.get("duration_errors", 0.0)
+    outcomes["discount"] = history.totals["gamma"] ** outcomes["duration"]
     np.add.at(history.pairs["tries"], outcomes["pair"], outcomes["count"])
     _link_outcomes(history)
     return history
@@ -119,11 +126,36 @@ def outcome_of(history: Counts, pair: int, target: int, control: Control) -> Rec
 
 
 @inline
-def count(history: Counts, outcome: Record, reward: float, discount: float) -> None:
-    outcome.discount, history.totals.gamma = discount, max(discount, history.totals.gamma)
+def duration_that_counts(step: Step, control: Control) -> float:
+    return 1.0 if control.timing.is_plain_sum else step.duration
+
+
+@inline
+def differs(outcome: Record, step: Step, control: Control) -> bool:
+    """Whether this step, which has this outcome, paid another reward or took another time."""
+    return step.reward != outcome.reward or duration_that_counts(step, control) != outcome.duration
+
+
+@inline
+def count(history: Counts, outcome: Record, step: Step, control: Control) -> None:
+    reward, duration = step.reward, duration_that_counts(step, control)
     history.pairs[outcome.pair].tries += 1
     outcome.count += 1
     if rarely(reward != outcome.reward):
         error = reward - outcome.reward
         outcome.reward += error / outcome.count
         outcome.squared_errors += error * (reward - outcome.reward)
+    if rarely(duration != outcome.duration or step.exit_discount != outcome.discount):
+        history.totals.gamma = control.timing.gamma
+        _count_time(outcome, duration, step.exit_discount, control.timing.gamma)
+
+
+@inline
+def _count_time(outcome: Record, duration: float, discount: float, gamma: float) -> None:
+    error = duration - outcome.duration
+    outcome.discount = discount if gamma == 1 else outcome.discount + (discount - outcome.discount) / outcome.count
+    if outcome.count > 1 and error != 0 and 0 < gamma < 1 and outcome.discount > 0:
+        outcome.duration = math.log(outcome.discount) / math.log(gamma)
+    else:
+        outcome.duration += error / outcome.count
+    outcome.duration_errors += abs(error * (duration - outcome.duration))

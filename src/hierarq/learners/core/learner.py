@@ -7,6 +7,7 @@ from typing import Any, ClassVar, dataclass_transform
 import numpy as np
 
 from hierarq.describe.call_tree import CallTree
+from hierarq.describe.objective import Objective
 from hierarq.describe.reading import View
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, is_number, whole_number
@@ -69,6 +70,17 @@ class Learner(Rule):
                 raise SettingError(f"{field.name} must be a finite number, not {value!r}.")
             if _NUMBERS.get(field.type) is int and not (is_number(value) and value == int(value)):
                 whole_number(field.name, value)
+
+    def check_objective(self, goal: Objective) -> None:
+        if goal.is_average and (reason := self.why_no_average):
+            raise SettingError(
+                f"this learner cannot learn objective='average': {reason}. Use scout, q, hamq, maxq or ehq."
+            )
+
+    @property
+    def why_no_average(self) -> str | None:
+        """None if it has a differential form, as any rule has that learns only by `Table.learn`."""
+        return None
 
     def arrange(self, call_tree: CallTree) -> Task:
         """The root that the learner runs on, given the user's."""

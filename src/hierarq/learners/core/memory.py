@@ -4,18 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from hierarq.describe.objective import Objective
 from hierarq.jit import Array, Record
 from hierarq.tables.cells import grown
 from hierarq.tables.layout import Layout
 
 
 class Memory:
-    def __init__(self, layout: Layout, seed: int) -> None:
-        self.layout, self.seed = layout, seed
+    def __init__(self, layout: Layout, seed: int, goal: Objective) -> None:
+        self.layout, self.seed, self.goal = layout, seed, goal
         self.arrays: dict[str, Array] = {}
 
     def copy(self) -> "Memory":
-        twin = Memory(self.layout.copy(), self.seed)
+        twin = Memory(self.layout.copy(), self.seed, self.goal)
         twin.arrays = {name: array.copy() for name, array in self.arrays.items()}
         return twin
 

@@ -7,9 +7,10 @@ from hierarq.learners.core.choice import ENDING_TOSS, toss
 from hierarq.learners.core.control import EXPLORING, NO_EXPLORATION, SEARCHING
 from hierarq.learners.core.fair_samples import count_call, is_fair_from, is_fair_though_cut, mode_of_call
 from hierarq.learners.core.free_loops import discount_of, revise_discount
+from hierarq.learners.core.gain import less_price_of_time
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.search import is_time_to_search, least_tried
-from hierarq.learners.core.step import NewCall, Step
+from hierarq.learners.core.step import NewCall, Result, Step
 from hierarq.tables.tree import ROOT
 
 
@@ -53,14 +54,19 @@ def _enter(learner: Learner, node: int, mode: int) -> None:
 
 
 @inline
-def observe(learner: Learner, reward: float, discount: float, state: int, terminated: bool, truncated: bool) -> None:
+def observe(learner: Learner, result: Result) -> None:
     """Give the learner the result of its last action."""
-    clock = learner.control.clock
+    reward, duration, discount, state, terminated, truncated = result
+    control, clock = learner.control, learner.control.clock
     clock.step += 1
-    may_be_free = reward >= 0 or learner.control.free_loops.has_looped
-    if rarely(may_be_free) and discount == 1 and learner.searches:
+    if rarely(duration != 1):
+        control.timing.extra_time += duration - 1
+    if rarely(control.is_average):
+        reward = less_price_of_time(control.gain, reward, duration)
+    may_be_free = reward >= 0 or control.free_loops.has_looped
+    if rarely(may_be_free) and control.timing.is_plain_sum and learner.searches:
         discount = _discount_for_free_loops(learner, reward, NONE if terminated else state)
-    _unwind(learner, reward, discount, state, terminated, truncated)
+    _unwind(learner, Result(reward, duration, discount, state, terminated, truncated))
     if rarely(terminated | truncated):
         clock.episode += 1
         if not terminated:
@@ -76,8 +82,9 @@ def _discount_for_free_loops(learner: Learner, reward: float, state: int) -> flo
 
 
 @inline
-def _unwind(learner: Learner, reward: float, discount: float, state: int, terminated: bool, truncated: bool) -> None:
+def _unwind(learner: Learner, result: Result) -> None:
     """Update the action, then each call that it brings to an end, then any that a time limit leaves open."""
+    reward, duration, discount, state, terminated, truncated = result
     clock, frames = learner.control.clock, learner.control.frames
     node = int64(ROOT if learner.flat else clock.node)
     next_node = NONE if terminated else next_chooser(learner, node, state)
@@ -96,6 +103,7 @@ def _unwind(learner: Learner, reward: float, discount: float, state: int, termin
             ended=is_complete and node != next_node,
             exit_state=state,
             exit_discount=discount,
+            duration=duration,
             is_fair=is_fair,
         )
         if is_complete:

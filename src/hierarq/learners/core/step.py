@@ -3,6 +3,17 @@
 from typing import NamedTuple
 
 
+class Result(NamedTuple):
+    """Of an action, as the world gives it."""
+
+    reward: float
+    duration: float
+    discount: float  # γ to the power of that
+    state: int
+    terminated: bool
+    truncated: bool
+
+
 class Step(NamedTuple):
     """A choice that has run its course: one action, or a call of N actions."""
 
@@ -10,13 +21,14 @@ class Step(NamedTuple):
     state: int  # s
     edge: int  # a
     child: int  # the node that was called, or NONE for an action
-    reward: float  # r, or for a call r₁ + γ r₂ + ...
-    discount: float  # γᴺ, or 0 if the episode has ended
+    reward: float  # r, or for a call r₁ + γ r₂ + ... Under average reward each r is less the price of its time
+    discount: float  # γᴺ, where N is the time taken, or 0 if the episode has ended
     next_state: int  # s′. If the episode has ended, s again: it is safe to read, and the discount cancels it
     next_node: int  # the task that chooses next, or NONE if the episode has ended
     ended: bool  # whether the task has ended
     exit_state: int  # s′ even if the episode has ended, when only a pseudo-reward can be read there
     exit_discount: float  # γᴺ even if the episode has ended, for what is paid on leaving
+    duration: float  # of the last action
     is_fair: bool  # False for a call that does not show the child's greedy policy
 
 

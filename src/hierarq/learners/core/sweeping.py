@@ -5,7 +5,16 @@ import numpy as np
 from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.errors import SettingError, is_number
 from hierarq.jit import Array, Record, int64, record
-from hierarq.learners.core.counts import Counts, count, count_notes, counts_of, meet, outcome_of, restore_counts
+from hierarq.learners.core.counts import (
+    Counts,
+    count,
+    count_notes,
+    counts_of,
+    differs,
+    meet,
+    outcome_of,
+    restore_counts,
+)
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.notes import Notes
@@ -25,6 +34,7 @@ class SweepingLearner(Learner):
 
     flat = True
     reuses = None
+    why_no_average = "it needs a highest value, Vmax, and with no end and no discount there is none"
 
     def back_up(self, seen: int) -> None:
         """Work out the values in a state again."""
@@ -36,8 +46,8 @@ class SweepingLearner(Learner):
         pair = source * self.counts.actions + self.tree.edges[step.edge].action
         outcome = outcome_of(self.counts, pair, target, self.control)
         is_first_try = self.counts.pairs[pair].tries == 0
-        self.sweep.has_met_chance |= not is_first_try and (outcome.count == 0 or outcome.reward != step.reward)
-        count(self.counts, outcome, step.reward, step.discount)
+        self.sweep.has_met_chance |= not is_first_try and (outcome.count == 0 or differs(outcome, step, self.control))
+        count(self.counts, outcome, step, self.control)
         self.tally(step.state, step.edge).visits += 1
         if self.searches:
             self.raise_vmax(step.reward / (1 - step.discount) if step.discount < 1 else step.reward)

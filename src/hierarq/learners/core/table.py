@@ -9,6 +9,7 @@ from hierarq.jit import Array, Record, inline, rarely, record, uint64
 from hierarq.learners.core.cache import forget
 from hierarq.learners.core.choice import Greedy, argmax, cached_greedy
 from hierarq.learners.core.control import AUTOMATIC_BOLTZMANN, Control
+from hierarq.learners.core.gain import follow_change
 from hierarq.learners.core.schedules import rate
 from hierarq.learners.core.step import Chosen, Step
 from hierarq.tables.tree import ROOT, Tree, edges_of
@@ -99,6 +100,9 @@ class Table:
         alpha = step_size(self.control, step, self.tallies[cell], error)
         if alpha > 0 and abs(change) < np.inf:
             self.values[cell] += alpha * change
+            if rarely(self.control.is_average):
+                self.control.gain.values_learned += step.is_fair and self.tallies[cell].visits == 1
+                follow_change(self.control.gain, alpha * change)
             forget(self.control.cache, self.cells, step.state, step.edge)
 
 

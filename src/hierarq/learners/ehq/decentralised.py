@@ -41,6 +41,7 @@ def _send_step(learner: Any, request: int, step: Step) -> None:
     mail.edge, mail.child, mail.reward, mail.discount = step.edge, step.child, step.reward, step.discount
     mail.next_state, mail.next_node, mail.ended = step.next_state, step.next_node, step.ended
     mail.exit_state, mail.exit_discount, mail.is_fair = step.exit_state, step.exit_discount, step.is_fair
+    mail.duration = step.duration
     _send(learner, step.node, request, step.node, step.state)
 
 
@@ -58,6 +59,7 @@ def _step_in(mail: Record, node: int, state: int) -> Step:
         mail.ended,
         mail.exit_state,
         mail.exit_discount,
+        mail.duration,
         mail.is_fair,
     )
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Record, int64, rarely
-from hierarq.learners.core.counts import count, outcome_of
+from hierarq.learners.core.control import mean_duration
+from hierarq.learners.core.counts import count, differs, duration_that_counts, outcome_of
 from hierarq.learners.core.step import Step
 from hierarq.learners.scout.doubt import Untried, doubt_of, doubt_of_retry, is_crowded, note_first_try, note_retry
 from hierarq.learners.scout.optimism import optimistic_edge, point_at
@@ -91,7 +92,8 @@ class ScoutRule(ScoutPlaces):
 
     def allow_time_for_route(self) -> None:
         """The default time limit leaves room for it, as far as the discount lets anything matter."""
-        clock, gamma, steps = self.control.clock, self.history.totals.gamma, self.graph.state.distance
+        clock, steps = self.control.clock, self.graph.state.distance
+        gamma = self.history.totals.gamma ** mean_duration(self.control)
         clock.longest_call = max(clock.longest_call, int64(steps if gamma == 1 else min(steps, 1 / (1 - gamma))))
 
     def any_edge(self, state: int, node: int) -> int:
@@ -122,8 +124,8 @@ class ScoutRule(ScoutPlaces):
         if rarely(outcome.count == 0) and tries > 0:
             status.has_met_chance = True
             self.note_new_link()
-        status.has_met_chance |= outcome.count > 0 and step.reward != outcome.reward
-        count(history, outcome, step.reward, step.exit_discount)
+        status.has_met_chance |= outcome.count > 0 and differs(outcome, step, self.control)
+        count(history, outcome, step, self.control)
         if pair < len(self.surplus.tries):
             self.surplus.tries[pair] += 1
         if rarely(self.control.clock.step >= status.round_ends) and self.is_plan_old():
@@ -137,9 +139,10 @@ class ScoutRule(ScoutPlaces):
     def is_foreseen(self, pair: int, step: Step) -> bool:
         predicted, is_found = self.graph.predicted, False
         there = int64(NONE) if step.next_node == NONE else self.locate(step.next_state)
-        has_forecast = predicted.knowledge[pair] >= GUESSED
+        has_forecast, duration = predicted.knowledge[pair] >= GUESSED, duration_that_counts(step, self.control)
         for index in range(predicted.first[pair], predicted.first[pair + has_forecast]):
-            is_found |= target_of(predicted, index) == there and predicted.outcomes[index].reward == step.reward
+            is_alike = predicted.outcomes[index].reward == step.reward and predicted.duration[index] == duration
+            is_found |= is_alike and target_of(predicted, index) == there
         return is_found
 
     def judge_forecast(self, untried: Untried, step: Step) -> None:

@@ -2,7 +2,8 @@
 
 The links say whether it is available, whether the episode ends, how each variable changes, and the reward. Each tests
 only those features, and earlier links, that experience shows to matter. So what an action did in one state carries
-over to all that agree on them. The tree for the reward is shared by all actions, and can test the next state.
+over to all that agree on them. The tree for the reward is shared by all actions, and can test the next state. So is
+the tree for the duration, where there are durations.
 """
 
 from typing import NamedTuple
@@ -34,6 +35,7 @@ class Effects(NamedTuple):
     forest: Forest
     columns: Columns
     roots: Array  # [action, link]
+    duration_root: int  # NONE if each step takes 1
     tested: Array  # [action, link, column]: whether it matters to that action
     most_outcomes: Array  # by action: of any one pair
     values: Array  # keys of each (feature, value) seen
@@ -83,10 +85,12 @@ def learn_effects(samples: Samples, variables: int, prior: float) -> Effects:
                 _collect(paths, rows, tested[action, link])
 
     root = grow(forest, table, order, columns.reward, counts, prior, paths)
+    is_timed = _write_durations(table, outcomes, columns)
+    duration_root = grow(forest, table, order, columns.reward, counts, prior, paths) if is_timed else int64(NONE)
     for action in range(actions):
         roots[action, -1] = root
         _collect(paths, order[first[action] : first[action + 1]], tested[action, -1])
-    return Effects(finished(forest), columns, roots, tested, most_outcomes, _values(samples.codes))
+    return Effects(finished(forest), columns, roots, duration_root, tested, most_outcomes, _values(samples.codes))
 
 
 @routine
@@ -102,6 +106,16 @@ def _table_of(samples: Samples, columns: Columns) -> tuple[Array, Array]:
         table[columns.action, row], table[columns.ended, row] = sample.action, sample.next == NONE
         table[columns.reward, row], counts[row] = np.float64(sample.reward + 0.0).view(np.int64), sample.count
     return table, counts
+
+
+@routine
+def _write_durations(table: Array, outcomes: Array, columns: Columns) -> bool:
+    """In place of the rewards. False if all are 1."""
+    is_timed = False
+    for row in range(len(outcomes)):
+        table[columns.reward, row] = np.float64(outcomes[row].duration).view(np.int64)
+        is_timed |= outcomes[row].duration != 1
+    return is_timed
 
 
 @routine

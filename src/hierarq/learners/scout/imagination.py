@@ -29,7 +29,7 @@ class Imagination:
     """It depends on experience alone: of the layout it reads only the rows that have been seen."""
 
     def __init__(self, memory: Memory, history: Counts, constants: Constants) -> None:
-        self.layout, self.history = memory.layout, history
+        self.layout, self.history, self.goal = memory.layout, history, memory.goal
         self.variables = len(self.layout.call_tree.readers.variables)
         self.samples = samples_of(memory, history)
         self.effects = learn_effects(self.samples, self.variables, constants.prior)
@@ -85,6 +85,7 @@ class Imagination:
             first=np.zeros(1, np.uint32),
             outcomes=np.zeros(0, OUTCOME),
             probability=np.zeros(0),
+            duration=np.zeros(0),
             knowledge=np.zeros(0, np.uint8),
         )
 
@@ -112,7 +113,9 @@ class Imagination:
             register(self.predicted, self.variables)
         room = max(int(old.sizes["outcomes"][0]) + spare, len(self.predicted.codes) * actions)
         self.predicted = self.predicted._replace(
-            outcomes=grown(old.outcomes, room), probability=grown(old.probability, room)
+            outcomes=grown(old.outcomes, room),
+            probability=grown(old.probability, room),
+            duration=grown(old.duration, room),
         )
 
     def _expand(self) -> None:

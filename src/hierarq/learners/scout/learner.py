@@ -18,16 +18,15 @@ from hierarq.learners.core.settling import MOST_LOSS, MOST_NEW
 from hierarq.learners.scout.acting import ScoutRule
 from hierarq.learners.scout.doubt import new_novelty
 from hierarq.learners.scout.imagination import Imagination, places_of
-from hierarq.learners.scout.losses import chosen_edges, loss_of_older, may_lose
+from hierarq.learners.scout.losses import chosen_edges, loss_of_older, may_lose, return_within
 from hierarq.learners.scout.optimism import new_surplus, quota_of
 from hierarq.learners.scout.planning import LOWEST, ModelPlan, Reach, plan_in_model
 from hierarq.learners.scout.samples import SAMPLE
 from hierarq.learners.scout.search import VISIT, new_search_state
-from hierarq.learners.scout.time_limit import return_within
 from hierarq.tables.cells import grown
 from hierarq.tables.tree import ROOT
 
-CONCLUSION = record(step="i8", rows="i8", is_final="?", is_closed="?")
+CONCLUSION = record(step="i8", rows="i8", is_final="?", is_closed="?", gain="f8")
 REVIEW = record(step="i8", tried="i8", loss="f8", is_uncertain="?")
 
 
@@ -74,7 +73,7 @@ class Scout(ScoutRule):
     def _plan(self, imagination: Imagination, reach: Reach, caution: float, haste: float = 1.0) -> ModelPlan:
         tree = imagination.tree()
         tree.allowed[:, self.is_escape] &= self.status["may_leave"]
-        return plan_in_model(imagination, tree, caution, 1 - haste * self._step_share, reach)
+        return plan_in_model(imagination, tree, caution, 1 - haste * self._step_share, reach, self.control)
 
     @property
     def _step_share(self) -> float:
@@ -119,7 +118,7 @@ class Scout(ScoutRule):
     def _plan_within_limit(self, imagination: Imagination, reach: Reach) -> ModelPlan:
         """A discount that stands for a time limit may undervalue a long way that fits, so try with hardly any too."""
         hasty = self._greedy_plan(imagination, reach)
-        if hasty.gamma == self.history.totals["gamma"] or not self._step_share:
+        if hasty.long_run or hasty.gamma == self.history.totals["gamma"] or not self._step_share:
             return hasty
         patient, limit = self._greedy_plan(imagination, reach, self.constants.caution), round(1 / self._step_share)
         return max(hasty, patient, key=lambda plan: return_within(patient, plan.policy, limit))
@@ -145,7 +144,9 @@ class Scout(ScoutRule):
         imagination.consider(layout.codes[rows])
         arrays["conclusion"]["is_closed"] = imagination.is_closed
         reach = Reach.EVERYWHERE if final else Reach.FROM_ANY_STATE
-        arrays["greedy_values"] = self._plan_within_limit(imagination, reach).by_edge()
+        plan = self._plan_within_limit(imagination, reach)
+        arrays["greedy_values"] = plan.by_edge()
+        arrays["conclusion"]["gain"] = plan.long_run.gain_from(plan.starts) if plan.long_run else 0.0
         arrays["greedy_keys"], arrays["greedy_places"] = imagination.predicted.keys, imagination.predicted.places
         self._read_values(rows)
         if not layout.is_live:  # no more rows can come
@@ -198,19 +199,23 @@ class Scout(ScoutRule):
         return True
 
     def notes(self) -> Notes:
-        return {**count_notes(self.history), "hierarchy": {"may_leave": np.array([self.status["may_leave"]])}}
+        notes = {**count_notes(self.history), "hierarchy": {"may_leave": np.array([self.status["may_leave"]])}}
+        if self.control.is_average:
+            notes["planned"] = {"gain": np.array([self.memory.record("conclusion", CONCLUSION, step=NONE)["gain"]])}
+        return notes
 
     def take_up(self, notes: Notes) -> None:
         history, status = restore_counts(self.memory, notes), self.status
         pairs = history.outcomes["pair"][1 : history.totals["outcomes"] + 1]
-        status["has_met_chance"] = len(np.unique(pairs)) < len(pairs) or history.outcomes["squared_errors"].any()
+        is_noisy = history.outcomes["squared_errors"].any() or history.outcomes["duration_errors"].any()
+        status["has_met_chance"] = len(np.unique(pairs)) < len(pairs) or is_noisy
         status["may_leave"], status["is_due"] = notes["hierarchy"]["may_leave"][0], True
         status["surprised_at"] = self.control.clock["step"]
         self.memory.arrays.pop("conclusion", None)
 
     def take_samples(self, samples: Columns, states: list[Any]) -> None:
         inherited = np.zeros(len(samples["count"]), SAMPLE)
-        inherited["next"] = samples["next_state"]
+        inherited["next"], inherited["duration"] = samples["next_state"], samples.get("duration", 1.0)
         for name in ("state", "action", "count", "reward"):
             inherited[name] = samples[name]
         self.memory.arrays["inherited"] = inherited

@@ -13,13 +13,15 @@ from hierarq.exact.chain import Values
 from hierarq.exact.optimise import choice_values, optimise
 from hierarq.exact.process import Process, owners, process_of
 from hierarq.jit import Array
+from hierarq.learners.core.control import Control
 from hierarq.learners.core.counts import Counts
 from hierarq.learners.scout.imagination import Imagination
-from hierarq.learners.scout.predictions import GUESSED, PredictedModel
+from hierarq.learners.scout.long_run import GainPlan, plan_for_gain
+from hierarq.learners.scout.predictions import GUESSED
 from hierarq.learners.scout.variances import add_return_variances, pair_summaries
 from hierarq.tables.model import Transitions
 from hierarq.tables.tree import ROOT, Tree
-from hierarq.tables.walk import ANY, Walk, new_walk, walk_from
+from hierarq.tables.walk import Walk, walk_from, walk_over
 
 LOWEST = -sys.float_info.max
 
@@ -47,6 +49,7 @@ class ModelPlan(NamedTuple):
     starts: Array  # points
     gamma: float
     worst: float  # what it takes the unknown to be worth
+    long_run: GainPlan | None  # under average reward
 
     def by_edge(self) -> Array:
         """[state, edge]: the values, with the policy's own choice strictly first. LOWEST where there is none."""
@@ -62,15 +65,17 @@ class ModelPlan(NamedTuple):
         return found
 
 
-def plan_in_model(imagination: Imagination, tree: Tree, caution: float, within_limit: float, reach: Reach) -> ModelPlan:
+def plan_in_model(
+    imagination: Imagination, tree: Tree, caution: float, within_limit: float, reach: Reach, control: Control
+) -> ModelPlan:
     """For the points within reach.
 
     within_limit: the discount that stands for a time limit, where some steps cost nothing.
     """
     predicted, history, size = imagination.predicted, imagination.history, imagination.size
-    gamma, worst = _discount(history, within_limit), _worst_value(history)
+    gamma, worst = (1.0, 0.0) if control.is_average else (_discount(history, within_limit), _worst_value(history))
     summaries = pair_summaries(predicted, history)
-    transitions = _transitions(predicted, history.actions, gamma)
+    transitions = _transitions(imagination, gamma)
     starts = np.flatnonzero(history.seen["is_start"])
     origins = starts if reach is Reach.FROM_STARTS else np.arange(size)
     walk = _every_point(tree) if reach is Reach.EVERYWHERE else walk_from(origins, transitions, tree)
@@ -80,19 +85,33 @@ def plan_in_model(imagination: Imagination, tree: Tree, caution: float, within_l
     pairs = _pairs(tree, states, process.edge, summaries["tries"].reshape(size, history.actions))
     knowledge = np.where(pairs == NONE, NONE, predicted.knowledge[pairs].astype(int))
     process.reward[(knowledge != NONE) & (knowledge < GUESSED)] = worst
-    process = _with_caution(process, knowledge == GUESSED, caution, history)
-    if gamma == 1:  # so that no loop among states that it was only asked about can change the plan elsewhere
-        process.reward[(states >= imagination.foreseen) & (process.ending == 0) & (process.reward > 0)] = 0.0
-    for version in _versions(process, summaries, pairs, history):
-        values, policy = optimise(version)
+    has_prize = history.outcomes["reward"].max() > 0 and not control.is_average
+    process = _with_caution(process, knowledge == GUESSED, caution, has_prize)
+    start_points, long_run, price = walk.number[starts, ROOT] - 1, None, 0.0
+    if control.is_average:
+        long_run = plan_for_gain(process, pairs != NONE, control)
+        policy, price = long_run.policy, long_run.gain_from(start_points)
+        process, values, worst = long_run.as_total(start_points, float(control.gain["time"]))
+    else:
+        if gamma == 1:  # so that no loop among states that it was only asked about can change the plan elsewhere
+            process.reward[(states >= imagination.foreseen) & (process.ending == 0) & (process.reward > 0)] = 0.0
+        process, values, policy = _first_bounded(_versions(process, summaries, pairs, history))
+
+    q, floored = choice_values(process, values.value), np.maximum(values.value, worst)
+    worth_of_time = price - math.log(gamma or 1.0) * floored[owners(process)]
+    variances = (summaries["noise"][pairs] + summaries["duration_noise"][pairs] * worth_of_time**2) * (pairs != NONE)
+    onward = floored[np.maximum(walk.number, 1) - 1]
+    add_return_variances(transitions, tree, onward, price, process.edge, pairs, variances)
+    by_choice = q, pairs, variances
+    return ModelPlan(tree, walk, process, values, policy, *by_choice, summaries, start_points, gamma, worst, long_run)
+
+
+def _first_bounded(versions: Iterator[Process]) -> tuple[Process, Values, Array]:
+    for process in versions:
+        values, policy = optimise(process)
         if values.paying < 0:
             break
-    q = choice_values(version, values.value)
-    variances = summaries["noise"][pairs] * (pairs != NONE)
-    onward = gamma * np.maximum(values.value, worst)[np.maximum(walk.number, 1) - 1]
-    add_return_variances(predicted, tree, onward, process.edge, pairs, variances)
-    start_points = walk.number[starts, ROOT] - 1
-    return ModelPlan(tree, walk, version, values, policy, q, pairs, variances, summaries, start_points, gamma, worst)
+    return process, values, policy
 
 
 def _pairs(tree: Tree, states: Array, edges: Array, tries: Array) -> Array:
@@ -116,21 +135,21 @@ def _discount(history: Counts, within_limit: float) -> float:
 
 def _worst_value(history: Counts) -> float:
     """The worst reward, for as long as the run has lasted: below that of any way that it knows."""
-    gamma, steps = float(history.totals["gamma"]), 1 + int(history.pairs["tries"].sum())
+    durations, steps = history.outcomes["duration"], 1 + int(history.pairs["tries"].sum())
+    gamma = float(history.totals["gamma"] ** durations[durations > 0].min(initial=1))  # of its quickest step
     return float(history.outcomes["reward"].min()) * (steps if gamma == 1 else 1 / (1 - gamma))
 
 
-def _transitions(predicted: PredictedModel, actions: int, gamma: float) -> Transitions:
-    first, outcomes, unused = predicted.first, predicted.outcomes, np.zeros(0)
-    return Transitions(first, outcomes, outcomes, predicted.probability, unused, first, actions, gamma)
+def _transitions(imagination: Imagination, gamma: float) -> Transitions:
+    predicted, unused = imagination.predicted, np.zeros(0)
+    draws = predicted.first, predicted.outcomes, predicted.outcomes, predicted.probability, unused, predicted.first
+    durations = unused if imagination.effects.duration_root == NONE else predicted.duration
+    timing = gamma, imagination.goal.is_average, durations, gamma**durations
+    return Transitions(*draws, imagination.history.actions, *timing)
 
 
 def _every_point(tree: Tree) -> Walk:
-    walk = new_walk(tree)
-    states, nodes = np.nonzero(~tree.ends | (tree.stays > 0) | tree.allowed[:, tree.nodes["via"]])
-    walk.number[states, nodes], walk.size[0] = np.arange(1, len(states) + 1), len(states)
-    walk.states[: len(states)], walk.nodes[: len(states)], walk.edges[:] = states, nodes, ANY
-    return walk
+    return walk_over(tree, ~tree.ends | (tree.stays > 0) | tree.allowed[:, tree.nodes["via"]])
 
 
 def _without_stuck_points(process: Process, reward: float) -> Process:
@@ -141,12 +160,14 @@ def _without_stuck_points(process: Process, reward: float) -> Process:
     at = process.first_choice[:-1][counts == 0]
     first_choice = np.append(0, np.cumsum(np.maximum(counts, 1))).astype(np.int32)
     fills = zip(process[1:6], (NONE, reward, 1.0, 1.0, process.first_link[at]), strict=True)
-    return Process._make([first_choice, *(np.insert(array, at, fill) for array, fill in fills), *process[6:]])
+    by_choice = [np.insert(array, at, fill) for array, fill in fills]
+    durations = np.insert(process.duration, at, 0.0) if len(process.duration) else process.duration
+    return Process._make([first_choice, *by_choice, process.target, process.weight, durations])
 
 
-def _with_caution(process: Process, is_guess: Array, caution: float, history: Counts) -> Process:
+def _with_caution(process: Process, is_guess: Array, caution: float, has_prize: bool) -> Process:
     """A guess loses a little of its reward or, if it has none and there is something to win, of what follows."""
-    is_free = is_guess & (process.reward == 0) & (history.outcomes["reward"].max() > 0)
+    is_free = is_guess & (process.reward == 0) & has_prize
     process = process._replace(reward=process.reward - caution * is_guess * np.abs(process.reward))
     return _discounted(process, min(caution, 1.0) * is_free) if is_free.any() else process
 

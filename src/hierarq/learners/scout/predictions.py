@@ -9,7 +9,7 @@ from hierarq.jit import Array, hot_kernel, inline, int64, record
 from hierarq.learners.core.counts import Counts
 from hierarq.learners.scout.effects import AVAILABLE, ENDED, FIRST_CHANGE, Effects, changed, has_value
 from hierarq.learners.scout.hashing import mark, slot
-from hierarq.learners.scout.trees import labels_for
+from hierarq.learners.scout.trees import Forest, labels_for
 
 # What is known of a pair. It is BLIND if the model cannot say, and OUT_OF_REACH if there was no room for the answer.
 OUT_OF_REACH, BLIND, GUESSED, TRIED = range(4)
@@ -24,9 +24,10 @@ class PredictedModel(NamedTuple):
     available: Array  # [state, action]
     keys: Array
     places: Array  # by slot of `keys`: one more than the state
-    first: Array  # these three are as in `Transitions`
+    first: Array  # these four are as in `Transitions`
     outcomes: Array
     probability: Array
+    duration: Array
     knowledge: Array  # by pair, which is state * actions + action
 
 
@@ -113,12 +114,13 @@ def _forecast(
     while place:
         own = history.outcomes[place]
         if not is_pooled:
-            _add(predicted, branches, sizes.outcomes, own.next, own.reward, own.count / tries)
+            _add(predicted, branches, sizes.outcomes, own.next, own.reward, own.duration, own.count / tries)
         elif _has_outcome(predicted, branches, begin, own.next):
-            predicted.outcomes[branches.outcome_at[own.next + 1]].reward = own.reward
+            index = branches.outcome_at[own.next + 1]
+            predicted.outcomes[index].reward, predicted.duration[index] = own.reward, own.duration
         place = own.sibling
     if sizes.outcomes == begin:
-        _add(predicted, branches, begin, NONE, 0.0, 1.0)  # the planner says what it is worth
+        _add(predicted, branches, begin, NONE, 0.0, 1.0, 1.0)  # the planner says what it is worth
     predicted.knowledge[pair] = TRIED if tries else knowledge
 
 
@@ -132,8 +134,10 @@ def _carry_over(predicted: PredictedModel, effects: Effects, branches: Branches,
         if not _arrive(effects, row):
             lost += chance
             continue
-        rewards, is_guess = labels_for(forest, effects.roots[action, -1], row)
-        if is_guess:
+        reward, duration = _mean_label(forest, effects.roots[action, -1], row), 1.0
+        if effects.duration_root != NONE:
+            duration = _mean_label(forest, effects.duration_root, row)
+        if np.isnan(reward + duration):
             lost += chance
             continue
         if row[columns.ended] == 0:
@@ -141,16 +145,23 @@ def _carry_over(predicted: PredictedModel, effects: Effects, branches: Branches,
             if target == NONE:
                 lost_to_room += chance
                 continue
-        reward = 0.0
-        for entry in rewards:
-            reward += entry.chance * np.int64(entry.label).view(np.float64)
-        _add(predicted, branches, begin, target, reward, chance)
+        _add(predicted, branches, begin, target, reward, duration, chance)
         found += chance
     for index in range(begin, predicted.sizes[0].outcomes):
         predicted.probability[index] /= found
     if found > lost + lost_to_room:
         return GUESSED
     return OUT_OF_REACH if lost_to_room > lost else BLIND
+
+
+@inline
+def _mean_label(forest: Forest, root: int, row: Array) -> float:
+    """Of a tree whose labels are numbers. NaN if it can only guess."""
+    labels, is_guess = labels_for(forest, root, row)
+    mean = np.nan if is_guess else 0.0
+    for entry in labels:
+        mean += entry.chance * np.int64(entry.label).view(np.float64)
+    return mean
 
 
 @inline
@@ -217,7 +228,15 @@ def target_of(predicted: PredictedModel, index: int) -> int:
 
 
 @inline
-def _add(predicted: PredictedModel, branches: Branches, begin: int, target: int, reward: float, chance: float) -> None:
+def _add(
+    predicted: PredictedModel,
+    branches: Branches,
+    begin: int,
+    target: int,
+    reward: float,
+    duration: float,
+    chance: float,
+) -> None:
     """It joins any outcome with the same target that stands at `begin` or later."""
     if _has_outcome(predicted, branches, begin, target):
         predicted.probability[branches.outcome_at[target + 1]] += chance
@@ -225,4 +244,5 @@ def _add(predicted: PredictedModel, branches: Branches, begin: int, target: int,
     place = branches.outcome_at[target + 1] = predicted.sizes[0].outcomes
     outcome, predicted.probability[place] = predicted.outcomes[place], chance
     outcome.next, outcome.terminated, outcome.reward = max(target, 0), target == NONE, reward
+    predicted.duration[place] = duration
     predicted.sizes[0].outcomes += 1

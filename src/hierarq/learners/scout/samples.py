@@ -9,7 +9,8 @@ from hierarq.jit import Array, record
 from hierarq.learners.core.counts import Counts
 from hierarq.learners.core.memory import Memory
 
-SAMPLE = record(state="i8", action="i8", next="i8", count="i8", reward="f8")  # `next` is NONE at an episode's end
+# `next` is NONE at an episode's end.
+SAMPLE = record(state="i8", action="i8", next="i8", count="i8", reward="f8", duration="f8")
 
 
 class Samples(NamedTuple):
@@ -23,7 +24,7 @@ def samples_of(memory: Memory, history: Counts) -> Samples:
     counted = history.outcomes[1 : history.totals["outcomes"] + 1]
     outcomes = np.empty(len(counted), SAMPLE)
     outcomes["state"], outcomes["action"] = np.divmod(counted["pair"], history.actions)
-    for name in ("next", "count", "reward"):
+    for name in ("next", "count", "reward", "duration"):
         outcomes[name] = counted[name]
     own = Samples(outcomes, memory.layout.codes[rows], memory.layout.available[rows])
     if "inherited" not in memory.arrays:

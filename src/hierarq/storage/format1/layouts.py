@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarq.describe.call_tree import CallTree
-from hierarq.describe.domain import State
 from hierarq.describe.reading import View
+from hierarq.describe.variables import State
 from hierarq.jit import Array
 from hierarq.run.observations import listed
 from hierarq.run.subject import Subject

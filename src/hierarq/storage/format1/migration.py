@@ -55,6 +55,9 @@ class Migration:
 
     def difference(self, subject: Subject) -> str | None:
         """By the fingerprint of format 1. If there is none, seeds are read on this problem from here on."""
+        goal = subject.problem.goal
+        if goal.horizon or goal.is_average or (subject.exact and subject.model.extras):
+            return "it had no horizon, average reward or durations"
         recorded = self._recorded if self.learner not in KINDS else None
         layouts = Layouts(self.learner, self.settings, subject, recorded[0] if recorded else None)
         if layouts.fingerprint != self.manifest["problem"]:

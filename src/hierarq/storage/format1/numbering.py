@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, CallTree
-from hierarq.describe.domain import Domain, State
+from hierarq.describe.domain import Domain
 from hierarq.describe.reading import Reader, View
+from hierarq.describe.variables import State
 from hierarq.jit import Array
 from hierarq.storage.format1.learners import Key
 
