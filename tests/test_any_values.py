@@ -63,7 +63,7 @@ def test_the_whole_product_speaks_in_the_users_values(states, actions, tmp_path)
     assert {"x", "y", "fuel"} <= set(result.subsidies.columns)
     hq.draw_policy(domain, result.agent(0), start, "leave").savefig(tmp_path / "policy.png")
     hq.draw_hierarchy(root).savefig(tmp_path / "hierarchy.png")
-    assert hq.train(domain, root, "ehq", steps=100, seeds=1, reuse=result, freeze="finish").values == [3]
+    assert hq.train(domain, root, "ehq", steps=20_000, seeds=1, reuse=result, freeze="finish").values == [3]
     discovered = hq.discover(domain)
     assert discovered.subtasks and discovered.audit.cost == 0
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 import pytest
-
-import hierarq as hq
 import timed
 from problems import Spot, random_problem
+
+import hierarq as hq
 
 
 def average(rows, starts=None):

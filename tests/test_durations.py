@@ -1,11 +1,11 @@
 """Steps that take other times than 1."""
 
 import pytest
-
-import hierarq as hq
 import timed
 from oracle import Stacks
 from problems import random_problem
+
+import hierarq as hq
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -14,8 +14,7 @@ def test_a_discount_by_time_is_a_chance_of_ending(seed):
     domain = timed.retimed(plain, seed, (0.25, 1, 4))
     same, found = timed.with_discount_as_ending(domain), hq.solve(domain, root)
     assert found.values == pytest.approx(hq.solve(same, root).values)
-    listed = hq.Domain(same.starts, same.actions, lambda *pair: list(same.step(*pair)))
-    assert found.hierarchical.value == pytest.approx(Stacks(listed, root).start_value(root))
+    assert found.hierarchical.value == pytest.approx(Stacks(same, root).start_value(root))
     assert hq.evaluate(domain, found.recursive) == pytest.approx(found.recursive.value)
 
 

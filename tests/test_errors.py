@@ -46,7 +46,7 @@ MISTAKES = {
     "not a At": stepping(lambda s, a: [(1, 7, 0, False)]),
     "no action is available in At": stepping(lambda s, a: []),
     "starts: the probabilities sum to 0.5": lambda: hq.Domain({At(0): 0.5}, ["go"], LINE.step),
-    "not a NamedTuple": lambda: hq.Domain({(0, 1): 1}, ["go"], LINE.step),
+    "not a tuple of the 1": lambda: hq.Domain([(0,), (0, 1)], ["go"], LINE.step, variables=["x"]),
     "gamma": lambda: dataclasses.replace(LINE, gamma=1.5),
     "task 'root': unknown action 'goo'. Did you mean 'go'": under("goo"),
     "task 't': until: unknown variable 'att'. Did you mean 'at'": under(hq.Task("t", ["go"], until=lambda att: 1)),

@@ -6,10 +6,10 @@ import random
 
 import pandas as pd
 import pytest
+import timed
 from typer.testing import CliRunner
 
 import hierarq as hq
-import timed
 from hierarq.cli import app
 
 CLEAN = """\

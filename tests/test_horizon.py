@@ -5,11 +5,11 @@ import tracemalloc
 import gymnasium
 import numpy as np
 import pytest
-
-import hierarq as hq
 import timed
 from oracle import Stacks
 from problems import random_problem
+
+import hierarq as hq
 
 
 def limited(domain, horizon):

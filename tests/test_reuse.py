@@ -62,7 +62,7 @@ def test_an_ehq_child_unlearns_its_old_parents_subsidies():
 def test_rows_match_by_values_and_names_and_the_rest_is_reported():
     old = hq.train(*two_doors((50, 0)), "maxq", seeds=1)
     domain, root = two_doors((50, 0), first="right")
-    domain = hq.Domain({domain.state_type(5): 1}, domain.actions[::-1], domain.step)
+    domain = hq.Domain({type(*domain.starts)(5): 1}, domain.actions[::-1], domain.step)
     new = hq.train(domain, hq.Task("boss", root.children), reuse=old, steps=1, seeds=1, alpha=0)
     before, after = (
         run.agent().table("walk").query("visits > 0").set_index(["at", "choice"]).value for run in (old, new)

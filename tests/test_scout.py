@@ -205,7 +205,7 @@ def test_exact_subsidies_make_the_recursive_optimum_hierarchically_optimal(gamma
         def subsidised(number, optimum=optimum, states=states):
             """One agent for each call stack, paid each exit's exact worth. An episode's end is worth 0."""
             node = optimum.call_tree.nodes[number]
-            worth = {states[at]: each for at, each in zip(*exit_values(optimum, number), strict=True)}
+            worth = {states[at]: each for at, each in zip(*exit_values(optimum, number)[:2], strict=True)}
             below = [optimum.call_tree.edges[edge].child for edge in node.edges]
             calls = [
                 c if n < 0 else hq.Call(subsidised(n), c.when) for c, n in zip(node.task.calls, below, strict=True)

@@ -5,10 +5,10 @@ import random
 from collections import namedtuple
 
 import numpy as np
+from oracle import reachable
 from scipy.optimize import linprog
 
 import hierarq as hq
-from oracle import reachable
 
 
 def random_table(seed, states=6, actions=3, durations=(1,), outcomes=2, rewards=(-2, 0, 0, 1, 3)):
@@ -41,7 +41,7 @@ def with_discount_as_ending(domain):
             yield chance * goes_on, after, reward, False
             yield chance * (1 - goes_on), after, reward, True
 
-    return hq.Domain(domain.starts, domain.actions, step)
+    return hq.Domain(domain.starts, domain.actions, lambda *pair: list(step(*pair)))
 
 
 def unrolled(domain):
@@ -55,7 +55,7 @@ def unrolled(domain):
             yield chance, kind(*after, left), reward, over or left == 0, *duration
 
     starts = {kind(*state, domain.horizon): chance for state, chance in domain.starts.items()}
-    return hq.Domain(starts, domain.actions, step, domain.gamma)
+    return hq.Domain(starts, domain.actions, lambda *pair: list(step(*pair)), domain.gamma)
 
 
 def matrices(states, step, pairs):

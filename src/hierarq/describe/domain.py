@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from hierarq.describe.actions import Actions, checked_actions
-from hierarq.describe.objective import TOTAL, HasObjective, Objective
+from hierarq.describe.objective import TOTAL, Objective
 from hierarq.describe.text import text_of
 from hierarq.describe.variables import State, Variables, is_named_tuple, variables_of, with_steps_left
-from hierarq.errors import ProblemError, is_hashable, ordered, whole_number
+from hierarq.errors import ProblemError, is_hashable, whole_number
 
 Outcome = tuple[Any, ...]  # probability, next state, reward, terminated, and perhaps a duration
 Step = Callable[[State, Any], Iterable[Outcome]]
@@ -25,7 +25,7 @@ _TYPED_ERROR, _MOST_ERROR = 1e-6, 1e-4  # of one probability typed to six places
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Domain(HasObjective):
+class Domain:
     """A decision process over the states that can be reached from `starts`. States and actions are any hashable values.
 
     starts: a list of equally likely start states, or a dict from each to its probability.
@@ -44,9 +44,11 @@ class Domain(HasObjective):
     starts: Mapping[State, float]
     actions: Actions
     step: Step
+    gamma: float
     max_states: int
-    state_variables: Variables
-    goal: Objective
+    variables: Variables  # all that a predicate can read
+    horizon: int | None
+    objective: str
 
     def __init__(
         self,
@@ -63,7 +65,7 @@ class Domain(HasObjective):
         if not callable(step):
             raise ProblemError(f"step must be a function of a state and an action, not {step!r}.")
         chances = checked_starts(starts)
-        own = variables_of(next(iter(chances)), None if variables is None else ordered(variables, "variables"))
+        own = variables_of(next(iter(chances)), variables)
         for state in chances:
             if misfit := own.misfit(state):
                 raise ProblemError(f"starts: {state!r} {misfit}; all states must be of one kind.")
@@ -72,24 +74,25 @@ class Domain(HasObjective):
             actions=checked_actions(actions),
             step=step,
             max_states=whole_number("max_states", max_states),
-            state_variables=own,
-            goal=Objective(gamma, horizon, objective),
         )
+        self._aim_at(Objective(gamma, horizon, objective), own)
+
+    def _aim_at(self, goal: Objective, variables: Variables) -> None:
+        timed = with_steps_left(variables) if goal.horizon else variables
+        vars(self).update(gamma=goal.gamma, horizon=goal.horizon, objective=goal.name, variables=timed)
 
     @property
-    def variables(self) -> Variables:
-        """All that a predicate can read."""
-        return with_steps_left(self.state_variables) if self.horizon else self.state_variables
+    def goal(self) -> Objective:
+        return Objective(self.gamma, self.horizon, self.objective)
 
     @property
     def coverage(self) -> Any:
         """If it was counted from a log: how much of it rests on few samples. Otherwise None."""
         return getattr(self.step, "coverage", None)
 
-    def restated(self, **changes: Any) -> "Domain":
-        """A copy with other values for some of its fields."""
+    def with_goal(self, goal: Objective) -> "Domain":
         twin = copy.copy(self)
-        vars(twin).update(changes)
+        twin._aim_at(goal, self.variables.stationary)
         return twin
 
     def __repr__(self) -> str:
@@ -102,7 +105,7 @@ def with_objective(problem: Any, gamma: Any = None, horizon: Any = None, objecti
     if isinstance(horizon, str):
         horizon = _own_time_limit(problem, horizon)
     goal = problem.goal.changed(gamma, horizon, objective)
-    return problem if goal == problem.goal else problem.restated(goal=goal)
+    return problem if goal == problem.goal else problem.with_goal(goal)
 
 
 def _own_time_limit(problem: Any, word: str) -> int:

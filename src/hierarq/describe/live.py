@@ -12,7 +12,7 @@ from hierarq.describe.actions import checked_actions
 from hierarq.describe.counting import CountingSteps
 from hierarq.describe.domain import MAX_STATES, with_objective
 from hierarq.describe.environment import check_calls, check_spaces, checked_step, time_limit_of
-from hierarq.describe.objective import NEVER_ENDS, TOTAL, HasObjective, Objective, is_duration
+from hierarq.describe.objective import NEVER_ENDS, TOTAL, Objective, is_duration
 from hierarq.describe.spaces import all_actions, identifiers, joint_mask, observation_from, observation_reader
 from hierarq.describe.variables import STEPS_LEFT, State, Timed, Variables, with_steps_left
 from hierarq.errors import ProblemError, is_number, ordered, takes, whole_number
@@ -22,7 +22,7 @@ Mask = bytes | None  # one byte for each action; None if all are available
 _NUMBERS, _FLAGS = {int, float, np.int64, np.float64, np.float32}, {bool, np.bool}  # that need no closer look
 
 
-class Live(HasObjective):
+class Live:
     """A Gymnasium environment with discrete observations, or a function that makes one.
 
     It is reset and stepped once here, to check its API. One that a function makes is closed after use.
@@ -61,6 +61,14 @@ class Live(HasObjective):
         self.goal = with_objective(self, horizon=horizon).goal
 
     @property
+    def gamma(self) -> float:
+        return self.goal.gamma
+
+    @property
+    def horizon(self) -> int | None:
+        return self.goal.horizon
+
+    @property
     def variables(self) -> Variables:
         return with_steps_left(self._variables) if self.horizon else self._variables
 
@@ -69,7 +77,7 @@ class Live(HasObjective):
         """Names for the integers in a key."""
         return [*self._entries, STEPS_LEFT] if self.horizon else self._entries
 
-    def restated(self, goal: Objective) -> "Live":
+    def with_goal(self, goal: Objective) -> "Live":
         twin = copy.copy(self)
         twin.goal = goal
         return twin

@@ -58,23 +58,5 @@ class Objective:
         return f"gamma={self.gamma}" + (f", horizon={self.horizon}" if self.horizon else "")
 
 
-class HasObjective:
-    """A domain or a live environment."""
-
-    goal: Objective
-
-    @property
-    def gamma(self) -> float:
-        return self.goal.gamma
-
-    @property
-    def horizon(self) -> int | None:
-        return self.goal.horizon
-
-    @property
-    def objective(self) -> str:
-        return self.goal.name
-
-
 def is_duration(value: Any) -> bool:
     return is_number(value) and value >= 0

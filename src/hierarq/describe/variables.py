@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
-from hierarq.errors import ProblemError
+from hierarq.errors import ProblemError, ordered
 
 State = Any  # any hashable value
 Row = tuple[Any, ...]  # the values of a state's variables
@@ -29,6 +29,11 @@ class Variables(tuple[str, ...]):
         variables = super().__new__(cls, names)
         variables.kind = kind
         return variables
+
+    @property
+    def stationary(self) -> "Variables":
+        """Less any `steps_left` that a horizon added."""
+        return self
 
     def rows(self, states: Iterable[State]) -> Iterable[Row]:
         return states
@@ -66,6 +71,10 @@ class _Whole(Variables):
 class _WithStepsLeft(Variables):
     """Of `Timed` states. Its `kind` is the variables of the states within."""
 
+    @property
+    def stationary(self) -> Variables:
+        return self.kind
+
     def rows(self, states: Iterable[State]) -> Iterable[Row]:
         timed = list(states)
         rows = self.kind.rows([each.state for each in timed])
@@ -86,9 +95,11 @@ def is_named_tuple(state: State) -> bool:
     return isinstance(state, tuple) and hasattr(state, "_fields")
 
 
-def variables_of(state: State, names: tuple[str, ...] | None) -> Variables:
-    """Those of every state like this one. `names` are the user's, if any."""
-    kind = type(state)
+def variables_of(state: State, given: Iterable[str] | None) -> Variables:
+    """Those of every state like this one, given the user's names, or those of a domain that is being copied."""
+    kind, is_copied = type(state), isinstance(given, Variables)
+    given = given.stationary if isinstance(given, Variables) else given
+    names = None if given is None else ordered(given, "variables")
     if is_named_tuple(state):
         own = Variables(state._fields, kind)
     elif fields := _compared_fields(state):
@@ -99,7 +110,7 @@ def variables_of(state: State, names: tuple[str, ...] | None) -> Variables:
         _check_names(names)
         is_whole = len(names) == 1 and not (isinstance(state, tuple) and len(state) == 1)
         return _Whole(names) if is_whole else Variables(names)
-    if names not in (None, own):
+    if names not in (None, own) and not is_copied:
         raise ProblemError(f"variables is {list(names or ())}, but a {kind.__name__} has its own: {list(own)}.")
     return own
 

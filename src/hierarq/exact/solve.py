@@ -1,13 +1,13 @@
 """The three optima: flat, hierarchical and recursive."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from hierarq.describe.call_tree import checked_root
-from hierarq.describe.domain import Domain, checked_starts
+from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
 from hierarq.describe.variables import State
 from hierarq.exact.compiled import Compiled
@@ -98,5 +98,5 @@ def _within_hierarchy(domain: Domain, root: Task) -> list[Solved]:
 
 
 def _solved_from(domain: Domain, root: Task | None, place: int, starts: list[State]) -> Solved:
-    domain = domain.restated(starts=checked_starts(starts))
+    domain = replace(domain, starts=dict.fromkeys(starts, 1 / len(starts)))
     return _within_hierarchy(domain, root)[place - 1] if place and root else _flat_optimum(domain)

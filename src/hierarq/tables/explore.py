@@ -102,7 +102,7 @@ class _Search:
             states,
             [*last_met, *self.endings],
             self.numbers,
-            domain.state_variables,
+            domain.variables.stationary,
             domain.actions,
             pack(first, outcomes, chances, durations, len(domain.actions), domain.goal),
             domain.goal,
@@ -158,7 +158,7 @@ class _Search:
         return rest
 
     def _checked(self, state: State) -> State:
-        if misfit := self.domain.state_variables.misfit(state):
+        if misfit := self.domain.variables.stationary.misfit(state):
             raise TypeError(f"the next state {misfit}")
         return state
 
@@ -180,7 +180,7 @@ class _Search:
         check_repeats(self.domain.step, len(self.first) - 1, first_answer)
 
     def _check_size(self) -> None:
-        limit, found, variables = self.domain.max_states, len(self.states), self.domain.state_variables
+        limit, found, variables = self.domain.max_states, len(self.states), self.domain.variables.stationary
         sizes = [sys.getsizeof(value) for value in variables.row(self.states[-1])]
         entries = max(len(self.targets), len(self.first) // 10)
         if found > limit:

@@ -13,7 +13,7 @@ from hierarq.learners.ehq.learner import Ehq, MarketEhq, PaperEhq, PaperMarketEh
 CHOOSE, BEGIN_CALL, UPDATE, UPDATE_UNFINISHED, REVERSALS, TRIED, VALUE, PRICE, OFFER = range(9)
 MAIL = record(
     **dict.fromkeys(["edge", "child", "next_state", "next_node", "exit_state"], "i8"),
-    **dict.fromkeys(["reward", "discount", "exit_discount"], "f8"),
+    **dict.fromkeys(["reward", "discount", "exit_discount", "duration"], "f8"),
     **dict.fromkeys(["ended", "is_fair"], "?"),
     tally=TALLY,
 )
