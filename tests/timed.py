@@ -93,5 +93,7 @@ def gain_and_bias(states, step, policy):
 def best_bias(states, actions, step):
     """Over every policy with the best gain."""
     choices = [[action for action in actions if step(state, action)] for state in states]
-    gains, biases = map(np.array, zip(*(gain_and_bias(states, step, each) for each in itertools.product(*choices))))
+    gains, biases = map(
+        np.array, zip(*(gain_and_bias(states, step, each) for each in itertools.product(*choices)), strict=True)
+    )
     return biases[(gains >= gains.max(axis=0) - 1e-9).all(axis=1)].max(axis=0)
