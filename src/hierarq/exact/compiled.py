@@ -109,15 +109,27 @@ class Compiled:
         endless = calls[~can_end(self.subtask(name)[1])[: len(calls)]]
         if len(endless) == 0:
             return endless
-        has_until = self.call_tree.nodes[self.call_tree.nodes_of(name)[0]].until
-        if has_until and (len(endless) == len(calls) or not self.episode_can_end.any()):
+        node = self.call_tree.nodes_of(name)[0]
+        has_until = self.call_tree.nodes[node].until
+        if has_until and len(endless) == len(calls):
             return endless
+        if has_until and not self.episode_can_end.any():
+            return endless[self._can_reach(self.tree.ends[:, node])[endless]]
         return endless[self.episode_can_end[endless]]
+
+    def _can_reach(self, is_goal: Array) -> Array:
+        """By state: whether any actions can lead from it to one of these."""
+        process = self._flat_process()
+        arrivals = np.add.reduceat(is_goal[process.target], process.first_link[:-1])
+        return can_end(process._replace(ending=arrivals.astype(float)))
+
+    def _flat_process(self) -> Process:
+        flat = Compiled(self.model)
+        return flat.process(flat.walk(np.arange(len(self.model.states))))
 
     @cached_property
     def episode_can_end(self) -> Array:
-        flat = Compiled(self.model)
-        return can_end(flat.process(flat.walk(np.arange(len(self.model.states)))))
+        return can_end(self._flat_process())
 
 
 def can_end(process: Process) -> Array:

@@ -5,12 +5,14 @@ Differential Q-learning (Wan, Naik and Sutton, 2021):
 
     ρ ← ρ + η Δ,    for each change Δ in any value
 
-Values rise while ρ is too low and fall while it is too high, so they can rest only where it is right. η is 1 over the
-number of values times the usual duration. Then ρ has caught up by the time that each value has changed once.
+Values rise while ρ is too low and fall while it is too high, so they can rest only where it is right. With n values and a
+usual duration τ, η is 1 / (τ √n). 1 / τ would suit a policy that uses one of the values, and 1 / (τ n) one that uses all.
 
 One ρ cannot be right for two closed classes, so it must be that of the class where the greedy policy lives. Then a
 trap that exploring falls into only sinks in value. So some episodes explore nothing, and the rest soon lose their say.
 """
+
+import math
 
 from hierarq.jit import Record, inline, record
 
@@ -48,4 +50,4 @@ def less_price_of_time(gain: Record, reward: float, duration: float) -> float:
 def follow_change(gain: Record, change: float) -> None:
     if gain.time > 0:
         usual_duration = gain.squared_time / gain.time  # of the step that a random moment falls in
-        gain.value += gain.say * change / (max(gain.values_learned, 1) * usual_duration)
+        gain.value += gain.say * change / (math.sqrt(max(gain.values_learned, 1)) * usual_duration)
