@@ -49,11 +49,12 @@ def _control(learner: Learner, memory: Memory) -> Control:
     [stream], [salt] = streams(memory.seed, LEARNER), streams(memory.seed, HIERARCHY)
     goal = memory.goal
     is_plain_sum = goal.gamma == 1 and not goal.is_average
+    tasks_act_for_themselves = learner.aim == "recursive" and any(node.until for node in layout.call_tree.nodes)
     return Control(
         clock=memory.record("clock", CLOCK, stream=stream, salt=salt, explores_until=learner.exploring_episodes),
         cache=new_cache(memory, by_state=_choices_are_local(learner, layout)),
         timing=memory.record("timing", TIMING, gamma=goal.gamma, is_plain_sum=is_plain_sum),
-        gain=memory.record("gain", GAIN),
+        gain=memory.record("gain", GAIN, follows_greedy=not tasks_act_for_themselves),
         free_loops=memory.record("free_loops", FREE_LOOPS, within_limit=1.0, has_varied=is_fixed.any()),
         frames=memory.by_node("frames", FRAME),
         settings=settings,

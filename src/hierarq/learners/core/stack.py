@@ -7,7 +7,7 @@ from hierarq.learners.core.choice import ENDING_TOSS, toss
 from hierarq.learners.core.control import EXPLORING, NO_EXPLORATION, SEARCHING
 from hierarq.learners.core.fair_samples import count_call, is_fair_from, is_fair_though_cut, mode_of_call
 from hierarq.learners.core.free_loops import discount_of, revise_discount
-from hierarq.learners.core.gain import is_greedy_episode_due, less_price_of_time, weigh_episode
+from hierarq.learners.core.gain import GREEDY_SHARE, less_price_of_time, weigh_episode
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.search import is_time_to_search, least_tried
 from hierarq.learners.core.step import NewCall, Result, Step
@@ -160,7 +160,8 @@ def begin_episode(learner: Learner) -> None:
     elif learner.searches and is_time_to_search(learner.search, clock.step):
         mode = SEARCHING
     if rarely(control.is_average):
-        mode = NO_EXPLORATION if mode == EXPLORING and is_greedy_episode_due(learner.random()) else mode
+        if mode == EXPLORING and control.gain.follows_greedy and learner.random() < GREEDY_SHARE:
+            mode = NO_EXPLORATION
         weigh_episode(control.gain, clock.episode, mode == NO_EXPLORATION)
     revise_discount(control.free_loops, 1 + clock.step / (1 + progress.tried))
     release(control.cache)
