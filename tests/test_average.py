@@ -159,6 +159,8 @@ def test_live_values_are_rates():
         (lambda: hq.problem("inventory", horizon=5), "horizon=5"),
         (lambda: hq.problem("inventory", objective="mean"), "unknown objective"),
         (lambda: hq.solve(hq.problem("hofuel", objective="average")[0]), "can end the episode"),
+        (lambda: hq.train(*shortcut(), "alispq"), "splits"),
+        (lambda: hq.train(*shortcut(), "smdp-q"), "no fixed policy"),
         (lambda: hq.train(*shortcut(), "rmax"), "Vmax"),
         (lambda: hq.train(*shortcut(), "layered-sarsa"), "routes"),
         (lambda: hq.train(*shortcut(), "ehq", to_the_letter=True), "to_the_letter"),

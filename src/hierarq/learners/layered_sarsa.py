@@ -7,7 +7,7 @@ R sums the rewards of the choice's N steps, as they are routed to task i.
 
 import numpy as np
 
-from hierarq.describe.call_tree import NONE
+from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.jit import Array, int64, record
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.schedules import Harmonic
@@ -23,7 +23,6 @@ ROUTED_SUM = record(reward="f8", discount="f8")  # of a task's current call
 class LayeredSarsa(Sarsa):
     summary = "Bloch's agent: SARSA at each level, on the rewards routed to it"
     flat = False
-    why_no_average = "it routes each reward by its amount, which a price on time would change"
     usual_epsilon = Harmonic(1000, start=0.2, per="episode")
 
     def update(self, step: Step) -> None:
@@ -56,6 +55,9 @@ class LayeredSarsa(Sarsa):
             if abs(route.reward - reward) <= ROUNDING * abs(route.reward):
                 return route.becomes
         return reward
+
+    def why_no_average(self, call_tree: CallTree) -> str:
+        return "it routes each reward by its amount, which a price on time would change"
 
     @compiled_field
     def levels(self) -> Array:

@@ -5,6 +5,7 @@
 A task with no fixed policy learns its own in the same way, for its rewards and its pseudo-reward.
 """
 
+from hierarq.describe.call_tree import CallTree
 from hierarq.learners.core.declarations import table
 from hierarq.learners.core.step import Step
 from hierarq.learners.core.temporal import TDLearner
@@ -29,3 +30,7 @@ class SmdpQ(TDLearner):
 
     def needs_greedy_calls(self, child: int) -> bool:
         return True
+
+    def why_no_average(self, call_tree: CallTree) -> str | None:
+        has_learning_option = any(node.task.policy is None for node in call_tree.nodes[1:])
+        return "an option with no fixed policy may learn never to end" if has_learning_option else None

@@ -97,6 +97,9 @@ class ThreeParts(TDLearner):
     def needs_greedy_calls(self, child: int) -> bool:
         return True
 
+    def why_no_average(self, call_tree: CallTree) -> str:
+        return "it splits each value at the end of a task, and while the price of time is wrong a task may not end"
+
     @compiled_field
     def promised(self) -> Array:
         """By node: its [Qr + Qc] when it was called."""

@@ -33,7 +33,7 @@ class Setup(Subject, ABC):
             raise SettingError("freeze needs a learner that follows the hierarchy; a flat one ignores it.")
         self.learner = learner
         learner.check(self.given)
-        learner.check_objective(problem.goal)
+        learner.check_objective(problem.goal, self.given)
 
     @abstractmethod
     def trial(self, plan: Plan, seed: int) -> Trial: ...

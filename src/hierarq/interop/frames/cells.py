@@ -1,5 +1,6 @@
 """Reading a column's cells as numbers, flags or labels. An error names the row by the frame's index."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -24,16 +25,20 @@ def bad_cell(column: pd.Series, place: int, fault: str) -> ProblemError:
 
 
 def is_blank(column: pd.Series) -> Array:
-    return np.asarray(column.isna() | (column == ""), bool)
+    return np.array(column.isna() | (column == ""), bool)
 
 
 def labels(column: pd.Series) -> tuple[Array, list[Any]]:
     """Each cell's place among the distinct labels, or -1 for a blank; and those, in the order that they first come."""
     try:
-        codes, distinct = pd.factorize(column.mask(is_blank(column)))
+        codes, distinct = pd.factorize(column)
     except TypeError as error:
         raise ProblemError(f"a label in the column {column.name!r} is not hashable ({error}); use tuples.") from error
-    return codes, [each.item() if isinstance(each, np.generic) else each for each in distinct.tolist()]
+    listed = [each.item() if isinstance(each, np.generic) else each for each in distinct.tolist()]
+    if "" in listed:
+        listed.pop(blank := listed.index(""))
+        codes = np.where(codes == blank, -1, codes - (codes > blank))
+    return codes, listed
 
 
 def flags(column: pd.Series) -> Array:
@@ -48,30 +53,47 @@ def flags(column: pd.Series) -> Array:
 
 def numbers(columns: Sequence[pd.Series], separator: str | None) -> list[Array]:
     """NaN for a blank. The columns share one decimal mark, and `separator` is that of the file that they came from."""
-    coded = [None if pd.api.types.is_numeric_dtype(column) else labels(column) for column in columns]
-    texts = [each.translate(_TYPOGRAPHY) for own in coded if own for each in own[1] if isinstance(each, str)]
-    mark, found = _decimal_mark(texts, separator), []
-    for column, own in zip(columns, coded, strict=True):
-        found.append(_parsed(column, *own, mark) if own else column.to_numpy(float, na_value=np.nan))
-    return found
+    texts = {column.name: _lines(column) for column in columns if not pd.api.types.is_numeric_dtype(column)}
+    mark = _decimal_mark("\n".join(texts.values()), separator)
+    return [
+        _from_text(column, texts[column.name], mark)
+        if column.name in texts
+        else column.to_numpy(float, na_value=np.nan)
+        for column in columns
+    ]
 
 
-def _decimal_mark(texts: list[str], separator: str | None) -> str:
+def _lines(column: pd.Series) -> str:
+    """The cells that hold text, as one string, which is far quicker to search than each is."""
+    lines = "\n".join([cell for cell in column.tolist() if isinstance(cell, str)])
+    return lines if lines.isascii() else lines.translate(_TYPOGRAPHY)
+
+
+def _decimal_mark(lines: str, separator: str | None) -> str:
     """The one that some number can only have as its decimal mark."""
-    shown: dict[str, str] = {}
-    for mark in ".,":
-        last = (text for text in texts if text.rfind(mark) > text.rfind(_OTHER_MARK[mark]))
-        if telling := next((text for text in last if not _GROUPED[mark].fullmatch(text)), None):
+    shown = {}
+    for mark in (mark for mark in ".," if mark in lines):
+        with_it_last = (found[0] for found in re.finditer(rf"^.*\{mark}[^.,\n]*$", lines, re.MULTILINE))
+        if telling := next((text for text in with_it_last if not _GROUPED[mark].fullmatch(text)), None):
             shown[mark] = telling
     if len(shown) == 2:
         raise ProblemError(f"the numbers have both decimal marks, as in {shown['.']!r} and {shown[',']!r}; use one.")
     mark = next(iter(shown), "," if separator == ";" else ".")
-    if not shown and (unsure := next((text for text in texts if _OTHER_MARK[mark] in text), None)):
+    if not shown and (unsure := re.search(rf"^.*\{_OTHER_MARK[mark]}.*", lines, re.MULTILINE)):
         raise ProblemError(
-            f"the number {unsure!r} is ambiguous: its {_OTHER_MARK[mark]!r} may mark decimals or thousands. "
+            f"the number {unsure[0]!r} is ambiguous: its {_OTHER_MARK[mark]!r} may mark decimals or thousands. "
             f"Write decimals with {mark!r}, and thousands with no mark."
         )
     return mark
+
+
+def _from_text(column: pd.Series, lines: str, mark: str) -> Array:
+    """All at once if each cell is a plain number, and otherwise one distinct cell at a time."""
+    with contextlib.suppress(ValueError):
+        cells = lines.replace(mark, ".").split("\n")
+        if _OTHER_MARK[mark] not in lines and len(cells) == len(column):
+            return np.fromiter(map(float, cells), float, len(cells))
+    return _parsed(column, *labels(column), mark)
 
 
 def _parsed(column: pd.Series, codes: Array, distinct: list[Any], mark: str) -> Array:
@@ -85,10 +107,10 @@ def _parsed(column: pd.Series, codes: Array, distinct: list[Any], mark: str) -> 
 
 
 def _number(text: str, mark: str) -> float:
-    """It may be a percentage or a fraction."""
-    if mark == "." and "," not in text and text.isascii() and "%" not in text and "/" not in text:
-        return float(text)
+    """It may be a percentage, a fraction, or in brackets as accountants write a loss."""
     text = text.translate(_TYPOGRAPHY)
+    if text.startswith("(") and text.endswith(")"):
+        return _number(f"-{text[1:-1]}", mark)
     if text.endswith("%"):
         return _number(text[:-1], mark) / 100
     if text.count("/") == 1:

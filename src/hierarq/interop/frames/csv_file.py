@@ -3,8 +3,10 @@
 import csv
 import io
 import itertools
+import unicodedata
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from hierarq.errors import ProblemError
@@ -17,7 +19,7 @@ _MOST_TITLE_ROWS = 100
 def read_csv(path: Path) -> tuple[pd.DataFrame, str]:
     """The rows under the header, and their separator."""
     try:
-        text = path.read_text("utf-8-sig")
+        text = unicodedata.normalize("NFC", path.read_text("utf-8-sig"))  # an accent can be typed in two ways
     except UnicodeDecodeError as error:
         raise ProblemError(f"it is not UTF-8 ({error.reason}); save it as CSV UTF-8.") from error
     except OSError as error:
@@ -53,4 +55,4 @@ def _header(text: str) -> tuple[int, str, list[str]]:
 
 
 def _stripped(column: pd.Series) -> pd.Series:
-    return pd.Series([cell.strip() for cell in column.tolist()], column.index, object)
+    return pd.Series(np.fromiter(map(str.strip, column.to_numpy()), object, len(column)), column.index, object)

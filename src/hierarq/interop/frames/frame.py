@@ -65,12 +65,12 @@ class _FrameTable(SourceTable):
         self._spans = dict(zip(pairs.tolist(), map(slice, firsts.tolist(), [*firsts[1:].tolist(), None]), strict=True))
         names = ["probability", "next", "reward", "terminated", *["duration"] * int((rows["duration"] != 1).any())]
         rows = rows.assign(next=pd.Series(objects(self._states.listed)[rows["next"]], rows.index, object))
-        self._outcomes = list(zip(*(rows[name].tolist() for name in names), strict=True))
+        self._outcomes = [rows[name].tolist() for name in names]  # by column
 
     def __call__(self, state: State, action: Any) -> list[Outcome]:
         code = self._states.code(state)
         span = None if code is None else self._spans.get(code * len(self.actions) + self._columns[action])
-        return self._outcomes[span] if span else []
+        return list(zip(*[column[span] for column in self._outcomes], strict=True)) if span else []
 
     def starts(self, given: Any) -> dict[State, float]:
         labels, acted_in = self._states.listed, set(self._acted_in)

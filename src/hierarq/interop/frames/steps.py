@@ -48,7 +48,8 @@ class Steps(NamedTuple):
 
 def steps_of(frame: pd.DataFrame, terminal: Sequence[Any] | None, separator: str | None, never_ends: bool) -> Steps:
     given = {name: frame.iloc[:, place].rename(name) for name, place in places_of(frame.columns).items()}
-    is_empty = np.all([cells.is_blank(column) for column in given.values()], axis=0)
+    is_empty = cells.is_blank(given["state"])
+    is_empty[is_empty] = np.all([cells.is_blank(column[is_empty]) for column in given.values()], axis=0)
     if is_empty.all():
         raise ProblemError("there are no rows.")
     given = {name: column[~is_empty] for name, column in given.items()}
@@ -69,7 +70,11 @@ def steps_of(frame: pd.DataFrame, terminal: Sequence[Any] | None, separator: str
     if "probability" in given:
         _refuse_dead_ends(rows[is_unexplained], states, acted_in, ends_are_given)
         rows["terminated"] |= is_unexplained
-    elif not ends_are_given:
+        return Steps(rows, states, actions)
+    if separator:
+        _refuse_case_twins(states.listed)
+        _refuse_case_twins(actions)
+    if not ends_are_given:
         _refuse_unmarked_ends(rows[is_unexplained], states)
     return Steps(rows, states, actions)
 
@@ -113,6 +118,17 @@ def _refuse_dead_ends(arrivals: pd.DataFrame, states: Labels, acted_in: int, end
             raise ProblemError(
                 f"row {row}: the next state {label!r} has no rows of its own.{hint} If episodes end there, say so "
                 "in a `terminated` column, or list it in `terminal`."
+            )
+
+
+def _refuse_case_twins(labels: list[str]) -> None:
+    """In a file's log, where no sum of probabilities would show the slip."""
+    firsts: dict[str, str] = {}
+    for label in labels:
+        if len(label) > 1 and (first := firsts.setdefault(label.casefold(), label)) != label:
+            raise ProblemError(
+                f"the labels {first!r} and {label!r} differ only in case. Spell them alike, or if they really differ, "
+                "read the file with pandas and pass the frame."
             )
 
 

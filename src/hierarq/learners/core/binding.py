@@ -49,7 +49,8 @@ def _control(learner: Learner, memory: Memory) -> Control:
     [stream], [salt] = streams(memory.seed, LEARNER), streams(memory.seed, HIERARCHY)
     goal = memory.goal
     is_plain_sum = goal.gamma == 1 and not goal.is_average
-    tasks_act_for_themselves = learner.aim == "recursive" and any(node.until for node in layout.call_tree.nodes)
+    may_choose_to_end = any(node.until and not node.task.policy for node in layout.call_tree.nodes)
+    tasks_act_for_themselves = learner.aim == "recursive" and may_choose_to_end
     return Control(
         clock=memory.record("clock", CLOCK, stream=stream, salt=salt, explores_until=learner.exploring_episodes),
         cache=new_cache(memory, by_state=_choices_are_local(learner, layout)),

@@ -71,14 +71,13 @@ class Learner(Rule):
             if _NUMBERS.get(field.type) is int and not (is_number(value) and value == int(value)):
                 whole_number(field.name, value)
 
-    def check_objective(self, goal: Objective) -> None:
-        if goal.is_average and (reason := self.why_no_average):
+    def check_objective(self, goal: Objective, call_tree: CallTree) -> None:
+        if goal.is_average and (reason := self.why_no_average(call_tree)):
             raise SettingError(
                 f"this learner cannot learn objective='average': {reason}. Use scout, q, hamq, maxq or ehq."
             )
 
-    @property
-    def why_no_average(self) -> str | None:
+    def why_no_average(self, call_tree: CallTree) -> str | None:
         """None if it has a differential form, as any rule has that learns only by `Table.learn`."""
         return None
 

@@ -34,7 +34,6 @@ class SweepingLearner(Learner):
 
     flat = True
     reuses = None
-    why_no_average = "it needs a highest value, Vmax, and with no end and no discount there is none"
 
     def back_up(self, seen: int) -> None:
         """Work out the values in a state again."""
@@ -119,6 +118,9 @@ class SweepingLearner(Learner):
     def check(self, call_tree: CallTree) -> None:
         if self.initial is not None and not is_number(self.initial):
             raise SettingError(f"initial must be a finite number, or None, not {self.initial!r}.")
+
+    def why_no_average(self, call_tree: CallTree) -> str:
+        return "it needs a highest value, Vmax, and with no end and no discount there is none"
 
     def configure(self, settings: Array, call_tree: CallTree) -> None:
         settings["searches"], settings["initial"] = self.initial is None, self.initial or 0.0

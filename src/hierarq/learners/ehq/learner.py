@@ -27,8 +27,7 @@ class Ehq(EhqRule, Records):
         if self.reference not in REFERENCES:
             raise SettingError(unknown("reference", self.reference, REFERENCES))
 
-    @property
-    def why_no_average(self) -> str | None:
+    def why_no_average(self, call_tree: CallTree) -> str | None:
         return "to_the_letter follows a paper that has only episodes" if self.to_the_letter else None
 
     def arrange(self, call_tree: CallTree) -> Task:
