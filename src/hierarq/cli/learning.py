@@ -68,7 +68,10 @@ def train(
             result.shown.insert(0, run.shortfall)
         if run.remarks:
             result.document["remarks"] = run.remarks
-        if not run.exact:
+        if run.kind == "estimated":
+            result.document["estimated"] = str(domain.coverage)
+            result.shown.append(str(domain.coverage))
+        if run.kind == "sampled":
             result.document["standard_errors"] = run.standard_errors
         if reuse:
             result.document["reused"] = rows = run.reused.to_dict("records")

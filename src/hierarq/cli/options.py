@@ -1,6 +1,5 @@
 """The arguments that several commands share."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -51,10 +50,7 @@ PICTURES = (".png", ".svg", ".pdf")
 
 def load(problem: str, *choices: Any) -> Any:
     """`choices` are as for `problem_options`."""
-    domain, root = hq.problem(problem, **problem_options(problem, *choices))
-    if coverage := getattr(domain, "coverage", None):
-        print(coverage, file=sys.stderr)
-    return domain, root
+    return hq.problem(problem, **problem_options(problem, *choices))
 
 
 def problem_options(

@@ -64,6 +64,7 @@ def audit(
         found = hq.audit(domain, root)
         findings = {**vars(found), "unsafe": found.unsafe, "unproven": found.unproven}
         result.document = {"states": findings.pop("solution").states, **found.solution.values, **findings}
+        result.document |= options.given(estimated=found.solution.estimated)
         result.shown = report(found.report())
         if plot:
             hq.draw_hierarchy(root).savefig(plot)

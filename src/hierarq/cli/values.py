@@ -27,7 +27,7 @@ def count(text: str) -> int:
 
 def keywords(pairs: list[str] | None, as_labels: tuple[str, ...] = ()) -> dict[str, Any]:
     """The values of the names in `as_labels` stay text, so that 007 is not 7."""
-    found = {}
+    found: dict[str, Any] = {}
     for pair in pairs or ():
         name, equals, text = (part.strip() for part in pair.partition("="))
         if not equals:

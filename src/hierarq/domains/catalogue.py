@@ -57,7 +57,7 @@ def problem(name: str, *, gamma: float | None = None, live: bool = False, **opti
     if not isinstance(name, str):
         raise SettingError(f"a problem's name must be a string, not {name!r}.")
     domain: Any
-    goal = {key: options.pop(key) for key in ("horizon", "objective") if key in options}
+    goal: dict[str, Any] = {key: options.pop(key) for key in ("horizon", "objective") if key in options}
     if name.startswith("gym:"):
         from hierarq.domains.gym import gym_problem
 

@@ -64,7 +64,7 @@ def tune(
     trials, count = whole_number("trials", trials), whole_number("seeds", seeds)
     first = train(domain, root, learner, seeds=count, **options)
     values = np.abs(first.points["value"][np.isfinite(first.points["value"])])
-    scale = max(_largest_reward(first), abs(first.setup.optimum)) if first.exact else np.median(values)
+    scale = max(_largest_reward(first), abs(first.setup.optimum)) if first.setup.exact else np.median(values)
     best, lowest = dict[str, Any](), _loss(first, target)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
@@ -85,7 +85,7 @@ def _largest_reward(result: Result) -> float:
 
 
 def _loss(result: Result, target: float | None) -> float:
-    if not result.exact:
+    if not result.setup.exact:
         return -float(result.points["value"].mean())
     # A seed that has not arrived counts by how far off it is, so that the search has a slope to follow.
     optimum, steps = result.setup.optimum, result.steps_to_reach()

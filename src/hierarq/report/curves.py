@@ -40,7 +40,7 @@ def plot(runs: Result | Comparison, title: str = "") -> Picture:
         axes.fill_between(time, below, above, color=colour(place), alpha=0.18, linewidth=0)
         lines += axes.plot(time, median, color=colour(place), linewidth=2.2, linestyle=_DASHES[place % len(_DASHES)])
     _mark_optima(axes, optima)
-    unit, kind = "primitive steps" if result.plan.unit == "step" else "episodes", "exact" if result.exact else "sampled"
+    unit, kind = "primitive steps" if result.plan.unit == "step" else "episodes", result.kind
     axes.set(xscale="log", xlabel=unit, ylabel=f"{kind} value of the greedy policy", title=title)
     axes.set_ylim(low - (high - low) / 100, high)
     axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())

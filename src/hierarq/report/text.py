@@ -41,7 +41,7 @@ def solution_table(solution: "Solution") -> Table:
         caption = (
             "Expected returns from the start. The last is within the environment's limit; the rest have no time limit."
         )
-    return table(["optimum", "value>", ""], rows, caption)
+    return table(["optimum", "value>", ""], rows, " ".join(filter(None, [caption, solution.estimated])))
 
 
 def summary_table(summaries: Sequence[Mapping[str, Any]]) -> Table:
@@ -60,14 +60,14 @@ def summary_table(summaries: Sequence[Mapping[str, Any]]) -> Table:
             *((own if summary["aim"] == "recursive" else ["", ""]) if has_recursive else []),
         ]
 
-    has_recursive = any(summary["exact"] and summary["aim"] == "recursive" for summary in summaries)
+    has_recursive = any(summary["kind"] != "sampled" and summary["aim"] == "recursive" for summary in summaries)
     headings = ["learner", "value>", "95% interval>", "finite>", "their mean>", "reached>", "steps>"]
     caption = (
         f"value: the median over seeds of the greedy policy's {summaries[0]['kind']} value. reached: seeds that stay "
         "within 1% of the hierarchical optimum (the flat one, for a flat learner). steps: the median to get there."
     )
-    if not summaries[0]["exact"]:
-        caption = "value: the median over seeds of the greedy policy's sampled return, within the time limit."
+    if summaries[0]["kind"] == "sampled":
+        caption = "value: the median over seeds of the greedy policy's sampled value, within the time limit."
     if has_recursive:
         headings += ["recursive>", "steps>"]
         caption += " recursive: the same for the recursive optimum, where that is all that the learner aims at."

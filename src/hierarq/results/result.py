@@ -64,14 +64,14 @@ class Result:
 
     @property
     def exact(self) -> bool:
-        """False for a live environment, whose values are the means of sampled episodes, within its time limit."""
-        return self.setup.exact
+        return self.kind == "exact"
 
     @property
     def kind(self) -> str:
-        """What its values are: "exact", "sampled", or "estimated" where they are exact only for a log's counts."""
-        source = self.setup.model.source if self.exact else None
-        return "estimated" if source and source.coverage else "exact" if self.exact else "sampled"
+        """Its values are "exact"; "estimated", from a log's counts; or live, the means of "sampled" episodes."""
+        if not self.setup.exact:
+            return "sampled"
+        return "estimated" if self.setup.problem.coverage else "exact"
 
     @cached_property
     def points(self) -> Array:
@@ -106,7 +106,7 @@ class Result:
                 f"there is no seed {seed!r} in this run; its seeds go from {min(self.seeds)} to {max(self.seeds)}."
             )
         trial = self.trials[0 if seed is None else self.seeds.index(seed)]
-        return Agent(trial, self.setup.model) if self.exact else LiveAgent(trial.fork(), self.setup.live)
+        return Agent(trial, self.setup.model) if self.setup.exact else LiveAgent(trial.fork(), self.setup.live)
 
     def steps_to_reach(self, optimum: float | None = None) -> Array:
         """For each seed, the step from which its value stays within 1% of the optimum; inf if it does not.
@@ -142,7 +142,7 @@ class Result:
             "finite_share": len(finite) / len(values),
             "finite_mean": float(finite.mean()) if len(finite) else np.nan,
             "optimum": self.setup.optimum if optimum is None else optimum,
-            "reached": int(np.isfinite(steps).sum()) if self.exact or optimum is not None else None,
+            "reached": int(np.isfinite(steps).sum()) if self.setup.exact or optimum is not None else None,
             "steps_to_reach": float(median_interval(steps)[0]),
             "aim": self.setup.aim,
             "own_optimum": own.value if own else np.nan,
@@ -165,7 +165,7 @@ class Result:
         figures = {name: points[name].ravel() for name in ("step", "episode", "value")}
         for name, total in (("mean_return", "returns"), ("mean_return_per_step", "returns_per_step")):
             figures[name] = (np.diff(points[total], prepend=0) / np.where(episodes, episodes, np.nan)).ravel()
-        if not self.exact:
+        if not self.setup.exact:
             figures["standard_error"] = points["error"].ravel()
         rows = pd.DataFrame({"learner": self.learner, "seed": np.repeat(self.seeds, points.shape[1]), **figures})
         return rows.drop_duplicates(["seed", "step"], ignore_index=True) if self.plan.until_settled else rows

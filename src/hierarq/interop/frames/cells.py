@@ -55,12 +55,7 @@ def numbers(columns: Sequence[pd.Series], separator: str | None) -> list[Array]:
     """NaN for a blank. The columns share one decimal mark, and `separator` is that of the file that they came from."""
     texts = {column.name: _lines(column) for column in columns if not pd.api.types.is_numeric_dtype(column)}
     mark = _decimal_mark("\n".join(texts.values()), separator)
-    return [
-        _from_text(column, texts[column.name], mark)
-        if column.name in texts
-        else column.to_numpy(float, na_value=np.nan)
-        for column in columns
-    ]
+    return [_as_floats(column, texts.get(column.name), mark) for column in columns]
 
 
 def _lines(column: pd.Series) -> str:
@@ -87,8 +82,10 @@ def _decimal_mark(lines: str, separator: str | None) -> str:
     return mark
 
 
-def _from_text(column: pd.Series, lines: str, mark: str) -> Array:
+def _as_floats(column: pd.Series, lines: str | None, mark: str) -> Array:
     """All at once if each cell is a plain number, and otherwise one distinct cell at a time."""
+    if lines is None:
+        return column.to_numpy(float, na_value=np.nan)
     with contextlib.suppress(ValueError):
         cells = lines.replace(mark, ".").split("\n")
         if _OTHER_MARK[mark] not in lines and len(cells) == len(column):

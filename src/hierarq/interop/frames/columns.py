@@ -27,7 +27,7 @@ def meaning_of(heading: Any) -> str:
 def places_of(headings: Iterable[Any]) -> dict[str, int]:
     """Where each of our columns stands. Others are ignored, unless one may be meant for a column that is missing."""
     headings = list(headings)
-    meanings, places = list(map(meaning_of, headings)), {}
+    meanings, places = list(map(meaning_of, headings)), dict[str, int]()
     for name in (*REQUIRED, *OPTIONAL):
         found = [place for place, meaning in enumerate(meanings) if meaning == name]
         if len(found) > 1:
