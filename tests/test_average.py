@@ -73,6 +73,44 @@ def test_a_queue_whose_far_end_is_never_seen():
     assert best.value_of(0) - best.value_of(1) == pytest.approx(2, rel=1e-6)  # from h(0) = 0.5 + h(1) / 4 + 3 h(0) / 4
 
 
+@pytest.mark.parametrize("actions", [["bet", "rest"], ["rest", "bet"]])
+@pytest.mark.parametrize("most", [60, 1000])
+def test_ruin_comes_however_long_it_takes(most, actions):
+    def step(money, action):
+        if money == 0 or action == "rest":
+            return [(1.0, money, 0.1 * (money > 0), False)]
+        return [(0.6, min(money + 1, most), 1, False), (0.4, money - 1, 0, False)]
+
+    domain = hq.Domain([1, most], actions, step, objective="average")
+    assert hq.solve(domain).optimal.value == pytest.approx(0.1) and hq.evaluate(domain, lambda money: "bet") == 0
+
+
+@pytest.mark.parametrize(("at_last", "gain", "choice"), [(0, 1, "safe"), (2, 2, "risk")])
+def test_forty_failures_in_a_row_decide_the_gain(at_last, gain, choice):
+    rows = {run: {"risk": [(0.9, 0, 5 - 2 * at_last, 1), (0.1, run + 1, 0, 1)]} for run in range(40)}
+    rows[0]["safe"], rows[40] = [(1, 0, 1, 1)], {"safe": [(1, 40, at_last, 1)]}
+    best = hq.solve(average(rows)).optimal
+    assert (best.value, best.action_of(0)) == (gain, choice) and (best.q(0)["risk"] == -math.inf) == (at_last == 0)
+
+
+def test_a_long_river():
+    def step(place, action):
+        back = max(place - 1, 0)
+        moves = [(0.35, min(place + 1, 1500)), (0.6, place), (0.05, back)] if action == "swim" else [(1.0, back)]
+        return [(p, to, (place == 1500) * (action == "swim") + 0.005 * (place == 0), False) for p, to in moves]
+
+    assert hq.solve(hq.Domain([0], ["drift", "swim"], step, objective="average")).optimal.value == pytest.approx(6 / 7)
+
+
+def test_a_gain_beyond_floating_point_is_refused():
+    def step(place, _):
+        up = 0.8 if place > 600 else 0.2
+        return [(up, min(place + 1, 1201), place > 600, False), (1 - up, max(place - 1, 0), 0, False)]
+
+    with pytest.raises(hq.LimitError, match="rounding would decide"):
+        hq.solve(hq.Domain([0], ["go"], step, objective="average"))
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_the_hierarchical_gain_is_the_limit_of_discounting(seed):
     domain, root = endless_problem(seed)

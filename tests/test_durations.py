@@ -1,5 +1,7 @@
 """Steps that take other times than 1."""
 
+import math
+
 import pytest
 import timed
 from oracle import Stacks
@@ -77,6 +79,11 @@ def test_a_loop_that_takes_no_time_is_refused(objective):
 def test_a_loop_that_chance_breaks_is_not():
     domain = hq.Domain([0], ["try"], lambda *_: [(0.5, 0, 1, False, 0), (0.5, 0, 1, False, 1)], gamma=0.5)
     assert hq.solve(domain).optimal.value == pytest.approx(4)
+
+
+def test_very_short_steps_keep_their_digits():
+    domain = hq.Domain([0], ["go"], lambda *_: [(1.0, 0, 1e-18, False, 1e-18)], gamma=0.9)
+    assert hq.solve(domain).optimal.value == pytest.approx(-1 / math.log(0.9))
 
 
 @pytest.mark.parametrize("duration", [-1, float("nan"), float("inf"), "2", True, {}])

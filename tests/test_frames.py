@@ -32,6 +32,7 @@ SAVED = {
     "quoted": CLEAN.replace("-1500.5", '"-1,500.5"'),
     "brackets": CLEAN.replace("-1500.5", "(1500.5)"),
     "short rows": CLEAN.replace(",False,1", ""),
+    "last separators": HEADER + "\n" + ",\n".join(LINES),
     "tabs": CLEAN.replace(",", "\t"),
     "mark and line ends": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "title": "Machine 4, state and action costs,,,,,\n,,,,,,\n\n" + CLEAN,
@@ -71,6 +72,10 @@ def test_a_file_as_people_save_it(form, tmp_path):
         (CLEAN.replace("True", "maybe"), "row 4: the terminated is 'maybe'"),
         (CLEAN.replace("False,2", "False,-2"), "row 5: the duration is -2"),
         (CLEAN.replace("probability", "probabilty"), "'probabilty' meant as 'probability'"),
+        (CLEAN.replace("probability", "P(next)"), "meant as 'probability'"),
+        (CLEAN.replace("terminated", "is_done"), "meant as 'terminated'"),
+        (CLEAN.replace("duration", "travel time"), "meant as 'duration'"),
+        ("state,action,next,probability,reward\n008,go,8,1,1\n", "Did you mean '008'"),
         (CLEAN.replace("duration", "Reward"), "both stand for 'reward'"),
         (CLEAN.replace("action", "move"), "no column 'action'"),
         (CLEAN.replace("run,NA", "run,na"), "'na' has no rows of its own. Did you mean 'NA'"),
@@ -110,6 +115,11 @@ def test_a_next_state_with_no_rows_ends_a_table_that_marks_no_ends():
     assert hq.solve(hq.from_frame(table, starts=1)).optimal.value == 7
 
 
+def test_whole_labels_that_pandas_wrote_as_floats(tmp_path):
+    path = write(tmp_path, frame("state,action,next,probability,reward 1,go,2,1,3 2,go,,1,4").to_csv())
+    assert hq.solve(hq.from_frame(path, starts=1)).optimal.value_of(1) == 7
+
+
 def test_a_log_is_counted_and_says_what_is_thin():
     log = frame(
         "state,action,next,reward,terminated " + "a,try,a,0,0 " * 9 + "a,try,b,2,0 a,try,b,4,0 a,try,b,6,0 b,quit,,8,1"
@@ -128,4 +138,4 @@ def test_where_a_log_stops_is_no_free_way_out():
     assert hq.solve(domain).optimal.q("a") == {"stay": -2} and domain.coverage.left_out == 3
     with pytest.raises(hq.ProblemError, match="reaches 'y' more than once"):
         hq.from_frame(frame(f"{log} b,flee,y,0"))
-    assert hq.solve(hq.from_frame(frame(log), gamma=0.5, starts="a", terminal="y")).optimal.value == 0
+    assert hq.solve(hq.from_frame(frame(log), gamma=0.5, starts="a", terminal=pd.Series(["x", "y"]))).optimal.value == 0

@@ -112,7 +112,7 @@ def test_a_live_environment_with_a_horizon():
 
 def test_errors_name_the_cause():
     domain = hq.Domain([0], ["save", "spend"], savings, horizon=4)
-    with pytest.raises(hq.ProblemError, match=r"nothing to call in Timed\(state=2, steps_left=2\)"):
+    with pytest.raises(hq.ProblemError, match="nothing to call in 2 with steps_left=2"):
         hq.solve(domain, hq.Task("root", [hq.Call("save", when=lambda steps_left: steps_left > 2)]))
     with pytest.raises(hq.ProblemError, match="Only a problem with a horizon"):
         hq.solve(hq.problem("hofuel")[0], hq.Task("root", [hq.Call("north", when=lambda steps_left: True)]))

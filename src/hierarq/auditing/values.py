@@ -8,7 +8,7 @@ from hierarq.describe.call_tree import NONE
 from hierarq.exact.gain import priced
 from hierarq.exact.optimum import Optimum
 from hierarq.exact.process import owners
-from hierarq.exact.worth import figures, q_values, worth_of
+from hierarq.exact.worth import point_values, q_values, worth_of
 from hierarq.jit import Array
 from hierarq.tables.walk import ANY, Picks, Walk
 
@@ -81,4 +81,4 @@ def _own_values(optimum: Optimum, walk: Walk, count: int, steered: bool) -> tupl
     own = slice(process.first_choice[count])
     where = owner[own], process.edge[own] - edges.start
     rewards[where], q[where] = process.reward[own], q_values(process, worth)[own]
-    return rewards, q, figures(worth).ahead[:count]
+    return rewards, q, point_values(worth)[:count]

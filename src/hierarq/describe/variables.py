@@ -19,6 +19,9 @@ class Timed(NamedTuple):
     state: State
     steps_left: int
 
+    def __repr__(self) -> str:
+        return f"{self.state!r} with steps_left={self.steps_left}"
+
 
 class Variables(tuple[str, ...]):
     """The names. These states are tuples, and so are their own rows."""

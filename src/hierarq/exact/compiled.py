@@ -11,7 +11,7 @@ from hierarq.exact.chain import STOP
 from hierarq.exact.graphs import Graph
 from hierarq.exact.optimise import optimise
 from hierarq.exact.process import Process, process_of
-from hierarq.exact.worth import Worth, figures, paying_point, worth_of
+from hierarq.exact.worth import Worth, earnings, paying_point, worth_of
 from hierarq.jit import Array
 from hierarq.tables.model import Model
 from hierarq.tables.tree import ROOT, build_tree
@@ -55,7 +55,7 @@ class Compiled:
     def start_value(self, walk: Walk, worth: Worth) -> float:
         """The expected value of a walk from the domain's starts, which are its first points."""
         self.refuse_paying_loop(walk, worth)
-        return float(self.model.start_probabilities @ figures(worth).earned[: len(self.model.starts)])
+        return float(self.model.start_probabilities @ earnings(worth)[: len(self.model.starts)])
 
     def refuse_paying_loop(self, walk: Walk, worth: Worth) -> None:
         if (point := paying_point(worth)) >= 0:

@@ -8,66 +8,118 @@ Each closed class is cut at one point, its anchor. Its gain is then the reward o
 trip's time, so a periodic chain is no harder than any other. An ending counts as a class whose gain and bias are 0.
 """
 
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from hierarq.errors import LimitError
 from hierarq.exact.chain import STOP, Values, chain_values, components
 from hierarq.exact.optimise import TOLERANCE, choice_values
 from hierarq.exact.process import Process, owners, restricted
-from hierarq.jit import Array
+from hierarq.jit import Array, hot_kernel
 
 _FIRST_LOOK = 32  # steps of the chain, to guess where it spends its time
 _LONGEST_TRIP = 100  # in tours of its class. A well visited anchor needs under one
-
-
-class LongRun(NamedTuple):
-    gain: Values  # by point, as is the bias
-    bias: Values
+_LONGEST_TIME = 1e100  # so that a sum of such sums cannot overflow
+TOO_SLOW = (
+    "some parts of this problem take so long to reach from others that rounding would decide its gain. "
+    "Use a discount, or make its rarest events less rare."
+)
 
 
 class Recurrence:
     """One policy's chain, cut at its anchors."""
 
     def __init__(self, process: Process, policy: Array) -> None:
-        self.chain = restricted(process, policy)
-        component = components(self.chain, np.arange(len(policy), dtype=np.int32))
-        sources = np.repeat(component, np.diff(self.chain.first_link))
-        leaking = np.union1d(sources[sources != component[self.chain.target]], component[self.chain.leak > 0])
-        recurrent = np.flatnonzero(~np.isin(component, leaking))
-        self._members = recurrent[np.lexsort((-self._early_visits()[recurrent], component[recurrent]))]
+        self.policy, self._chain = policy, restricted(process, policy)
+        component = self._component = components(self._chain, np.arange(len(policy), dtype=np.int32))
+        sources = np.repeat(component, np.diff(self._chain.first_link))
+        leaking = np.union1d(sources[sources != component[self._chain.target]], component[self._chain.leak > 0])
+        recurrent = self._is_recurrent = ~np.isin(component, leaking)
+        members = np.flatnonzero(recurrent)
+        self._members = members[np.lexsort((-self._early_visits()[members], component[members]))]
         _, self._begins, self._sizes = np.unique(component[self._members], return_index=True, return_counts=True)
         self._cut_at(self._members[self._begins])
-        tours = np.add.reduceat(self.chain.duration[self._members], self._begins)
+        tours = np.add.reduceat(self._chain.duration[self._members], self._begins)
         if (self._trip_time > _LONGEST_TRIP * tours).any():  # sums over so long a trip would lose their digits
-            self._cut_at(self._well_visited())
+            with np.errstate(invalid="ignore"):
+                self._cut_at(self._well_visited())
+        if not (self._trip_time < _LONGEST_TIME).all():
+            raise LimitError(TOO_SLOW)
 
+    @cached_property
     def gain(self) -> Values:
-        rate, size = self._rate(self.chain.reward), self._rate(np.abs(self.chain.reward))
-        rate[np.abs(rate) <= TOLERANCE * size] = 0.0  # so that a fair loop ties with an ending
-        return Values(self._on_arrival(rate), self._on_arrival(size), -1)
+        return Values(self._on_arrival(self._class_gains), self._on_arrival(self._class_scales), -1)
 
-    def bias(self, reward: Array, rate_scale: Array) -> Values:
+    @cached_property
+    def bias(self) -> Values:
+        return self.bias_of(priced(self._chain, self.gain.value).reward, self.gain.scale)
+
+    @property
+    def has_bias(self) -> bool:
+        """False if from some point it takes too long to reach a class for any sum on the way to be worked out."""
+        return bool((self._time_to_anchor < _LONGEST_TIME).all())
+
+    def bias_of(self, reward: Array, rate_scale: Array) -> Values:
         """Of rewards, by point, that come to 0 in the long run, to within the rounding of a rate of this scale."""
-        sums = self._until_anchor(reward)
-        mean = self._on_arrival(self._rate(sums.value * self.chain.duration))
-        drift = rate_scale * (self.chain.duration + self._time_to_anchor / _LONGEST_TRIP)
-        return Values(sums.value - mean, sums.scale + np.abs(mean) + drift, -1)
+        is_far = ~(self._time_to_anchor < _LONGEST_TIME)
+        sums = chain_values(self._paying(reward), np.where(is_far, STOP, self._cut).astype(np.int32))
+        mean = self._on_arrival(self._rate(sums.value * self._chain.duration))
+        drift = rate_scale * (self._chain.duration + np.where(is_far, 0.0, self._time_to_anchor) / _LONGEST_TRIP)
+        bias = np.where(is_far, np.copysign(np.inf, reward), sums.value - mean)
+        return Values(bias, sums.scale + np.abs(mean) + drift, -1)
+
+    def gain_changes(self, process: Process) -> Array:
+        """By choice of a process over the same points: the sign of what it does to the gain, if the policy follows it.
+
+        However small a chance is, it adds up in a loop. So a choice also counts as better if the worst class that it
+        can lead to is as good as its point's best, and another is better; and as worse likewise.
+        """
+        free, owner, gain = process._replace(reward=np.zeros(len(process.edge))), owners(process), self.gain
+        margin = TOLERANCE * np.maximum(choice_values(free, gain.scale), gain.scale[owner])
+        change = choice_values(free, gain.value) - gain.value[owner]
+        lowest, highest = -self._highest(-self._class_gains), self._highest(self._class_gains)
+        worst_after, best_after = -_highest_target(process, -lowest), _highest_target(process, highest)
+        is_better = (worst_after >= highest[owner] - margin) & (best_after > highest[owner] + margin)
+        is_worse = (best_after <= lowest[owner] + margin) & (worst_after < lowest[owner] - margin)
+        return 1 * (is_better | (change > margin)) - (is_worse | (change < -margin))
+
+    def choice_values(self, process: Process) -> Array:
+        """r − g τ + P h. A choice that changes the gain is worth infinitely more, or less."""
+        q = choice_values(priced(process, self.gain.value[owners(process)]), self.bias.value)
+        change = self.gain_changes(process)
+        return np.where(change == 0, q, np.copysign(np.inf, change))
+
+    def usual_reward(self, process: Process) -> float:
+        """In size: that of a step in its classes, or else the least that there is."""
+        sizes = np.abs(process.reward)
+        in_classes = self._class_scales.max(initial=0) * self._chain.duration.mean()
+        return float(max(in_classes, sizes[sizes > 0].min(initial=sizes.max())))
+
+    @cached_property
+    def _class_scales(self) -> Array:
+        return self._rate(np.abs(self._chain.reward))
+
+    @cached_property
+    def _class_gains(self) -> Array:
+        """A fair loop comes to exactly 0, so that it ties with an ending."""
+        rates = self._rate(self._chain.reward)
+        return np.where(np.abs(rates) > TOLERANCE * self._class_scales, rates, 0.0)
 
     def _early_visits(self) -> Array:
-        size = len(self.chain.edge)
-        backwards = sparse.csr_array((self.chain.weight, self.chain.target, self.chain.first_link), (size, size)).T
+        size = len(self._chain.edge)
+        backwards = sparse.csr_array((self._chain.weight, self._chain.target, self._chain.first_link), (size, size)).T
         visits = np.ones(size)
         for _ in range(_FIRST_LOOK):
             visits = (visits + backwards @ visits) / 2
         return visits
 
     def _cut_at(self, anchors: Array) -> None:
-        self._anchors, self._cut = anchors, np.arange(len(self.chain.edge), dtype=np.int32)
+        self._anchors, self._cut = anchors, np.arange(len(self._chain.edge), dtype=np.int32)
         self._cut[anchors] = STOP
-        self._time_to_anchor = self._until_anchor(self.chain.duration).value
-        self._trip_time = choice_values(self._paying(self.chain.duration), self._time_to_anchor)[anchors]
+        self._time_to_anchor = chain_values(self._paying(self._chain.duration), self._cut).value
+        self._trip_time = choice_values(self._paying(self._chain.duration), self._time_to_anchor)[anchors]
 
     def _well_visited(self) -> Array:
         """In each class, a point with at least about an equal share of the time, found by keeping the heavier half."""
@@ -77,52 +129,56 @@ class Recurrence:
             half = (places - np.repeat(found, self._sizes)) // width
             side = np.zeros(len(self._cut))
             side[self._members] = 1.0 * (half == 1) - (half == 0)
-            found += width * (self._rate(side * self.chain.duration) > 0)
+            found += width * (self._rate(side * self._chain.duration) > 0)
         return self._members[self._begins + found]
 
     def _paying(self, reward: Array) -> Process:
-        return self.chain._replace(reward=reward)
-
-    def _until_anchor(self, reward: Array) -> Values:
-        return chain_values(self._paying(reward), self._cut)
+        return self._chain._replace(reward=reward)
 
     def _rate(self, reward: Array) -> Array:
         """By class."""
-        trip_reward = choice_values(self._paying(reward), self._until_anchor(reward).value)[self._anchors]
-        return trip_reward / self._trip_time
+        within_classes = chain_values(
+            self._paying(reward), np.where(self._is_recurrent, self._cut, STOP).astype(np.int32)
+        )
+        return choice_values(self._paying(reward), within_classes.value)[self._anchors] / self._trip_time
+
+    def _highest(self, by_class: Array) -> Array:
+        """By point: the highest figure of any class that it can end up in."""
+        found = np.full(self._component.max() + 1, -np.inf)
+        found[self._component[self._chain.leak > 0]], found[self._component[self._anchors]] = 0.0, by_class
+        _pass_back(self._chain, self._component, np.argsort(self._component), found)
+        return found[self._component]
 
     def _on_arrival(self, by_class: Array) -> Array:
         """By point: the expected figure of the class that it ends up in."""
-        if len(by_class) == 1 and not self.chain.leak.any():
-            return np.full(len(self._cut), by_class[0])
-        at_anchors = np.zeros(len(self._cut))
-        at_anchors[self._anchors] = by_class
-        on_next_step = choice_values(self._paying(np.zeros(len(self._cut))), at_anchors)
-        return at_anchors + self._until_anchor(on_next_step).value
+        lowest, highest = -self._highest(-by_class), self._highest(by_class)
+        if (is_sure := highest - lowest <= TOLERANCE * np.abs(highest)).all():
+            return highest
+        known, unsure = np.where(is_sure, highest, 0.0), np.where(is_sure, STOP, self._cut).astype(np.int32)
+        if not self.has_bias:
+            time_to_decide = chain_values(self._paying(self._chain.duration), unsure).value
+            if not time_to_decide.max() < _LONGEST_TIME:
+                raise LimitError(TOO_SLOW)
+        on_next_step = choice_values(self._paying(np.zeros(len(known))), known)
+        return known + chain_values(self._paying(on_next_step), unsure).value
 
 
-def long_run_values(process: Process, policy: Array) -> LongRun:
-    chain = Recurrence(process, policy)
-    gain = chain.gain()
-    return LongRun(gain, chain.bias(priced(chain.chain, gain.value).reward, gain.scale))
+@hot_kernel
+def _pass_back(chain: Process, component: Array, last_first: Array, highest: Array) -> None:
+    """Give each component the highest figure of any that it leads to."""
+    for point in last_first:
+        for link in range(chain.first_link[point], chain.first_link[point + 1]):
+            highest[component[point]] = max(highest[component[point]], highest[component[chain.target[link]]])
+
+
+def _highest_target(process: Process, by_point: Array) -> Array:
+    """By choice."""
+    found = np.where(process.leak > 0, 0.0, -np.inf)
+    np.maximum.at(found, np.repeat(np.arange(len(found)), np.diff(process.first_link)), by_point[process.target])
+    return found
 
 
 def priced(process: Process, price: Array | float) -> Process:
     """With each choice charged for its time, at one price or at one for each choice."""
     reward = process.reward - price * process.duration
     return process._replace(reward=np.where(np.abs(reward) > TOLERANCE * np.abs(process.reward), reward, 0.0))
-
-
-def gain_changes(process: Process, gain: Values) -> Array:
-    """By choice: the gain that follows it, less that of its point. 0 where only rounding parts them."""
-    free, owner = process._replace(reward=np.zeros(len(process.edge))), owners(process)
-    change = choice_values(free, gain.value) - gain.value[owner]
-    scale = np.maximum(choice_values(free, gain.scale), gain.scale[owner])
-    return np.where(np.abs(change) > TOLERANCE * scale, change, 0.0)
-
-
-def differential_choice_values(process: Process, values: LongRun) -> Array:
-    """r − g τ + P h. A choice that changes the gain is worth infinitely more, or less."""
-    q = choice_values(priced(process, values.gain.value[owners(process)]), values.bias.value)
-    change = gain_changes(process, values.gain)
-    return np.where(change == 0, q, np.copysign(np.inf, change))

@@ -1,6 +1,8 @@
 """Where a process can go, whatever the rewards: sets that it can stay in, and ways to a goal."""
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from hierarq.exact.chain import STOP
 from hierarq.exact.process import Process, owners
@@ -47,6 +49,25 @@ class Graph:
             if np.array_equal(hopeful, usable):
                 return policy
             usable = self.lasting(hopeful)
+
+
+def staying_choices(process: Process) -> Array:
+    """Those that lie in an end component: a set of points that a policy can move all over, and never leave."""
+    graph = Graph(process)
+    choice = np.repeat(np.arange(len(process.edge)), np.diff(process.first_link))
+    source, target = graph.owner[choice], process.target
+    # A choice that stays put is set aside, so that a long chain of them comes apart in one round.
+    moves = np.bincount(choice, source != target, len(process.edge)) > 0
+    kept = (process.leak == 0) & moves
+    while True:
+        kept = graph.lasting(kept)
+        is_link = kept[choice]
+        links = sparse.coo_array((is_link[is_link], (source[is_link], target[is_link])), (graph.size, graph.size))
+        _, component = csgraph.connected_components(links, connection="strong")
+        leaving = choice[is_link & (component[source] != component[target])]
+        if not len(leaving):
+            return kept | ((process.leak == 0) & ~moves)
+        kept[leaving] = False
 
 
 @hot_kernel

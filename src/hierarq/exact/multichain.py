@@ -1,56 +1,90 @@
-"""The policy with the highest gain from every point and, of those, the highest bias.
-
-This is multichain policy iteration (Howard, 1960), with Veinott's (1966) third test. Choices are compared on
+"""Multichain policy iteration (Howard, 1960), with Veinott's (1966) third test. Choices are compared on
 
     P g,    then  r − g τ + P h,    then  − h τ + P w,    where w is the bias of the rewards − h τ
 
-each test among those that tie in the ones before. A choice changes only for a strictly better one.
+each test among those that tie in the ones before. A choice changes only for a strictly better one. Where a policy takes
+very long to reach its class, h is so large that rounding hides better choices. Then the result is not `is_proven`.
 """
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from hierarq.errors import LimitError
 from hierarq.exact.chain import Values
-from hierarq.exact.gain import LongRun, Recurrence, long_run_values, priced
-from hierarq.exact.optimise import MOST_ROUNDS, best_choices, first_of, improve, keeps_value
+from hierarq.exact.gain import Recurrence, priced
+from hierarq.exact.optimise import MOST_ROUNDS, TOLERANCE, best_choices, choice_values, first_of, improve, keeps_value
 from hierarq.exact.process import Process, owners
 from hierarq.jit import Array
 
-
-def optimise_gain(process: Process) -> tuple[LongRun, Array]:
-    policy, tried = process.first_choice[:-1].copy(), set[int]()
-    while (ties := _improve(process, policy)) is None:
-        if (key := hash(policy.tobytes())) in tried:  # only rounding can lead back to a policy
-            return long_run_values(process, policy), policy
-        if len(tried) == MOST_ROUNDS:
-            raise LimitError(f"policy iteration did not settle in {MOST_ROUNDS:,} rounds; use a discount.")
-        tried.add(key)
-    values, first = long_run_values(process, policy), first_of(process, ties)
-    earned = values if np.array_equal(first, policy) else long_run_values(process, first)
-    return (earned, first) if all(map(keeps_value, earned, values)) else (values, policy)
+MOST_DOUBT = 1e-6  # as a share of the rewards: the gain that rounding may hide
 
 
-def _improve(process: Process, policy: Array) -> Array | None:
-    """Improve the policy in place. If no test can, give the choices that tie in all three."""
-    ties = np.ones(len(process.edge), bool)
-    for reward, values in _tests(process, policy):
-        test = process._replace(reward=np.where(ties, reward, -np.inf))
-        if improve(test, values.value.copy(), values.scale.copy(), policy):
-            return None
-        ties &= best_choices(test, values)
-        ties[policy] = True
+class Iterated(NamedTuple):
+    chain: Recurrence  # of the last policy
+    is_proven: bool  # to have the highest gain
+
+
+def iterate_policy(process: Process, policy: Array) -> Iterated:
+    chain, tried = Recurrence(process, policy), set[int]()
+    while len(tried) < MOST_ROUNDS:
+        tried.add(hash(chain.policy.tobytes()))
+        policy, changes = chain.policy.copy(), chain.gain_changes(process)
+        raises_gain, keeps_gain = _improve_gain(process, chain, changes > 0, policy), changes == 0
+        if not raises_gain and not chain.has_bias:
+            return Iterated(chain, False)
+        if not raises_gain and (ties := _improve_bias(process, chain, keeps_gain, policy)) is not None:
+            return Iterated(_first_of_ties(process, chain, ties), _is_proven(process, chain, keeps_gain))
+        better = Recurrence(process, policy)
+        # Only rounding can lower a gain, or lead back to a policy.
+        is_sound = keeps_value(better.gain, chain.gain) and hash(policy.tobytes()) not in tried
+        if not is_sound or not (raises_gain or better.has_bias):
+            return Iterated(chain, not raises_gain and _is_proven(process, chain, keeps_gain))
+        chain = better
+    raise LimitError(f"policy iteration did not settle in {MOST_ROUNDS:,} rounds; use a discount.")
+
+
+def _improve_gain(process: Process, chain: Recurrence, is_better: Array, policy: Array) -> bool:
+    """Improve the policy in place, if any choice is better. Sweeps carry a large gain far in one round."""
+    free = process._replace(reward=np.zeros(len(process.edge)))
+    if is_better.any() and not improve(free, chain.gain.value.copy(), chain.gain.scale.copy(), policy):
+        policy[owners(process)[is_better]] = np.flatnonzero(is_better)
+    return bool(is_better.any())
+
+
+def _improve_bias(process: Process, chain: Recurrence, keeps_gain: Array, policy: Array) -> Array | None:
+    """Improve the policy in place. If that cannot be done, give the choices that tie in all three tests."""
+    owner = owners(process)
+    ties = _improve_among(priced(process, chain.gain.value[owner]), chain.bias, keeps_gain, policy)
+    if ties is None or ties.sum() == len(policy):
+        return ties
+    lost_bias = process._replace(reward=-chain.bias.value[owner] * process.duration)
+    return _improve_among(lost_bias, chain.bias_of(lost_bias.reward[policy], chain.bias.scale), ties, policy)
+
+
+def _improve_among(test: Process, values: Values, candidates: Array, policy: Array) -> Array | None:
+    candidates[policy] = True
+    test = test._replace(reward=np.where(candidates, test.reward, -np.inf))
+    if improve(test, values.value.copy(), values.scale.copy(), policy):
+        return None
+    ties = candidates & best_choices(test, values)
+    ties[policy] = True
     return ties
 
 
-def _tests(process: Process, policy: Array) -> Iterator[tuple[Array, Values]]:
-    """Each one's rewards by choice, and the policy's values under them."""
-    chain, owner = Recurrence(process, policy), owners(process)
-    gain = chain.gain()
-    yield np.zeros(len(owner)), gain
-    beyond_gain = priced(process, gain.value[owner]).reward
-    bias = chain.bias(beyond_gain[policy], gain.scale)
-    yield beyond_gain, bias
-    lost_bias = -bias.value[owner] * process.duration
-    yield lost_bias, chain.bias(lost_bias[policy], bias.scale)
+def _first_of_ties(process: Process, chain: Recurrence, ties: Array) -> Recurrence:
+    if np.array_equal(first := first_of(process, ties), chain.policy):
+        return chain
+    tidy = Recurrence(process, first)
+    return (
+        tidy if tidy.has_bias and keeps_value(tidy.gain, chain.gain) and keeps_value(tidy.bias, chain.bias) else chain
+    )
+
+
+def _is_proven(process: Process, chain: Recurrence, keeps_gain: Array) -> bool:
+    """No policy can gain more than the most by which one choice beats the bias, rounding included."""
+    owner, bias, is_rival = owners(process), chain.bias, keeps_gain.copy()
+    is_rival[chain.policy] = False
+    lead = choice_values(priced(process, chain.gain.value[owner]), bias.value) - bias.value[owner]
+    doubt = (lead + TOLERANCE * bias.scale[owner])[is_rival].max(initial=0)
+    return bool(doubt <= MOST_DOUBT * chain.usual_reward(process))

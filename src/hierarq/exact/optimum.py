@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hierarq.describe.variables import State
+from hierarq.exact.best_gain import optimise_gain
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.gain import priced
-from hierarq.exact.multichain import optimise_gain
 from hierarq.exact.optimise import optimise
 from hierarq.exact.process import owners, process_of
 from hierarq.exact.solved import Solved
 from hierarq.exact.ties import settle_close_choices, soonest_of_the_best
-from hierarq.exact.worth import Worth, figures, paying_point, q_values, worth_of
+from hierarq.exact.worth import Worth, earnings, paying_point, point_values, q_values, worth_of
 from hierarq.jit import Array
 from hierarq.tables.tree import ROOT, Tree, with_free_choices
 from hierarq.tables.walk import Picks, Walk, free_picks
@@ -32,9 +32,9 @@ class Optimum(Solved):
         self.compiled, self.picks, self.worth = compiled, picks, worth
         self.value = compiled.start_value(walk, worth)
         # [state, node]: the return still to come, or under average reward the bias. NaN where no policy goes.
-        self.values = np.append(np.nan, figures(worth).ahead)[walk.number]
+        self.values = np.append(np.nan, point_values(worth))[walk.number]
         # The same, or under average reward the gain.
-        self.earnings = np.append(np.nan, figures(worth).earned)[walk.number] if self._is_average else self.values
+        self.earnings = np.append(np.nan, earnings(worth))[walk.number] if self._is_average else self.values
 
     def gain_of(self, state: State) -> float:
         """Under average reward: the long-run reward per unit of time from this state."""
@@ -143,8 +143,8 @@ def values_of_picks(compiled: Compiled, picks: Picks) -> tuple[Walk, Worth]:
 def _optimise_walk(compiled: Compiled, walk: Walk, steered: bool, price: float = 0.0) -> tuple[Worth, Array]:
     process = compiled.process(walk, steered)
     if len(process.duration):
-        long_run, policy = optimise_gain(priced(process, price))
-        return long_run, process.edge[policy]
+        chain = optimise_gain(priced(process, price))
+        return chain, process.edge[chain.policy]
     values, policy = optimise(process)
     compiled.refuse_paying_loop(walk, values)
     values, policy = settle_close_choices(process, values, policy)

@@ -13,7 +13,7 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, int64, kernel, routine
-from hierarq.tables.model import Transitions, discount_after, duration_of
+from hierarq.tables.model import Transitions, discount_after, duration_of, loss_to_discount
 from hierarq.tables.tree import Tree, pseudo_reward, staying
 from hierarq.tables.walk import Walk, edge_range, first_asked
 
@@ -85,7 +85,7 @@ def process_of(transitions: Transitions, tree: Tree, walk: Walk, steered: bool) 
                     outcome, chance = transitions.outcomes[index], share * transitions.probability[index]
                     target, earned = int64(outcome.next), chance * outcome.reward
                     gamma = discount_after(transitions, index)
-                    leak += chance * (1 - gamma)
+                    leak += chance * loss_to_discount(transitions, index)
                     if transitions.is_average:
                         process.duration[choice] += chance * duration_of(transitions, index)
                     after = NONE if outcome.terminated else first_asked(tree, node, target, walk.polling)
@@ -136,3 +136,9 @@ def restricted(process: Process, kept: Array) -> Process:
         process.weight[links],
         process.duration[kept] if len(process.duration) else process.duration,
     )
+
+
+def discounted(process: Process, loss: Array) -> Process:
+    """Each choice loses this share of what follows it."""
+    weight = process.weight * np.repeat(1 - loss, np.diff(process.first_link))
+    return process._replace(weight=weight, leak=process.leak + loss * (1 - process.leak))

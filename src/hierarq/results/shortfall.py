@@ -40,6 +40,9 @@ def _cut_off(seeds: list[Learned], last: Array) -> tuple[Array, str]:
 
 
 def _advice(call: Call, plan: Plan, subject: Subject, short: Array) -> str:
+    best = subject.best
+    if best and subject.model.goal.is_average and not np.isclose(np.nanmin(best.earnings), np.nanmax(best.earnings)):
+        return "States here differ in gain, and most learners keep only one. Try the default learner, or a discount."
     spent = int(short[plan.unit].max())
     tries = [f"{plan.unit}s={4 * spent:_}, where they had up to {spent:,}"]
     if settings := [name for name in call["given"] if name in call["settings"]]:

@@ -1,5 +1,6 @@
 """A domain's transitions as sparse arrays, and drawing from them."""
 
+import math
 import numbers
 from dataclasses import dataclass
 from functools import cached_property
@@ -158,6 +159,14 @@ def duration_of(transitions: Transitions, outcome: int) -> float:
 @inline
 def discount_after(transitions: Transitions, outcome: int) -> float:
     return transitions.discount[outcome] if rarely(len(transitions.duration) > 0) else transitions.gamma
+
+
+@inline
+def loss_to_discount(transitions: Transitions, outcome: int) -> float:
+    """1 − the discount, with all its digits however short the step is."""
+    if 0 < duration_of(transitions, outcome) < 1:
+        return -math.expm1(duration_of(transitions, outcome) * np.log(transitions.gamma))
+    return 1 - discount_after(transitions, outcome)
 
 
 @inline

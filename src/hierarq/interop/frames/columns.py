@@ -12,9 +12,9 @@ OPTIONAL = ("probability", "terminated", "duration")
 _SYNONYMS = {"nextstate": "next", "prob": "probability", "done": "terminated", "terminal": "terminated"}
 # Each could stand for the column named, or for something else. Ignoring it would change the problem with no word.
 _DOUBTFUL = {
-    "probability": ("p", "pr", "chance", "likelihood", "count", "n", "weight", "frequency", "freq"),
-    "terminated": ("end", "ends", "ended", "finished", "final", "over"),
-    "duration": ("dt", "tau", "elapsed"),
+    "probability": r"prob(?!lem)|chance|likelihood|^(pr?(next.*|s)?|n|counts?|weights?|freq.*)$",
+    "terminated": r"done|termina|^(is)?(ends?|ended|finished|final|over)$",
+    "duration": r"(?<!date)time(?!stamp|step)|elapsed|sojourn|^(dt|tau)$",
 }
 
 
@@ -47,4 +47,4 @@ def places_of(headings: Iterable[Any]) -> dict[str, int]:
 
 def _may_mean(meaning: str, name: str) -> bool:
     is_misspelt = difflib.SequenceMatcher(None, meaning, name).ratio() >= 0.8
-    return is_misspelt or name in meaning or meaning in _DOUBTFUL.get(name, ())
+    return is_misspelt or name in meaning or bool(re.search(_DOUBTFUL.get(name, name), meaning))

@@ -26,14 +26,15 @@ def read_csv(path: Path) -> tuple[pd.DataFrame, str]:
         raise ProblemError(f"it cannot be read: {error.strerror}.") from error
     titles, separator, headings = _header(text)
     body = text.split("\n", titles)[-1]
+    misfit = f"its rows do not line up with its header. Put quotes around any cell that holds a {separator!r}."
     try:
-        options = {"header": None, "dtype": object, "na_filter": False, "skip_blank_lines": False}
-        rows = pd.read_csv(io.StringIO(body), sep=separator, skipinitialspace=True, **options)
+        options = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+        # One column more, for rows that end in a separator.
+        rows = pd.read_csv(io.StringIO(body), sep=separator, names=range(len(headings) + 1), **options)
     except pd.errors.ParserError as error:
-        raise ProblemError(
-            f"its rows do not line up with its header ({str(error).strip()}, counting from the header). "
-            f"Put quotes around any cell that holds a {separator!r}."
-        ) from error
+        raise ProblemError(f"{misfit} Counting from the header, pandas says: {str(error).strip()}") from error
+    for place in np.flatnonzero(rows.pop(len(headings)).to_numpy() != "")[:1]:
+        raise ProblemError(f"row {titles + place + 1}: {misfit}")
     rows = rows.iloc[1:].apply(_stripped).set_axis(headings, axis=1)
     rows.index += titles + 1
     is_header = rows.iloc[:, 0] == headings[0].strip()  # as where files have been joined

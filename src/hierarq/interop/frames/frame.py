@@ -11,7 +11,7 @@ from hierarq.describe.domain import MAX_STATES, Domain, Outcome, checked_starts,
 from hierarq.describe.objective import AVERAGE, TOTAL
 from hierarq.describe.source_table import SourceTable
 from hierarq.describe.variables import State
-from hierarq.errors import ProblemError, is_hashable
+from hierarq.errors import ProblemError
 from hierarq.interop.frames.csv_file import read_csv
 from hierarq.interop.frames.logs import Coverage, counted
 from hierarq.interop.frames.steps import Steps, steps_of
@@ -40,8 +40,7 @@ def from_frame(
         raise ProblemError(f"from_frame needs a pandas DataFrame or the path of a CSV file, not {frame!r:.80}.")
     try:
         rows, separator = (frame, None) if isinstance(frame, pd.DataFrame) else read_csv(Path(frame).expanduser())
-        is_list = terminal is None or isinstance(terminal, list | set | range)
-        table = _FrameTable(steps_of(rows, terminal if is_list else [terminal], separator, objective == AVERAGE))
+        table = _FrameTable(steps_of(rows, terminal, separator, objective == AVERAGE))
         options: dict[str, Any] = {"variables": variables, "horizon": horizon, "objective": objective}
         return Domain(table.starts(starts), table.actions, table, gamma, max(len(rows), MAX_STATES), **options)
     except ProblemError as error:
@@ -76,8 +75,7 @@ class _FrameTable(SourceTable):
         labels, acted_in = self._states.listed, set(self._acted_in)
         if given is None:
             return checked_starts([labels[code] for code in self._acted_in])
-        is_one = is_hashable(given) and self._states.code(given) is not None
-        chances: Mapping[Any, float] = checked_starts([given] if is_one else given)
+        chances = checked_starts(given if isinstance(given, Mapping) else self._states.one_or_more(given))
         codes = {label: self._states.known("start", label) for label in chances}
         for label in (label for label, code in codes.items() if code not in acted_in):
             raise ProblemError(f"starts: the rows show no way on from {label!r}.")

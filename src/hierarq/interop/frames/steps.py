@@ -1,13 +1,15 @@
 """A frame's rows, checked, with its states and actions numbered."""
 
 import difflib
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hierarq.errors import ProblemError, unknown
+from hierarq.errors import ProblemError, is_hashable, unknown
 from hierarq.interop.frames import cells
 from hierarq.interop.frames.columns import places_of
 from hierarq.jit import Array
@@ -34,9 +36,18 @@ class Labels:
             self.listed.append(label)
         return code
 
+    def one_or_more(self, given: Any) -> list[Any]:
+        is_label = is_hashable(given) and self.code(given) is not None
+        if is_label or isinstance(given, str) or not isinstance(given, Iterable):
+            return [given]
+        return sorted(given, key=_text) if isinstance(given, set) else list(given)
+
     def known(self, kind: str, label: Any) -> int:
-        if (code := self.code(label)) is None:
-            raise ProblemError(unknown(kind, label, self.listed[:_MOST_COMPARED]))
+        code = self.code(label)
+        code = self.code(unicodedata.normalize("NFC", str(label))) if code is None else code  # as a file's labels are
+        if code is None:
+            hint = " For several, give a list, such as [a, b]." * ("," in str(label))
+            raise ProblemError(unknown(kind, label, self.listed[:_MOST_COMPARED]) + hint)
         return code
 
 
@@ -46,7 +57,7 @@ class Steps(NamedTuple):
     actions: list[Any]
 
 
-def steps_of(frame: pd.DataFrame, terminal: Sequence[Any] | None, separator: str | None, never_ends: bool) -> Steps:
+def steps_of(frame: pd.DataFrame, terminal: Any, separator: str | None, never_ends: bool) -> Steps:
     given = {name: frame.iloc[:, place].rename(name) for name, place in places_of(frame.columns).items()}
     is_empty = cells.is_blank(given["state"])
     is_empty[is_empty] = np.all([cells.is_blank(column[is_empty]) for column in given.values()], axis=0)
@@ -60,7 +71,8 @@ def steps_of(frame: pd.DataFrame, terminal: Sequence[Any] | None, separator: str
     ends = cells.flags(given["terminated"]) if "terminated" in given else targets < 0
     for place in np.flatnonzero((targets < 0) & ~ends)[:1]:
         raise cells.bad_cell(given["next"], place, "state is blank, but the step is not terminated.")
-    ends |= np.isin(targets, [states.known("terminal state", label) for label in terminal or ()])
+    if terminal is not None:
+        ends |= np.isin(targets, [states.known("terminal state", label) for label in states.one_or_more(terminal)])
 
     rows = pd.DataFrame({"duration": 1.0, **_figures(given, separator)}, given["state"].index)
     rows = rows.assign(pair=sources * len(actions) + columns, state=sources, action=columns)
@@ -68,7 +80,7 @@ def steps_of(frame: pd.DataFrame, terminal: Sequence[Any] | None, separator: str
     is_unexplained = (targets >= acted_in) & ~ends & (rows.get("probability", 1.0) > 0)
     ends_are_given = "terminated" in given or terminal is not None or never_ends or bool(ends.any())
     if "probability" in given:
-        _refuse_dead_ends(rows[is_unexplained], states, acted_in, ends_are_given)
+        _refuse_dead_ends(rows[is_unexplained], states, acted_in, ends_are_given, never_ends)
         rows["terminated"] |= is_unexplained
         return Steps(rows, states, actions)
     if separator:
@@ -80,8 +92,13 @@ def steps_of(frame: pd.DataFrame, terminal: Sequence[Any] | None, separator: str
 
 
 def _text(label: Any) -> str:
-    """pandas turns a column of whole numbers into floats if one cell is blank."""
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+    """pandas turns a column of whole numbers into floats if one cell is blank, and writes them so."""
+    return str(label).removesuffix(".0")
+
+
+def _gist(label: Any) -> str:
+    """Less its case, spacing, punctuation and leading zeros."""
+    return re.sub(r"[\s_'\"]|(?<![\d.])0+(?=\d)|\.0*$", "", _text(label).casefold())
 
 
 def _filled_labels(column: pd.Series) -> tuple[Array, list[Any]]:
@@ -106,19 +123,19 @@ def _figures(given: dict[str, pd.Series], separator: str | None) -> dict[str, Ar
     return figures
 
 
-def _refuse_dead_ends(arrivals: pd.DataFrame, states: Labels, acted_in: int, ends_are_given: bool) -> None:
+def _refuse_dead_ends(
+    arrivals: pd.DataFrame, states: Labels, acted_in: int, ends_are_given: bool, never_ends: bool
+) -> None:
     """In a table that marks no ends, a state with no rows is one, unless it looks like a slip of the pen."""
-    words = {_text(label).casefold().strip(): label for label in states.listed[:acted_in]}
+    words = {_gist(label): label for label in states.listed[:acted_in]}
     spelt = [word for word in words if not any(map(str.isdigit, word))][:_MOST_COMPARED]
     for row, code in arrivals["next"].drop_duplicates()[:_MOST_COMPARED].items():
-        word = _text(label := states.listed[code]).casefold().strip()
+        word = _gist(label := states.listed[code])
         near = [word] if word in words else difflib.get_close_matches(word, spelt, 1, cutoff=0.75)
         if near or ends_are_given:
             hint = f" Did you mean {words[near[0]]!r}?" if near else " Give it some."
-            raise ProblemError(
-                f"row {row}: the next state {label!r} has no rows of its own.{hint} If episodes end there, say so "
-                "in a `terminated` column, or list it in `terminal`."
-            )
+            hint += " If episodes end there, say so in a `terminated` column, or in `terminal`." * (not never_ends)
+            raise ProblemError(f"row {row}: the next state {label!r} has no rows of its own.{hint}")
 
 
 def _refuse_case_twins(labels: list[str]) -> None:

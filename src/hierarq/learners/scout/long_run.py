@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hierarq.exact.best_gain import optimise_gain
 from hierarq.exact.chain import Values
 from hierarq.exact.gain import priced
-from hierarq.exact.multichain import optimise_gain
 from hierarq.exact.process import Process, owners
 from hierarq.jit import Array
 from hierarq.learners.core.control import Control, mean_duration
@@ -48,6 +48,6 @@ def plan_for_gain(process: Process, is_action: Array, control: Control) -> GainP
         np.maximum(process.duration, least_duration * is_action) if len(process.duration) else np.zeros(len(is_action))
     )
     process = priced(process._replace(duration=durations), lowest_gain)
-    (gain, bias), policy = optimise_gain(process)
+    best = optimise_gain(process)
     reward_size = control.gain["absolute_reward"] / (control.gain["time"] or 1.0)
-    return GainPlan(process, gain, bias, policy, float(lowest_gain), float(reward_size))
+    return GainPlan(process, best.gain, best.bias, best.policy, float(lowest_gain), float(reward_size))

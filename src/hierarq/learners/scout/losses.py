@@ -3,10 +3,10 @@
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
+from hierarq.exact.best_gain import optimise_gain
 from hierarq.exact.chain import Values, chain_values
 from hierarq.exact.gain import Recurrence
 from hierarq.exact.induction import stage_of, values_within
-from hierarq.exact.multichain import optimise_gain
 from hierarq.exact.optimise import optimise
 from hierarq.exact.process import Process, owners
 from hierarq.jit import Array
@@ -54,7 +54,7 @@ def _loss_in_sampled_model(plan: ModelPlan, random: np.random.Generator) -> floa
     errors = np.sqrt(plan.variances / np.maximum(plan.summaries["tries"][plan.pairs], 1))
     if plan.long_run:
         process = plan.long_run.process._replace(reward=random.normal(plan.long_run.process.reward, errors))
-        return _loss_of_gain(plan, process, optimise_gain(process)[0].gain, plan.policy)
+        return _loss_of_gain(plan, process, optimise_gain(process).gain, plan.policy)
     process = plan.process._replace(reward=random.normal(plan.process.reward, errors))
     values, _ = optimise(process)
     return np.inf if values.paying >= 0 else _loss(plan, process, values, plan.policy)
@@ -62,7 +62,7 @@ def _loss_in_sampled_model(plan: ModelPlan, random: np.random.Generator) -> floa
 
 def _loss_of_gain(plan: ModelPlan, process: Process, optimum: Values, policy: Array) -> float:
     assert plan.long_run
-    best, earned = optimum.value[plan.starts].mean(), Recurrence(process, policy).gain().value[plan.starts].mean()
+    best, earned = optimum.value[plan.starts].mean(), Recurrence(process, policy).gain.value[plan.starts].mean()
     if best == 0:  # it knows of no way to go on
         return 1.0
     size = max(abs(best + plan.long_run.lowest_gain), MOST_LOSS * plan.long_run.reward_size)

@@ -11,7 +11,7 @@ import numpy as np
 from hierarq.describe.call_tree import NONE
 from hierarq.exact.chain import Values
 from hierarq.exact.optimise import choice_values, optimise
-from hierarq.exact.process import Process, owners, process_of
+from hierarq.exact.process import Process, discounted, owners, process_of
 from hierarq.jit import Array
 from hierarq.learners.core.control import Control
 from hierarq.learners.core.counts import Counts
@@ -169,13 +169,7 @@ def _with_caution(process: Process, is_guess: Array, caution: float, has_prize: 
     """A guess loses a little of its reward or, if it has none and there is something to win, of what follows."""
     is_free = is_guess & (process.reward == 0) & has_prize
     process = process._replace(reward=process.reward - caution * is_guess * np.abs(process.reward))
-    return _discounted(process, min(caution, 1.0) * is_free) if is_free.any() else process
-
-
-def _discounted(process: Process, loss: Array) -> Process:
-    """Each choice loses this share of what follows it."""
-    weight = process.weight * np.repeat(1 - loss, np.diff(process.first_link))
-    return process._replace(weight=weight, leak=process.leak + loss * (1 - process.leak))
+    return discounted(process, min(caution, 1.0) * is_free) if is_free.any() else process
 
 
 def _versions(process: Process, summaries: Array, pairs: Array, history: Counts) -> Iterator[Process]:
@@ -189,4 +183,4 @@ def _versions(process: Process, summaries: Array, pairs: Array, history: Counts)
     error = np.sqrt(2 * math.log(steps) * own["variance"] / np.maximum(own["tries"], 1))
     bound = np.where((own["tries"] > 0) | (process.ending > 0), process.reward - error, np.minimum(process.reward, 0))
     yield process._replace(reward=np.where(pairs == NONE, process.reward, bound))
-    yield _discounted(process, np.full(len(pairs), 1 / steps))
+    yield discounted(process, np.full(len(pairs), 1 / steps))
