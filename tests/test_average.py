@@ -93,6 +93,15 @@ def test_forty_failures_in_a_row_decide_the_gain(at_last, gain, choice):
     assert (best.value, best.action_of(0)) == (gain, choice) and (best.q(0)["risk"] == -math.inf) == (at_last == 0)
 
 
+@pytest.mark.parametrize(("prize", "gain"), [(3, 1.5), (1.5, 1)])
+def test_a_rare_gamble_is_judged_by_where_it_ends(prize, gain):
+    rows = {run: {"risk": [(0.9, 0, 0, 1), (0.1, run + 1, 0, 1)]} for run in range(30)}
+    rows[0] = {"safe": [(1, 0, 1, 1)], **rows[0]}
+    rows[30] = {"risk": [(0.5, "won", 0, 1), (0.5, "lost", 0, 1)]}
+    rows |= {"won": {"safe": [(1, "won", prize, 1)]}, "lost": {"safe": [(1, "lost", 0, 1)]}}
+    assert hq.solve(average(rows)).optimal.value == pytest.approx(gain)
+
+
 def test_a_long_river():
     def step(place, action):
         back = max(place - 1, 0)
@@ -167,6 +176,21 @@ def test_learners_find_the_gain_and_keep_it(learner, gain, tmp_path):
     result = hq.train(*shortcut(), learner, steps=50_000, seeds=3, out=tmp_path)
     assert result.values == pytest.approx([gain] * 3)
     assert hq.load(tmp_path, *shortcut()).agent(0).gain == result.agent(0).gain == pytest.approx(gain, rel=0.05)
+
+
+@pytest.mark.parametrize("learner", ["q", "ehq", "scout"])
+def test_a_trap_that_exploring_finds_does_not_set_the_gain(learner):
+    domain, _ = endless_problem(4)
+
+    def step(state, action):
+        if action == "jump" or state == Spot(9, 0):
+            return [(1.0, Spot(9, 0), -3, False)]
+        return domain.step(state, action)
+
+    risky = hq.Domain(domain.starts, [*domain.actions, "jump"], step, objective="average")
+    result = hq.train(risky, None, learner, steps=500_000, seeds=3)
+    assert result.summary()["reached"] == 3
+    assert result.agent(0).gain == pytest.approx(hq.solve(domain).optimal.value, rel=0.05)
 
 
 @pytest.mark.parametrize("learner", ["q", "hamq", "maxq", "ehq", "scout"])

@@ -85,6 +85,11 @@ class Recurrence:
         is_worse = (best_after <= lowest[owner] + margin) & (worst_after < lowest[owner] - margin)
         return 1 * (is_better | (change > margin)) - (is_worse | (change < -margin))
 
+    def reaches_higher(self, process: Process) -> Array:
+        """By choice: whether it can lead to a class with a higher gain than any that the policy can from its point."""
+        highest, owner = self._highest(self._class_gains), owners(process)
+        return _highest_target(process, highest) > (highest + TOLERANCE * self.gain.scale)[owner]
+
     def choice_values(self, process: Process) -> Array:
         """r − g τ + P h. A choice that changes the gain is worth infinitely more, or less."""
         q = choice_values(priced(process, self.gain.value[owners(process)]), self.bias.value)

@@ -30,7 +30,9 @@ def iterate_policy(process: Process, policy: Array) -> Iterated:
     while len(tried) < MOST_ROUNDS:
         tried.add(hash(chain.policy.tobytes()))
         policy, changes = chain.policy.copy(), chain.gain_changes(process)
-        raises_gain, keeps_gain = _improve_gain(process, chain, changes > 0, policy), changes == 0
+        keeps_gain = changes == 0
+        is_better = changes > 0 if changes.max() > 0 else _better_in_the_end(process, chain, keeps_gain)
+        raises_gain = _improve_gain(process, chain, is_better, policy)
         if not raises_gain and not chain.has_bias:
             return Iterated(chain, False)
         if not raises_gain and (ties := _improve_bias(process, chain, keeps_gain, policy)) is not None:
@@ -42,6 +44,18 @@ def iterate_policy(process: Process, policy: Array) -> Iterated:
             return Iterated(chain, not raises_gain and _is_proven(process, chain, keeps_gain))
         chain = better
     raise LimitError(f"policy iteration did not settle in {MOST_ROUNDS:,} rounds; use a discount.")
+
+
+def _better_in_the_end(process: Process, chain: Recurrence, keeps_gain: Array) -> Array:
+    """A choice may have tiny chances of both a better and a worse class. Only following it shows their sum."""
+    owner, is_open = owners(process), keeps_gain & chain.reaches_higher(process)
+    if not is_open.any():
+        return is_open
+    policy = chain.policy.copy()
+    policy[owner[is_open]] = np.flatnonzero(is_open)
+    gain = Recurrence(process, policy).gain
+    has_risen = gain.value > chain.gain.value + MOST_DOUBT * np.maximum(gain.scale, chain.gain.scale)
+    return is_open & has_risen[owner] & (policy[owner] == np.arange(len(owner)))
 
 
 def _improve_gain(process: Process, chain: Recurrence, is_better: Array, policy: Array) -> bool:
