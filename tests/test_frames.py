@@ -80,6 +80,7 @@ def test_a_file_as_people_save_it(form, tmp_path):
         (CLEAN.replace("action", "move"), "no column 'action'"),
         (CLEAN.replace("run,NA", "run,na"), "'na' has no rows of its own. Did you mean 'NA'"),
         (CLEAN.replace("12.5", "12,5"), "do not line up"),
+        (CLEAN.replace("0.75,10", "0,75,10,0"), "do not line up"),
         (EUROPEAN.replace("12,5", "12.5"), "both decimal marks"),
         ("state;action;next;reward\na;go;a;1.500\n", "'1.500' is ambiguous"),
         ("state,action,next,reward\nidle,go,idle,1\nIdle,go,idle,1\n", "differ only in case"),

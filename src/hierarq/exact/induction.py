@@ -11,7 +11,8 @@ import numpy as np
 
 from hierarq.exact.optimise import TOLERANCE
 from hierarq.exact.process import Process, owners
-from hierarq.jit import Array, hot_kernel, uint64
+from hierarq.jit import Array, hot_kernel, inline, uint64
+from hierarq.jit.intrinsics import keep_loops_rolled
 from hierarq.tables.walk import ANY
 
 
@@ -44,18 +45,27 @@ def values_within(stage: Stage, edges: Array, steps: int) -> Array:
 @hot_kernel
 def back_up(stage: Stage, edges: Array, values: Array) -> None:
     """Fill in the values now, and put the first best edge in place of each ANY. With nothing to call it is -inf."""
+    keep_loops_rolled()
     process = stage.process
     for point in stage.children_first:
-        chosen, highest = ANY, -np.inf
-        for choice in range(process.first_choice[point], process.first_choice[point + 1]):
-            if edges[point] != ANY and edges[point] != process.edge[choice]:
+        chosen, highest, only = ANY, -np.inf, edges[uint64(point)]
+        first, last = uint64(process.first_choice[uint64(point)]), uint64(process.first_choice[uint64(point + 1)])
+        for choice in range(first, last):
+            edge, reward = process.edge[choice], process.reward[choice]
+            if only != ANY and only != edge:
                 continue
-            total = process.reward[choice]
-            for link in range(uint64(process.first_link[choice]), uint64(process.first_link[choice + 1])):
-                total += process.weight[link] * values[uint64(process.target[link])]
-            if chosen == ANY or total > highest + TOLERANCE * (abs(total) + abs(process.reward[choice])):
-                chosen, highest = process.edge[choice], total
-        edges[point], values[point] = chosen, highest
+            total = reward + _expected(process, choice, values)
+            is_better = (chosen == ANY) | (total - TOLERANCE * (abs(total) + abs(reward)) > highest)
+            chosen, highest = edge if is_better else chosen, total if is_better else highest
+        edges[uint64(point)], values[uint64(point)] = chosen, highest
+
+
+@inline
+def _expected(process: Process, choice: int, values: Array) -> float:
+    total = 0.0
+    for link in range(uint64(process.first_link[choice]), uint64(process.first_link[choice + uint64(1)])):
+        total += process.weight[link] * values[uint64(process.target[link])]
+    return total
 
 
 @hot_kernel

@@ -58,6 +58,10 @@ def numbers(columns: Sequence[pd.Series], separator: str | None) -> list[Array]:
     return [_as_floats(column, texts.get(column.name), mark) for column in columns]
 
 
+def usual_mark(separator: str | None) -> str:
+    return "," if separator == ";" else "."
+
+
 def _lines(column: pd.Series) -> str:
     """The cells that hold text, as one string, which is far quicker to search than each is."""
     lines = "\n".join([cell for cell in column.tolist() if isinstance(cell, str)])
@@ -73,7 +77,7 @@ def _decimal_mark(lines: str, separator: str | None) -> str:
             shown[mark] = telling
     if len(shown) == 2:
         raise ProblemError(f"the numbers have both decimal marks, as in {shown['.']!r} and {shown[',']!r}; use one.")
-    mark = next(iter(shown), "," if separator == ";" else ".")
+    mark = next(iter(shown), usual_mark(separator))
     if not shown and (unsure := re.search(rf"^.*\{_OTHER_MARK[mark]}.*", lines, re.MULTILINE)):
         raise ProblemError(
             f"the number {unsure[0]!r} is ambiguous: its {_OTHER_MARK[mark]!r} may mark decimals or thousands. "

@@ -9,6 +9,7 @@ from hierarq.errors import ProblemError
 
 REQUIRED = ("state", "action", "next", "reward")
 OPTIONAL = ("probability", "terminated", "duration")
+FIGURES = ("reward", "probability", "duration")
 _SYNONYMS = {"nextstate": "next", "prob": "probability", "done": "terminated", "terminal": "terminated"}
 # Each could stand for the column named, or for something else. Ignoring it would change the problem with no word.
 _DOUBTFUL = {

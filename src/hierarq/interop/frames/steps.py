@@ -11,7 +11,7 @@ import pandas as pd
 
 from hierarq.errors import ProblemError, is_hashable, unknown
 from hierarq.interop.frames import cells
-from hierarq.interop.frames.columns import places_of
+from hierarq.interop.frames.columns import FIGURES, places_of
 from hierarq.jit import Array
 
 _RANGES = {"reward": (-np.inf, np.inf), "probability": (0.0, 1.0), "duration": (0.0, np.inf)}
@@ -110,7 +110,7 @@ def _filled_labels(column: pd.Series) -> tuple[Array, list[Any]]:
 
 
 def _figures(given: dict[str, pd.Series], separator: str | None) -> dict[str, Array]:
-    names = [name for name in _RANGES if name in given]
+    names = [name for name in FIGURES if name in given]
     figures = dict(zip(names, cells.numbers([given[name] for name in names], separator), strict=True))
     if "duration" in given:
         figures["duration"] = np.where(cells.is_blank(given["duration"]), 1.0, figures["duration"])

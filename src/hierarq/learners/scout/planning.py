@@ -88,7 +88,7 @@ def plan_in_model(
     has_prize = history.outcomes["reward"].max() > 0 and not control.is_average
     process = _with_caution(process, knowledge == GUESSED, caution, has_prize)
     start_points, long_run, price = walk.number[starts, ROOT] - 1, None, 0.0
-    if control.is_average:
+    if control.is_average and len(pairs):  # before its first step it knows no state
         long_run = plan_for_gain(process, pairs != NONE, control)
         policy, price = long_run.policy, long_run.gain_from(start_points)
         process, values, worst = long_run.as_total(start_points, float(control.gain["time"]))
