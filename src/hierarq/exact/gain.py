@@ -11,13 +11,12 @@ trip's time, so a periodic chain is no harder than any other. An ending counts a
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from hierarq.errors import LimitError
 from hierarq.exact.chain import STOP, Values, chain_values, components
 from hierarq.exact.optimise import TOLERANCE, choice_values
 from hierarq.exact.process import Process, owners, restricted
-from hierarq.jit import Array, hot_kernel
+from hierarq.jit import Array, hot_kernel, kernel
 
 _FIRST_LOOK = 32  # steps of the chain, to guess where it spends its time
 _LONGEST_TRIP = 100  # in tours of its class. A well visited anchor needs under one
@@ -38,7 +37,7 @@ class Recurrence:
         leaking = np.union1d(sources[sources != component[self._chain.target]], component[self._chain.leak > 0])
         recurrent = self._is_recurrent = ~np.isin(component, leaking)
         members = np.flatnonzero(recurrent)
-        self._members = members[np.lexsort((-self._early_visits()[members], component[members]))]
+        self._members = members[np.lexsort((-_early_visits(self._chain)[members], component[members]))]
         _, self._begins, self._sizes = np.unique(component[self._members], return_index=True, return_counts=True)
         self._cut_at(self._members[self._begins])
         tours = np.add.reduceat(self._chain.duration[self._members], self._begins)
@@ -112,14 +111,6 @@ class Recurrence:
         rates = self._rate(self._chain.reward)
         return np.where(np.abs(rates) > TOLERANCE * self._class_scales, rates, 0.0)
 
-    def _early_visits(self) -> Array:
-        size = len(self._chain.edge)
-        backwards = sparse.csr_array((self._chain.weight, self._chain.target, self._chain.first_link), (size, size)).T
-        visits = np.ones(size)
-        for _ in range(_FIRST_LOOK):
-            visits = (visits + backwards @ visits) / 2
-        return visits
-
     def _cut_at(self, anchors: Array) -> None:
         self._anchors, self._cut = anchors, np.arange(len(self._chain.edge), dtype=np.int32)
         self._cut[anchors] = STOP
@@ -166,6 +157,18 @@ class Recurrence:
                 raise LimitError(TOO_SLOW)
         on_next_step = choice_values(self._paying(np.zeros(len(known))), known)
         return known + chain_values(self._paying(on_next_step), unsure).value
+
+
+@kernel
+def _early_visits(chain: Process) -> Array:
+    """By point, from an even spread. It is only a guess, so each sweep moves half of each share in place."""
+    visits = np.ones(len(chain.edge))
+    for _ in range(_FIRST_LOOK):
+        for point in range(len(visits)):
+            moving = visits[point] = visits[point] / 2
+            for link in range(chain.first_link[point], chain.first_link[point + 1]):
+                visits[chain.target[link]] += moving * chain.weight[link]
+    return visits
 
 
 @hot_kernel

@@ -1,8 +1,6 @@
 """Where a process can go, whatever the rewards: sets that it can stay in, and ways to a goal."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from hierarq.exact.chain import STOP
 from hierarq.exact.process import Process, owners
@@ -53,6 +51,9 @@ class Graph:
 
 def staying_choices(process: Process) -> Array:
     """Those that lie in an end component: a set of points that a policy can move all over, and never leave."""
+    from scipy import sparse  # slow to import, and seldom needed
+    from scipy.sparse import csgraph
+
     graph = Graph(process)
     choice = np.repeat(np.arange(len(process.edge)), np.diff(process.first_link))
     source, target = graph.owner[choice], process.target
