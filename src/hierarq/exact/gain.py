@@ -44,7 +44,8 @@ class Recurrence:
         if (self._trip_time > _LONGEST_TRIP * tours).any():  # sums over so long a trip would lose their digits
             with np.errstate(invalid="ignore"):
                 self._cut_at(self._well_visited())
-        if not (self._trip_time < _LONGEST_TIME).all():
+        # The chance of reaching a part that is so slow to leave would underflow, however much time it gets.
+        if not (self._time_to_anchor[self._members] < _LONGEST_TIME).all():
             raise LimitError(TOO_SLOW)
 
     @cached_property
