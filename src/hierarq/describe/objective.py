@@ -36,8 +36,12 @@ class Objective:
         return self.name == AVERAGE
 
     @property
+    def is_plain_sum(self) -> bool:
+        return self.gamma == 1 and not self.is_average
+
+    @property
     def may_be_unbounded(self) -> bool:
-        return self.gamma == 1 and not self.horizon and not self.is_average
+        return self.is_plain_sum and not self.horizon
 
     def changed(self, gamma: Any = None, horizon: Any = None, name: Any = None) -> "Objective":
         """With whichever of these is given. A discount that it had does not carry over to an average."""

@@ -15,7 +15,7 @@ import numpy as np
 from hierarq.errors import LimitError
 from hierarq.exact.chain import STOP, Values, chain_values, components
 from hierarq.exact.optimise import TOLERANCE, choice_values
-from hierarq.exact.process import Process, owners, restricted
+from hierarq.exact.process import Process, by_link, owners, restricted, without_rewards
 from hierarq.jit import Array, hot_kernel, kernel
 
 _FIRST_LOOK = 32  # steps of the chain, to guess where it spends its time
@@ -33,7 +33,7 @@ class Recurrence:
     def __init__(self, process: Process, policy: Array) -> None:
         self.policy, self._chain = policy, restricted(process, policy)
         component = self._component = components(self._chain, np.arange(len(policy), dtype=np.int32))
-        sources = np.repeat(component, np.diff(self._chain.first_link))
+        sources = by_link(self._chain, component)
         leaking = np.union1d(sources[sources != component[self._chain.target]], component[self._chain.leak > 0])
         recurrent = self._is_recurrent = ~np.isin(component, leaking)
         members = np.flatnonzero(recurrent)
@@ -50,7 +50,7 @@ class Recurrence:
 
     @cached_property
     def gain(self) -> Values:
-        return Values(self._on_arrival(self._class_gains), self._on_arrival(self._class_scales), -1)
+        return Values(self._expected(*self._gain_range), self._on_arrival(self._class_scales), -1)
 
     @cached_property
     def bias(self) -> Values:
@@ -76,10 +76,10 @@ class Recurrence:
         However small a chance is, it adds up in a loop. So a choice also counts as better if the worst class that it
         can lead to is as good as its point's best, and another is better; and as worse likewise.
         """
-        free, owner, gain = process._replace(reward=np.zeros(len(process.edge))), owners(process), self.gain
+        free, owner, gain = without_rewards(process), owners(process), self.gain
         margin = TOLERANCE * np.maximum(choice_values(free, gain.scale), gain.scale[owner])
         change = choice_values(free, gain.value) - gain.value[owner]
-        lowest, highest = -self._highest(-self._class_gains), self._highest(self._class_gains)
+        lowest, highest = self._gain_range
         worst_after, best_after = -_highest_target(process, -lowest), _highest_target(process, highest)
         is_better = (worst_after >= highest[owner] - margin) & (best_after > highest[owner] + margin)
         is_worse = (best_after <= lowest[owner] + margin) & (worst_after < lowest[owner] - margin)
@@ -87,7 +87,7 @@ class Recurrence:
 
     def reaches_higher(self, process: Process) -> Array:
         """By choice: whether it can lead to a class with a higher gain than any that the policy can from its point."""
-        highest, owner = self._highest(self._class_gains), owners(process)
+        (_, highest), owner = self._gain_range, owners(process)
         return _highest_target(process, highest) > (highest + TOLERANCE * self.gain.scale)[owner]
 
     def choice_values(self, process: Process) -> Array:
@@ -111,6 +111,10 @@ class Recurrence:
         """A fair loop comes to exactly 0, so that it ties with an ending."""
         rates = self._rate(self._chain.reward)
         return np.where(np.abs(rates) > TOLERANCE * self._class_scales, rates, 0.0)
+
+    @cached_property
+    def _gain_range(self) -> tuple[Array, Array]:
+        return self._range(self._class_gains)
 
     def _cut_at(self, anchors: Array) -> None:
         self._anchors, self._cut = anchors, np.arange(len(self._chain.edge), dtype=np.int32)
@@ -146,9 +150,15 @@ class Recurrence:
         _pass_back(self._chain, self._component, np.argsort(self._component), found)
         return found[self._component]
 
+    def _range(self, by_class: Array) -> tuple[Array, Array]:
+        return -self._highest(-by_class), self._highest(by_class)
+
     def _on_arrival(self, by_class: Array) -> Array:
         """By point: the expected figure of the class that it ends up in."""
-        lowest, highest = -self._highest(-by_class), self._highest(by_class)
+        return self._expected(*self._range(by_class))
+
+    def _expected(self, lowest: Array, highest: Array) -> Array:
+        """The same, given each point's range. In a class the two agree."""
         if (is_sure := highest - lowest <= TOLERANCE * np.abs(highest)).all():
             return highest
         known, unsure = np.where(is_sure, highest, 0.0), np.where(is_sure, STOP, self._cut).astype(np.int32)
@@ -156,7 +166,7 @@ class Recurrence:
             time_to_decide = chain_values(self._paying(self._chain.duration), unsure).value
             if not time_to_decide.max() < _LONGEST_TIME:
                 raise LimitError(TOO_SLOW)
-        on_next_step = choice_values(self._paying(np.zeros(len(known))), known)
+        on_next_step = choice_values(without_rewards(self._chain), known)
         return known + chain_values(self._paying(on_next_step), unsure).value
 
 
@@ -183,7 +193,7 @@ def _pass_back(chain: Process, component: Array, last_first: Array, highest: Arr
 def _highest_target(process: Process, by_point: Array) -> Array:
     """By choice."""
     found = np.where(process.leak > 0, 0.0, -np.inf)
-    np.maximum.at(found, np.repeat(np.arange(len(found)), np.diff(process.first_link)), by_point[process.target])
+    np.maximum.at(found, by_link(process, np.arange(len(found))), by_point[process.target])
     return found
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from hierarq.exact.chain import STOP
-from hierarq.exact.process import Process, owners
+from hierarq.exact.process import Process, by_link, owners
 from hierarq.jit import Array, hot_kernel
+from hierarq.tables.lasting import lasting
 
 
 class Graph:
@@ -23,9 +24,7 @@ class Graph:
 
     def lasting(self, choices: Array) -> Array:
         """The largest subset of these choices that leads only to points that have one of them."""
-        kept, counts = choices.copy(), np.bincount(self.owner[choices], minlength=self.size)
-        _prune(kept, counts, self.owner, self._first, self._sources, np.empty(self.size, np.int32))
-        return kept
+        return lasting(choices, self.owner, self._first, self._sources)
 
     def towards(self, goal: Array, usable: Array) -> Array:
         """For each point, the usable choice most likely to get nearer a goal, or STOP if none can.
@@ -55,7 +54,7 @@ def staying_choices(process: Process) -> Array:
     from scipy.sparse import csgraph
 
     graph = Graph(process)
-    choice = np.repeat(np.arange(len(process.edge)), np.diff(process.first_link))
+    choice = by_link(process, np.arange(len(process.edge)))
     source, target = graph.owner[choice], process.target
     # A choice that stays put is set aside, so that a long chain of them comes apart in one round.
     moves = np.bincount(choice, source != target, len(process.edge)) > 0
@@ -77,26 +76,6 @@ def _reverse(process: Process, first: Array, sources: Array) -> None:
         for link in range(process.first_link[choice], process.first_link[choice + 1]):
             first[process.target[link]] -= 1
             sources[first[process.target[link]]] = choice
-
-
-@hot_kernel
-def _prune(kept: Array, counts: Array, owner: Array, first: Array, sources: Array, emptied: Array) -> None:
-    waiting = 0
-    for point in range(len(counts)):
-        if counts[point] == 0:
-            emptied[waiting] = point
-            waiting += 1
-    while waiting:
-        waiting -= 1
-        point = emptied[waiting]
-        for index in range(first[point], first[point + 1]):
-            choice = sources[index]
-            if kept[choice]:
-                kept[choice] = False
-                counts[owner[choice]] -= 1
-                if counts[owner[choice]] == 0:
-                    emptied[waiting] = owner[choice]
-                    waiting += 1
 
 
 @hot_kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierarq.exact.optimise import TOLERANCE
-from hierarq.exact.process import Process, owners
+from hierarq.exact.process import Process, by_link, owners
 from hierarq.jit import Array, hot_kernel, inline, uint64
 from hierarq.jit.intrinsics import keep_loops_rolled
 from hierarq.tables.walk import ANY
@@ -25,7 +25,7 @@ class Stage(NamedTuple):
 
 def stage_of(process: Process, nodes: Array) -> Stage:
     """`nodes` has each point's. Only a call leads to a node with a higher number."""
-    is_call = nodes[process.target] > np.repeat(nodes[owners(process)], np.diff(process.first_link))
+    is_call = nodes[process.target] > by_link(process, nodes[owners(process)])
     target = np.where(is_call, process.target, process.target + len(nodes)).astype(np.int32)
     return Stage(process._replace(target=target), np.argsort(-nodes.astype(np.int64), kind="stable"))
 

@@ -14,7 +14,7 @@ from hierarq.errors import LimitError
 from hierarq.exact.chain import Values
 from hierarq.exact.gain import Recurrence, priced
 from hierarq.exact.optimise import MOST_ROUNDS, TOLERANCE, best_choices, choice_values, first_of, improve, keeps_value
-from hierarq.exact.process import Process, owners
+from hierarq.exact.process import Process, owners, without_rewards
 from hierarq.jit import Array
 
 MOST_DOUBT = 1e-6  # as a share of the rewards: the gain that rounding may hide
@@ -60,7 +60,7 @@ def _better_in_the_end(process: Process, chain: Recurrence, keeps_gain: Array) -
 
 def _improve_gain(process: Process, chain: Recurrence, is_better: Array, policy: Array) -> bool:
     """Improve the policy in place, if any choice is better. Sweeps carry a large gain far in one round."""
-    free = process._replace(reward=np.zeros(len(process.edge)))
+    free = without_rewards(process)
     if is_better.any() and not improve(free, chain.gain.value.copy(), chain.gain.scale.copy(), policy):
         policy[owners(process)[is_better]] = np.flatnonzero(is_better)
     return bool(is_better.any())

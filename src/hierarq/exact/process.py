@@ -119,6 +119,15 @@ def owners(process: Process) -> Array:
     return np.repeat(np.arange(len(counts), dtype=np.int32), counts)
 
 
+def by_link(process: Process, by_choice: Array) -> Array:
+    """Each choice's figure, once for each of its links."""
+    return np.repeat(by_choice, np.diff(process.first_link))
+
+
+def without_rewards(process: Process) -> Process:
+    return process._replace(reward=np.zeros(len(process.edge)))
+
+
 def restricted(process: Process, kept: Array) -> Process:
     """With only these choices, which are listed in order."""
     is_kept = np.zeros(len(process.edge), bool)
@@ -140,5 +149,5 @@ def restricted(process: Process, kept: Array) -> Process:
 
 def discounted(process: Process, loss: Array) -> Process:
     """Each choice loses this share of what follows it."""
-    weight = process.weight * np.repeat(1 - loss, np.diff(process.first_link))
+    weight = process.weight * by_link(process, 1 - loss)
     return process._replace(weight=weight, leak=process.leak + loss * (1 - process.leak))

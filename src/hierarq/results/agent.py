@@ -46,10 +46,9 @@ class Agent(Policy):
     @property
     def gain(self) -> float:
         """Under average reward: its own estimate of the reward per unit of time."""
-        if not (known := self.learned.note("gain")):
+        if not (estimate := self.learned.note("estimate")):
             raise SettingError("only an agent that was trained under objective='average' has a gain.")
-        planned = self.learned.note("planned")  # by a learner that works it out in a model
-        return float(planned["gain"][0] if planned else known["value"][0])
+        return float(estimate["gain"][0])
 
     def table(self, task: str | None = None) -> "pd.DataFrame":
         """A task's learned values (by default the root's): a row for each choice in each state that it tells apart.

@@ -8,7 +8,7 @@ from hierarq.jit.intrinsics import keep_loops_rolled
 from hierarq.learners.core.control import NEEDS_REBUILD, default_time_limit
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.stack import act, begin_episode, next_chooser, observe
-from hierarq.learners.core.step import Result
+from hierarq.learners.core.step import Feedback
 from hierarq.tables.model import Transitions, discount_after, draw, draw_start, duration_of
 from hierarq.tables.streams import scrambled
 from hierarq.tables.tree import ROOT, edges_of
@@ -83,7 +83,7 @@ def advance(
                 _arrive(world, is_met, state)
             duration, discount = duration_of(transitions, world.drawn), discount_after(transitions, world.drawn)
             account(world, reward, discount)
-            observe(learner, Result(reward, duration, discount, state, terminated, truncated))
+            observe(learner, Feedback(reward, duration, discount, state, terminated, truncated))
             if rarely(terminated | truncated):
                 close_account(world)
                 break
@@ -100,7 +100,7 @@ def live_step(learner: Learner, worlds: Array, reward: float, duration: float, s
         gamma = learner.control.timing.gamma
         discount = gamma if duration == 1 else gamma**duration
         account(world, reward, discount)
-        observe(learner, Result(reward, duration, discount, state, terminated, truncated))
+        observe(learner, Feedback(reward, duration, discount, state, terminated, truncated))
         if terminated or truncated:
             close_account(world)
         if learner.control.clock.pause_at == NEEDS_REBUILD:

@@ -15,7 +15,6 @@ from hierarq.jit.kernels import kernel_for
 from hierarq.learners.core.binding import bound
 from hierarq.learners.core.control import NEEDS_REBUILD
 from hierarq.learners.core.faults import naming_faults, refuse_unseeded_chance
-from hierarq.learners.core.gain import GAIN
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.notes import Columns, Notes
@@ -27,6 +26,7 @@ from hierarq.tables.layout import Layout
 from hierarq.tables.streams import scrambled
 from hierarq.tables.tree import Tree
 
+_PRICING = ("gain", "earnings")  # the records that set the price of time under average reward
 MARKS = record(checkpoints="i8", reviewed_at="i8", has_settled="?")  # `checkpoints`: how many have been recorded
 _SLICE_SECONDS = 0.05  # between looks at the clock and at Ctrl-C
 
@@ -104,8 +104,13 @@ class Trial(Learned):
         return self.notes().get(name)
 
     def notes(self) -> Notes:
-        gain = {name: self.memory.arrays["gain"][name].copy() for name in GAIN.names or ()}
-        return ({"gain": gain} if self.memory.goal.is_average else {}) | self.learner.notes()
+        if not self.memory.goal.is_average:
+            return self.learner.notes()
+        arrays = self.memory.arrays
+        records = {
+            name: {field: arrays[name][field].copy() for field in arrays[name].dtype.names or ()} for name in _PRICING
+        }
+        return {**records, "estimate": {"gain": np.array([self.learner.estimated_gain()])}, **self.learner.notes()}
 
     def go_on_from(self, progress: Columns, curve: Columns, notes: Notes) -> None:
         """Take up, at the start of an episode, a seed that other code began. Its tables have been filled."""
@@ -119,8 +124,9 @@ class Trial(Learned):
         self.marks["checkpoints"], self.marks["reviewed_at"] = len(curve["step"]), step
         for name in CURVE_POINT.names or ():
             self.curve[name][: len(curve["step"])] = curve[name]
-        for name, column in notes.get("gain", {}).items():
-            self.memory.arrays["gain"][name] = column
+        for name in _PRICING:
+            for field, column in notes.get(name, {}).items():
+                self.memory.arrays[name][field] = column
         self.learner.take_up(notes)
         self.bind()
 

@@ -19,6 +19,7 @@ from hierarq.learners.core.control import (
 from hierarq.learners.core.free_loops import FREE_LOOPS
 from hierarq.learners.core.gain import GAIN
 from hierarq.learners.core.learner import Learner
+from hierarq.learners.core.measured_gain import EARNINGS
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.search import new_search
 from hierarq.tables.layout import Layout
@@ -48,14 +49,14 @@ def _control(learner: Learner, memory: Memory) -> Control:
     settings["rule"][is_fixed], settings["searches"][is_fixed] = FIXED_POLICY, False
     [stream], [salt] = streams(memory.seed, LEARNER), streams(memory.seed, HIERARCHY)
     goal = memory.goal
-    is_plain_sum = goal.gamma == 1 and not goal.is_average
     may_choose_to_end = any(node.until and not node.task.policy for node in layout.call_tree.nodes)
     tasks_act_for_themselves = learner.aim == "recursive" and may_choose_to_end
     return Control(
         clock=memory.record("clock", CLOCK, stream=stream, salt=salt, explores_until=learner.exploring_episodes),
         cache=new_cache(memory, by_state=_choices_are_local(learner, layout)),
-        timing=memory.record("timing", TIMING, gamma=goal.gamma, is_plain_sum=is_plain_sum),
-        gain=memory.record("gain", GAIN, follows_greedy=not tasks_act_for_themselves),
+        timing=memory.record("timing", TIMING, gamma=goal.gamma, is_plain_sum=goal.is_plain_sum),
+        gain=memory.record("gain", GAIN, is_measured=tasks_act_for_themselves),
+        earnings=memory.record("earnings", EARNINGS),
         free_loops=memory.record("free_loops", FREE_LOOPS, within_limit=1.0, has_varied=is_fixed.any()),
         frames=memory.by_node("frames", FRAME),
         settings=settings,

@@ -50,6 +50,7 @@ class Control(NamedTuple):
     cache: GreedyCache
     timing: Record
     gain: Record
+    earnings: Record
     free_loops: Record
     frames: Array  # by node, as are the settings
     settings: Array

@@ -10,15 +10,14 @@ Values rise while ρ is too low and fall while it is too high, so they can rest 
 
 One ρ cannot be right for two closed classes, so it must be that of the class where the greedy policy lives. Then a
 trap that exploring falls into only sinks in value. So some episodes explore nothing, and the rest soon lose their
-weight. That fails where tasks act for themselves: at too low a price a greedy one never ends, which hides the root's
-gain. There all episodes weigh alike.
+weight. Where tasks act for themselves, ρ comes from `measured_gain` instead.
 """
 
 from hierarq.jit import Record, inline, record
 
 GAIN = record(
     value="f8",  # ρ
-    follows_greedy="?",
+    is_measured="?",
     weight="f8",  # of this episode's changes, from 0 to 1
     values_learned="i8",
     time="f8",  # summed over its steps, as are the rest
@@ -32,21 +31,25 @@ GREEDY_SHARE = 1 / 4  # of the episodes that do not search
 @inline
 def weigh_episode(gain: Record, episode: int, is_greedy: bool) -> None:
     """Step sizes fall as 1 / n where there is chance, but not in a trap, so its weight must fall faster."""
-    gain.weight = 1 / (1 + episode) ** 2 if gain.follows_greedy and not is_greedy else 1.0
+    gain.weight = 1.0 if is_greedy else 1 / (1 + episode) ** 2
 
 
 @inline
-def less_price_of_time(gain: Record, reward: float, duration: float) -> float:
+def count_step(gain: Record, reward: float, duration: float) -> None:
     gain.time += duration
     gain.weighted_time += gain.weight * duration
     gain.squared_time += duration**2
     gain.absolute_reward += abs(reward)
-    return reward - gain.value * duration
+
+
+@inline
+def usual_duration(gain: Record) -> float:
+    """Of the step that a random moment falls in."""
+    return gain.squared_time / gain.time
 
 
 @inline
 def follow_change(gain: Record, change: float) -> None:
-    if gain.time > 0:
-        usual_duration = gain.squared_time / gain.time  # of the step that a random moment falls in
+    if gain.time > 0 and not gain.is_measured:
         changes_that_count = max(gain.values_learned * gain.weighted_time / gain.time, 1)
-        gain.value += gain.weight * change / (changes_that_count * usual_duration)
+        gain.value += gain.weight * change / (changes_that_count * usual_duration(gain))

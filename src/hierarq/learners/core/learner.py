@@ -204,6 +204,9 @@ class Learner(Rule):
         """By node: what `parts` adds to the values in this table."""
         return np.zeros(len(self.tree.nodes))
 
+    def estimated_gain(self) -> float:
+        return float(self.control.gain["value"])
+
     def at_checkpoint(self, number: int, is_first_seed: bool) -> None:
         """Record any history that it keeps."""
 

@@ -7,10 +7,11 @@ from hierarq.learners.core.choice import ENDING_TOSS, toss
 from hierarq.learners.core.control import EXPLORING, NO_EXPLORATION, SEARCHING
 from hierarq.learners.core.fair_samples import count_call, is_fair_from, is_fair_though_cut, mode_of_call
 from hierarq.learners.core.free_loops import discount_of, revise_discount
-from hierarq.learners.core.gain import GREEDY_SHARE, less_price_of_time, weigh_episode
+from hierarq.learners.core.gain import GREEDY_SHARE, count_step, weigh_episode
 from hierarq.learners.core.learner import Learner
+from hierarq.learners.core.measured_gain import begin_measuring, measure_step
 from hierarq.learners.core.search import is_time_to_search, least_tried
-from hierarq.learners.core.step import NewCall, Result, Step
+from hierarq.learners.core.step import Feedback, NewCall, Step
 from hierarq.tables.tree import ROOT
 
 
@@ -54,19 +55,22 @@ def _enter(learner: Learner, node: int, mode: int) -> None:
 
 
 @inline
-def observe(learner: Learner, result: Result) -> None:
+def observe(learner: Learner, feedback: Feedback) -> None:
     """Give the learner the result of its last action."""
-    reward, duration, discount, state, terminated, truncated = result
+    reward, duration, discount, state, terminated, truncated = feedback
     control, clock = learner.control, learner.control.clock
     clock.step += 1
     if rarely(duration != 1):
         control.timing.extra_time += duration - 1
     if rarely(control.is_average):
-        reward = less_price_of_time(control.gain, reward, duration)
+        count_step(control.gain, reward, duration)
+        if control.gain.is_measured:
+            discount = measure_step(control.gain, control.earnings, reward, duration, clock.step)
+        reward -= control.gain.value * duration
     may_be_free = reward >= 0 or control.free_loops.has_looped
     if rarely(may_be_free) and control.timing.is_plain_sum and learner.searches:
         discount = _discount_for_free_loops(learner, reward, NONE if terminated else state)
-    _unwind(learner, Result(reward, duration, discount, state, terminated, truncated))
+    _unwind(learner, Feedback(reward, duration, discount, state, terminated, truncated))
     if rarely(terminated | truncated):
         clock.episode += 1
         if not terminated:
@@ -82,9 +86,9 @@ def _discount_for_free_loops(learner: Learner, reward: float, state: int) -> flo
 
 
 @inline
-def _unwind(learner: Learner, result: Result) -> None:
+def _unwind(learner: Learner, feedback: Feedback) -> None:
     """Update the action, then each call that it brings to an end, then any that a time limit leaves open."""
-    reward, duration, discount, state, terminated, truncated = result
+    reward, duration, discount, state, terminated, truncated = feedback
     clock, frames = learner.control.clock, learner.control.frames
     node = int64(ROOT if learner.flat else clock.node)
     next_node = NONE if terminated else next_chooser(learner, node, state)
@@ -160,9 +164,10 @@ def begin_episode(learner: Learner) -> None:
     elif learner.searches and is_time_to_search(learner.search, clock.step):
         mode = SEARCHING
     if rarely(control.is_average):
-        if mode == EXPLORING and control.gain.follows_greedy and learner.random() < GREEDY_SHARE:
+        if mode == EXPLORING and learner.random() < GREEDY_SHARE:
             mode = NO_EXPLORATION
         weigh_episode(control.gain, clock.episode, mode == NO_EXPLORATION)
+        begin_measuring(control.earnings, clock.episode, mode == NO_EXPLORATION)
     revise_discount(control.free_loops, 1 + clock.step / (1 + progress.tried))
     release(control.cache)
     _enter(learner, int64(ROOT), mode)

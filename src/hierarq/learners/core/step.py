@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 
-class Result(NamedTuple):
-    """Of an action, as the world gives it."""
+class Feedback(NamedTuple):
+    """The result of an action, as the world gives it."""
 
     reward: float
     duration: float

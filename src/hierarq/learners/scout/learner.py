@@ -199,10 +199,10 @@ class Scout(ScoutRule):
         return True
 
     def notes(self) -> Notes:
-        notes = {**count_notes(self.history), "hierarchy": {"may_leave": np.array([self.status["may_leave"]])}}
-        if self.control.is_average:
-            notes["planned"] = {"gain": np.array([self.memory.record("conclusion", CONCLUSION, step=NONE)["gain"]])}
-        return notes
+        return {**count_notes(self.history), "hierarchy": {"may_leave": np.array([self.status["may_leave"]])}}
+
+    def estimated_gain(self) -> float:
+        return float(self.memory.record("conclusion", CONCLUSION, step=NONE)["gain"])
 
     def take_up(self, notes: Notes) -> None:
         history, status = restore_counts(self.memory, notes), self.status

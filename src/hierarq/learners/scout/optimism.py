@@ -18,7 +18,7 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.exact.optimise import best_choices
-from hierarq.exact.process import owners
+from hierarq.exact.process import by_link, owners
 from hierarq.jit import Array, hot_kernel, inline, int64, record
 from hierarq.learners.scout.constants import Constants
 from hierarq.learners.scout.planning import ModelPlan
@@ -55,7 +55,7 @@ def new_surplus(plan: ModelPlan, constants: Constants) -> Surplus:
     own["known"] = np.sqrt(z_squared * plan.variances)
     own["unseen"] = z_squared * _ranges(plan, q, own["gap"], constants.horizon)
     own["restart"] = kept * plan.gamma * process.ending
-    links["weight"], links["target"] = process.weight * np.repeat(kept, np.diff(process.first_link)), process.target
+    links["weight"], links["target"] = process.weight * by_link(process, kept), process.target
     points = np.zeros(len(value) + 1, POINT)
     points["first_choice"], points["is_lost"][:-1] = process.first_choice, value <= plan.worst
     surplus = Surplus(plan.walk.number, points, choices, links, tries)
