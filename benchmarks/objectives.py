@@ -1,6 +1,6 @@
 """Horizons, average reward and files: times against a peer, and how often learners reach their optimum.
 
-python benchmarks/objectives.py [horizon] [average] [files] [learners[=FIRST_SEED]]
+python benchmarks/objectives.py [horizon] [average] [files] [learners[=FIRST_SEED]] [classes[=FIRST_SEED]]
 """
 
 import functools
@@ -20,8 +20,8 @@ import hierarq as hq
 from hierarq.tables.explore import stationary_model_of
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from problems import nested_problem, random_problem  # noqa: E402
-from timed import random_table, retimed  # noqa: E402
+from problems import Spot, nested_problem, random_problem  # noqa: E402
+from timed import endless_problem, problem_with_a_commitment, problem_with_a_trap, random_table, retimed  # noqa: E402
 
 
 def horizon():
@@ -81,8 +81,7 @@ def deadline(seed):
 
 
 def average_with_durations(seed):
-    domain, root = random_problem(seed, ending=False, zones=4, spots=4)
-    return retimed(domain, seed, shift=4.0, objective="average"), root
+    return endless_problem(seed, zones=4, spots=4)
 
 
 def average_with_endless_tasks(seed):
@@ -110,16 +109,41 @@ def average_multichain(seed):
             return domain, None
 
 
-def learners(first="700"):
-    """Of 8 problems of each kind, those on which at least 9 of 10 seeds reach the learner's own optimum."""
-    kinds = [durations, deadline, average_with_durations, average_with_endless_tasks, average_inventory]
-    for kind in [*kinds, average_multichain]:
-        problems = [kind(seed) for seed in range(int(first), int(first) + 8)]
-        for learner in ("scout", "q", "hamq", "maxq", "ehq"):
-            counts = [hq.train(*problem, learner).summary()["reached_own"] for problem in problems]
-            print(kind.__name__, learner, sum(count >= 9 for count in counts), counts, flush=True)
+def separate_classes(seed):
+    """The start decides which of two problems, each with its own gain, an episode stays in."""
+    parts = [endless_problem(2 * seed + part, stochastic=seed % 2) for part in range(2)]
+
+    def step(state, action):
+        part, *spot = state
+        outcomes = parts[part][0].step(Spot(*spot), action)
+        return [(p, (part, *to), reward + 2 * part * time, False, time) for p, to, reward, _, time in outcomes]
+
+    starts, variables = [(0, 0, 0), (1, 0, 0)], ["part", "zone", "spot"]
+    return hq.Domain(starts, ["a", "b", "on"], step, variables=variables, objective="average"), parts[0][1]
+
+
+def count_successes(kind, first, **budget):
+    """Of 8 problems, those on which at least 9 of 10 seeds reach the learner's own optimum."""
+    problems = [kind(seed) for seed in range(int(first), int(first) + 8)]
+    for learner in ("scout", "q", "hamq", "maxq", "ehq"):
+        steps = {} if learner == "scout" else budget
+        counts = [hq.train(*problem, learner, **steps).summary()["reached_own"] for problem in problems]
+        print(kind.__name__, learner, sum(count >= 9 for count in counts), counts, flush=True)
+
+
+def learners(first="800"):
+    averages = [average_with_durations, average_with_endless_tasks, average_inventory, average_multichain]
+    for kind in [durations, deadline, *averages, problem_with_a_commitment, problem_with_a_trap]:
+        count_successes(kind, first)
+
+
+def classes(first="800"):
+    """A learner that fails here never settles, so the runs are cut short."""
+    count_successes(separate_classes, first, steps=3_200_000)
 
 
 if __name__ == "__main__":
-    for name, *arguments in (word.split("=") for word in sys.argv[1:] or ["horizon", "average", "files", "learners"]):
+    for name, *arguments in (
+        word.split("=") for word in sys.argv[1:] or ["horizon", "average", "files", "learners", "classes"]
+    ):
         globals()[name](*arguments)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 import timed
-from problems import Spot, random_problem
+from problems import Spot
+from timed import endless_problem
 
 import hierarq as hq
 
@@ -18,11 +19,6 @@ def average(rows, starts=None):
 
     actions = list(dict.fromkeys(action for row in rows.values() for action in row))
     return hq.Domain(starts or list(rows)[:1], actions, step, objective="average")
-
-
-def endless_problem(seed):
-    domain, root = random_problem(seed, ending=False)
-    return timed.retimed(domain, seed, shift=4.0, objective="average"), root
 
 
 @pytest.mark.parametrize("durations", [(1,), (0.5, 1, 3)])
@@ -191,6 +187,21 @@ def test_a_trap_that_exploring_finds_does_not_set_the_gain(learner):
     result = hq.train(risky, None, learner, steps=500_000, seeds=3)
     assert result.summary()["reached"] == 3
     assert result.agent(0).gain == pytest.approx(hq.solve(domain).optimal.value, rel=0.05)
+
+
+@pytest.mark.parametrize("make", [timed.problem_with_a_trap, timed.problem_with_a_commitment])
+def test_a_worse_place_to_stay_for_ever_does_not_set_the_price_for_tasks(make):
+    domain, root = make(5)
+    result = hq.train(domain, root, "maxq", steps=1_000_000, seeds=2)
+    assert result.summary()["reached_own"] == 2
+    assert result.agent(0).gain == pytest.approx(hq.solve(domain, root).recursive.value, rel=0.05)
+
+
+def test_the_price_for_tasks_is_the_higher_of_two_that_are_their_own_gain():
+    """At a price of 1 the task idles for ever, and earns 1. At 2 it leaves, and a round earns 8 in 4."""
+    rows = {"yard": {"idle": [(1, "yard", 1, 1)], "gate": [(1, "road", -1, 1)]}, "road": {"home": [(1, "yard", 9, 3)]}}
+    root = hq.Task("root", [hq.Task("leave", ["idle", "gate"], until=lambda state: state != "yard"), "home"])
+    assert hq.train(average(rows), root, "maxq", seeds=4).values == pytest.approx([2] * 4)
 
 
 @pytest.mark.parametrize("learner", ["q", "hamq", "maxq", "ehq", "scout"])

@@ -6,6 +6,7 @@ from collections import namedtuple
 
 import numpy as np
 from oracle import reachable
+from problems import Spot, random_problem
 from scipy.optimize import linprog
 
 import hierarq as hq
@@ -30,6 +31,35 @@ def retimed(domain, seed, durations=(0.5, 1, 2, 5), shift=0.0, **objective):
         outcomes = domain.step(*pair)
         table[pair] = [(p, to, reward + shift, over, draw.choice(durations)) for p, to, reward, over in outcomes]
     return hq.Domain(domain.starts, domain.actions, lambda *pair: table[pair], **{"gamma": domain.gamma, **objective})
+
+
+def endless_problem(seed, **size):
+    domain, root = random_problem(seed, ending=False, **size)
+    return retimed(domain, seed, shift=4.0, objective="average"), root
+
+
+def problem_with_a_trap(seed):
+    """A quarter of the choices of a and b pay 3 more, but risk a breakdown that lasts for ever."""
+    draw, (domain, root), broken = random.Random(seed), endless_problem(seed), Spot(9, 0)
+    risky = {pair for pair in itertools.product(reachable(domain), "ab") if draw.random() < 0.25}
+    wage = draw.choice([-3, -1, 0])
+
+    def step(state, action):
+        if state == broken:
+            return [(1.0, broken, wage, False)]
+        outcomes = domain.step(state, action)
+        if not outcomes or (state, action) not in risky:
+            return outcomes
+        return [*((0.9 * p, to, reward + 3, *rest) for p, to, reward, *rest in outcomes), (0.1, broken, 0, False)]
+
+    return hq.Domain(domain.starts, domain.actions, step, objective="average"), root
+
+
+def problem_with_a_commitment(seed):
+    """The root must choose between two tasks that never end."""
+    leave = hq.Task("leave", ["a", "b", "on"], until=lambda zone: zone > 0)
+    lasting = [hq.Call(hq.Task(f"keep to {own}", [own, "on"]), when=lambda zone: zone > 0) for own in "ab"]
+    return endless_problem(seed)[0], hq.Task("root", [leave, *lasting])
 
 
 def with_discount_as_ending(domain):
