@@ -1,6 +1,5 @@
 """Reading a column's cells as numbers, flags or labels. An error names the row by the frame's index."""
 
-import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -87,17 +86,27 @@ def _decimal_mark(lines: str, separator: str | None) -> str:
 
 
 def _as_floats(column: pd.Series, lines: str | None, mark: str) -> Array:
-    """All at once if each cell is a plain number, and otherwise one distinct cell at a time."""
+    """Plain numbers and percentages are read in one quick pass, and then each distinct cell that is left."""
     if lines is None:
         return column.to_numpy(float, na_value=np.nan)
-    with contextlib.suppress(ValueError):
-        cells = lines.replace(mark, ".").split("\n")
-        if _OTHER_MARK[mark] not in lines and len(cells) == len(column):
-            return np.fromiter(map(float, cells), float, len(cells))
-    return _parsed(column, *labels(column), mark)
+    values, cells = np.full(len(column), np.nan), lines.replace(mark, ".").split("\n")
+    if _OTHER_MARK[mark] not in lines and len(cells) == len(column):
+        values = np.fromiter(map(_plain_number, cells), float, len(cells))
+    if len(unread := np.flatnonzero(np.isnan(values))):
+        values[unread] = _parsed(column.iloc[unread], mark)
+    return values
 
 
-def _parsed(column: pd.Series, codes: Array, distinct: list[Any], mark: str) -> Array:
+def _plain_number(text: str) -> float:
+    """NaN for any other text."""
+    try:
+        return float(text[:-1]) / 100 if text[-1:] == "%" else float(text)
+    except ValueError:
+        return np.nan
+
+
+def _parsed(column: pd.Series, mark: str) -> Array:
+    codes, distinct = labels(column)
     values = np.full(len(distinct) + 1, np.nan)
     for code, cell in enumerate(distinct):
         try:
