@@ -98,6 +98,13 @@ def test_a_rare_gamble_is_judged_by_where_it_ends(prize, gain):
     assert hq.solve(average(rows)).optimal.value == pytest.approx(gain)
 
 
+def test_a_very_slow_sure_way_beats_a_quick_gamble():
+    rows = {"start": {"dash": [(0.1, "lost", 0, 1), (0.9, "won", 0, 1)]}}
+    rows["start"]["wait"] = [(1 - 1e-15, "start", 0, 1), (1e-15, "won", 0, 1)]
+    rows |= {"won": {"wait": [(1, "won", 1, 1)]}, "lost": {"wait": [(1, "lost", -1, 1)]}}
+    assert hq.solve(average(rows)).optimal.value == pytest.approx(1)
+
+
 def test_a_long_river():
     def step(place, action):
         back = max(place - 1, 0)

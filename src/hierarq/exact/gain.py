@@ -86,9 +86,11 @@ class Recurrence:
         return 1 * (is_better | (change > margin)) - (is_worse | (change < -margin))
 
     def reaches_higher(self, process: Process) -> Array:
-        """By choice: whether it can lead to a class with a higher gain than any that the policy can from its point."""
-        (_, highest), owner = self._gain_range, owners(process)
-        return _highest_target(process, highest) > (highest + TOLERANCE * self.gain.scale)[owner]
+        """By choice: whether it can lead to a point with a higher gain than its own point's, or to a higher class."""
+        (_, highest), owner, margin = self._gain_range, owners(process), TOLERANCE * self.gain.scale
+        to_point = _highest_target(process, self.gain.value) > (self.gain.value + margin)[owner]
+        to_class = _highest_target(process, highest) > (highest + margin)[owner]
+        return to_point | to_class
 
     def choice_values(self, process: Process) -> Array:
         """r − g τ + P h. A choice that changes the gain is worth infinitely more, or less."""

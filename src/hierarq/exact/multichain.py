@@ -49,6 +49,7 @@ def iterate_policy(process: Process, policy: Array) -> Iterated:
 def _better_in_the_end(process: Process, chain: Recurrence, keeps_gain: Array) -> Array:
     """A choice may have tiny chances of both a better and a worse class. Only following it shows their sum."""
     owner, is_open = owners(process), keeps_gain & chain.reaches_higher(process)
+    is_open[chain.policy] = False
     if not is_open.any():
         return is_open
     policy = chain.policy.copy()
