@@ -1,6 +1,7 @@
 from .auditing.audit import audit as audit
 from .describe.domain import Domain as Domain
 from .describe.live import Live as Live
+from .describe.reward_machines.machine import RewardMachine as RewardMachine
 from .describe.task import Action as Action
 from .describe.task import Call as Call
 from .describe.task import Market as Market
@@ -30,6 +31,7 @@ from .papers.reproduce import reproduce as reproduce
 from .report.curves import plot as plot
 from .report.episode import watch as watch
 from .report.ledger import plot_ledger as plot_ledger
+from .report.machine import draw_machine as draw_machine
 from .report.pictures import draw_hierarchy as draw_hierarchy
 from .report.pictures import draw_policy as draw_policy
 from .results.explain import explain as explain

@@ -12,7 +12,7 @@ from typing import Any
 
 from hierarq.describe.actions import as_actions
 from hierarq.describe.reading import ChanceOf, Meaning, Reader, Readers, View, as_chance
-from hierarq.describe.task import Action, Call, Contractor, Market, Predicate, Task
+from hierarq.describe.task import Action, Call, Contractor, Leaves, Market, Predicate, Task
 from hierarq.errors import LimitError, ProblemError, ordered, unknown
 
 MAX_DEPTH = 200
@@ -79,6 +79,16 @@ class CallTree:
         if name not in self.task_names:
             raise ProblemError(unknown("task", name, self.task_names))
         return [number for number, node in enumerate(self.nodes) if node.task.name == name]
+
+    def stage_of(self, node: int) -> int:
+        """For a reward machine's subtask, the place of the one stage that it runs in. Otherwise NONE."""
+        until = self.nodes[node].task.until
+        return until.place if isinstance(until, Leaves) else NONE
+
+    def constants(self, node: int) -> View:
+        """The variables that have only one value while the node runs, so that it need not see them."""
+        until = self.nodes[node].until
+        return self.readers.view(until.reads, "until", ()) if until and self.stage_of(node) != NONE else ()
 
     def features(self) -> View:
         """Every variable, and each derived feature that some `sees` lists."""

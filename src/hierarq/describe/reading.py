@@ -107,6 +107,18 @@ class Reader:
         return answer
 
 
+def reading(variables: Iterable[str], function: Callable[..., Any], name: str = "") -> Callable[..., Any]:
+    """The function as a user's predicate, whose parameters name these variables."""
+
+    def predicate(*values: Any) -> Any:
+        return function(*values)
+
+    parameters = [inspect.Parameter(each, inspect.Parameter.POSITIONAL_ONLY) for each in variables]
+    vars(predicate).update(__signature__=inspect.Signature(parameters))
+    predicate.__name__ = name
+    return predicate
+
+
 def _hint(variable: str, variables: Variables) -> str:
     if variable == STEPS_LEFT:
         return " Only a problem with a horizon has that one."

@@ -144,6 +144,17 @@ class Market(Task):
         vars(self).update(rule=rule)
 
 
+@dataclass(frozen=True)
+class Leaves:
+    """The `until` of a reward machine's subtask. It shows learners that the task runs in only one stage."""
+
+    own_stage: Any
+    place: int  # among the machine's open stages
+
+    def __call__(self, stage: Any) -> bool:
+        return bool(stage != self.own_stage)
+
+
 class Bidder(NamedTuple):
     market: Market
     call: int  # the market's place among its parent's children

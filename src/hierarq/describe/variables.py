@@ -1,5 +1,6 @@
 """A state's variables: their names, and how to read them from each kind of state."""
 
+import copy
 import dataclasses
 import keyword
 import operator
@@ -45,6 +46,10 @@ class Variables(tuple[str, ...]):
         [row] = self.rows([state])
         return row
 
+    def state_like(self, example: State, row: Iterable[Any]) -> State:
+        """The state of the example's kind that has this row."""
+        return tuple(row) if self.kind is tuple else self.kind._make(row)
+
     def misfit(self, state: State) -> str | None:
         """Why this cannot be a state, or None."""
         if self.kind is not tuple:
@@ -60,12 +65,21 @@ class _Fields(Variables):
         values = map(operator.attrgetter(*self), states)
         return values if len(self) > 1 else zip(values)
 
+    def state_like(self, example: State, row: Iterable[Any]) -> State:
+        state = copy.copy(example)
+        for name, value in zip(self, row, strict=True):
+            object.__setattr__(state, name, value)
+        return state
+
 
 class _Whole(Variables):
     """The state is its one variable."""
 
     def rows(self, states: Iterable[State]) -> Iterable[Row]:
         return zip(states)
+
+    def state_like(self, example: State, row: Iterable[Any]) -> State:
+        return next(iter(row))
 
     def misfit(self, state: State) -> None:
         return None

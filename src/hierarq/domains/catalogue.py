@@ -9,7 +9,7 @@ from hierarq.describe.call_tree import flat_root
 from hierarq.describe.domain import Domain, with_objective
 from hierarq.describe.objective import TOTAL
 from hierarq.describe.task import Task
-from hierarq.domains import bloch, four_rooms, hofuel, inventory, taxi_tasks, warehouse
+from hierarq.domains import bloch, craft, four_rooms, hofuel, inventory, office, taxi_tasks, warehouse
 from hierarq.domains.files import load_problem
 from hierarq.domains.taxi_map import read_map
 from hierarq.errors import SettingError, unknown
@@ -38,6 +38,8 @@ PROBLEMS = {
     "fickle-taxi": BuiltIn(taxi_tasks.fickle_taxi, "Moves slip, and the passenger may change destination"),
     "fares-taxi": BuiltIn(taxi_tasks.fares_taxi, "Two passengers wait with different fares; the taxi serves one"),
     "four-rooms": BuiltIn(four_rooms.four_rooms, "Four rooms, slippery moves and a discount of 0.9"),
+    "office": BuiltIn(office.office, "Errands among twelve rooms, stated as reward machines"),
+    "craft": BuiltIn(craft.craft, "Recipes on an open floor, stated as reward machines"),
     "warehouse": BuiltIn(
         warehouse.warehouse, "A robot with travel times and a battery; the recursive optimum runs flat"
     ),

@@ -6,11 +6,9 @@ ends the episode; nothing else pays. Each room has two options, one for each of 
 option begins in its room or in the room's other hallway, takes a shortest way, and ends on leaving the room.
 """
 
-from typing import NamedTuple
-
 from hierarq.describe.domain import Domain, Outcome
 from hierarq.describe.task import Task
-from hierarq.domains.grid import MOVES, Cell
+from hierarq.domains.grid import MOVES, Cell, Place
 from hierarq.errors import SettingError, unknown
 
 _PLAN = """
@@ -31,11 +29,6 @@ HALLWAYS = {mark: cell for cell, mark in CELLS.items() if mark.isupper()}
 _ROOMS = {"a": ("top left", "NW"), "b": ("top right", "NE"), "c": ("bottom left", "WS"), "d": ("bottom right", "ES")}
 _CHOICES = ("primitives", "options", "both")
 _SIDES = {"N": "north", "E": "east", "S": "south", "W": "west"}
-
-
-class Place(NamedTuple):
-    x: int
-    y: int
 
 
 def move(place: Cell, direction: str) -> Place:

@@ -4,6 +4,7 @@ from typing import Any
 
 from hierarq.describe.domain import Domain, with_objective
 from hierarq.describe.live import Live
+from hierarq.describe.reward_machines.machine import labelled_machine_of
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError
 from hierarq.learners.core.learner import Learner
@@ -30,5 +31,7 @@ def setup_for(
             raise SettingError(
                 "decentralised cannot go with objective='average', whose one price of time all must share."
             )
+        if labelled_machine_of(problem) and learner.counterfactual:
+            raise SettingError("decentralised agents learn only from their own calls; pass counterfactual=False too.")
         return DecentralisedSetup(problem, root, learner, frozen)
     return (TableSetup if isinstance(problem, Domain) else LiveSetup)(problem, root, learner, frozen)

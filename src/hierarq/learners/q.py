@@ -3,12 +3,12 @@
 Q(s, a) ← r + γ max Q(s′, ·)
 """
 
+from hierarq.learners.core.counterfactual import CounterfactualLearner
 from hierarq.learners.core.declarations import table
 from hierarq.learners.core.step import Step
-from hierarq.learners.core.temporal import TDLearner
 
 
-class Q(TDLearner):
+class Q(CounterfactualLearner):
     summary = "Flat Q-learning"
     flat = True
 

@@ -6,13 +6,13 @@ A task with no fixed policy learns its own in the same way, for its rewards and 
 """
 
 from hierarq.describe.call_tree import CallTree
+from hierarq.learners.core.counterfactual import CounterfactualLearner
 from hierarq.learners.core.declarations import table
 from hierarq.learners.core.step import Step
-from hierarq.learners.core.temporal import TDLearner
 from hierarq.tables.tree import pseudo_reward
 
 
-class SmdpQ(TDLearner):
+class SmdpQ(CounterfactualLearner):
     summary = "SMDP Q-learning: one update for each option that has run its course"
     aim = "recursive"
 

@@ -1,11 +1,10 @@
 """Freezing a task: guards that leave it only the choice that it made before. Its values are still learned."""
 
 import functools
-import inspect
 from typing import Any
 
 from hierarq.describe.call_tree import CallTree
-from hierarq.describe.reading import Reader
+from hierarq.describe.reading import Reader, reading
 from hierarq.describe.task import Call, Market, Task, fields_of
 from hierarq.describe.text import text_of
 from hierarq.errors import SettingError
@@ -47,6 +46,4 @@ def _guard(call_tree: CallTree, node: int, edge: int, frozen: dict[str, Any]) ->
         chosen = frozen["choices"].get(repr(tuple(text_of(reader.of_rows(rows)[0]) for reader in readers)))
         return (chosen == name or chosen not in children) and (when is None or when.of_rows(rows)[0])
 
-    parameters = [inspect.Parameter(each, inspect.Parameter.POSITIONAL_ONLY) for each in reads]
-    vars(guard).update(__signature__=inspect.Signature(parameters))
-    return guard
+    return reading(reads, guard)

@@ -9,8 +9,11 @@ import math
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
+
 from hierarq.describe.call_tree import NONE
 from hierarq.describe.live import Key, Live, Mask
+from hierarq.describe.reward_machines.live import COUNTERFACTUALS
 from hierarq.describe.task import Task
 from hierarq.describe.variables import State
 from hierarq.errors import ProblemError
@@ -21,6 +24,7 @@ from hierarq.learners.core.binding import fill_new_cells
 from hierarq.learners.core.control import default_time_limit
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.notes import Notes
+from hierarq.run.counterfactuals import COUNTERFACTUAL, Seen, live_counterfactuals
 from hierarq.run.freezing import Frozen
 from hierarq.run.loop import ACT, LEARN, REBUILD, TERMINATED, TRUNCATED, greedy_step, live_step
 from hierarq.run.observations import Observations, empty_layout, listed
@@ -31,6 +35,7 @@ from hierarq.run.trial import Trial
 from hierarq.tables.streams import EVALUATION, WORLD, streams
 
 _BLOCK = 128  # steps; seeding costs as much as several of them
+_NO_OTHERS = np.zeros(0, COUNTERFACTUAL)
 
 
 class LiveSetup(Setup):
@@ -64,6 +69,7 @@ class LiveTrial(Trial):
         self._closing = ExitStack()
         learner, call_tree = setup.learner, setup.call_tree
         layout = empty_layout(call_tree, learner.indexes(call_tree), learner.features(call_tree))
+        layout.stages, self._counterfactuals = setup.stages, dict[Any, Array]()
         super().__init__(learner, plan, layout, seed, self.live.goal)
         self._reuse = setup.reuse
         if limit := plan.time_limit or self.live.time_limit:
@@ -100,7 +106,8 @@ class LiveTrial(Trial):
             self._row(key, mask)
 
     def _compile_loop(self) -> None:
-        self._learn = specialise(kernel_for(self.learner, live_step), self.learner.struct, self.worlds, 0.0, 1.0, 0, 0)
+        example = self.learner.struct, self.worlds, 0.0, 1.0, 0, 0, _NO_OTHERS
+        self._learn = specialise(kernel_for(self.learner, live_step), *example)
         self._choose = specialise(kernel_for(self.learner, greedy_step), self.learner.struct, 0, 0, False)
 
     def close(self) -> None:
@@ -147,8 +154,9 @@ class LiveTrial(Trial):
         limit = given_limit or default_time_limit(0, 0)
         learn, env, live, rows, stopped = self._learn, self._env, self.live, self.seen.rows, self._stop.is_set
         step, key_of, mask_of, duration_in = live.step, live.key, live.mask, live.duration
-        steered, length = self.layout.tree.pseudo_reward.shape[1] > 0, 0
-        action = learn(self.learner.struct, self.worlds, 0.0, 1.0, row, ACT)
+        reads_endings = self.layout.tree.pseudo_reward.shape[1] > 0 or self.layout.stages > 0
+        length, others = 0, _NO_OTHERS
+        action = learn(self.learner.struct, self.worlds, 0.0, 1.0, row, ACT, _NO_OTHERS)
         while action != NONE:
             observation, reward, terminated, truncated, info = step(env, action)
             length += 1
@@ -157,22 +165,35 @@ class LiveTrial(Trial):
                 truncated = truncated or length >= limit
             if not math.isfinite(reward):
                 raise ProblemError(f"step({live.own_actions[action]}) in {self.layout.states[row]!r} paid {reward}.")
+            if self.layout.stages:
+                others = self._other_stages(row, (key_of(observation), mask_of(observation, info)), info, truncated)
             if not terminated:
                 seen = key_of(observation), mask_of(observation, info)
                 if truncated and seen[1] and not any(seen[1]):
                     seen = seen[0], self.seen.last_mask.get(seen[0])  # nothing is open only because time is up
                 row = rows.get(seen) or self._row(*seen)
-            elif steered:
+            elif reads_endings:
                 row = self._row(key_of(observation), bytes(len(live.actions)))
             flags = LEARN if terminated or truncated or length >= steps_left or stopped() else LEARN | ACT
             ending = TERMINATED if terminated else TRUNCATED if truncated else 0
-            action = learn(self.learner.struct, self.worlds, reward, duration_in(info), row, flags | ending)
+            action = learn(self.learner.struct, self.worlds, reward, duration_in(info), row, flags | ending, others)
             if action == REBUILD:
                 self.bind()
-                action = learn(self.learner.struct, self.worlds, 0.0, 1.0, row, flags & ACT)
+                action = learn(self.learner.struct, self.worlds, 0.0, 1.0, row, flags & ACT, _NO_OTHERS)
             if flags == LEARN:
                 return length
         raise nothing_to_call(self.layout.call_tree, int(self.clock["node"]), self.layout.states[row])
+
+    def _other_stages(self, row: int, after: Seen, info: Any, truncated: bool) -> Array:
+        """What the step from this row would have given in each stage."""
+        told = info[COUNTERFACTUALS]
+        if truncated and after[1] and not any(after[1]):
+            return _NO_OTHERS  # nothing is open only because time is up
+        if (others := self._counterfactuals.get(step := (row, after, told))) is None:
+            others = live_counterfactuals(self.live, self.seen.listed[row], after, told, self._row)
+            if len(self._counterfactuals) < len(self.seen.rows) * len(self.live.actions):  # rewards may never repeat
+                self._counterfactuals[step] = others
+        return others
 
     def _greedy_value(self) -> float:
         step, player = int(self.clock["step"]), self.fork()

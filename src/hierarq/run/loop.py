@@ -9,6 +9,7 @@ from hierarq.learners.core.control import NEEDS_REBUILD, default_time_limit
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.stack import act, begin_episode, next_chooser, observe
 from hierarq.learners.core.step import Feedback
+from hierarq.run.counterfactuals import share_live, share_on_table
 from hierarq.tables.model import Transitions, discount_after, draw, draw_start, duration_of
 from hierarq.tables.streams import scrambled
 from hierarq.tables.tree import ROOT, edges_of
@@ -54,7 +55,13 @@ def close_account(world: Record) -> None:
 
 @hot_kernel
 def advance(
-    learner: Learner, worlds: Array, is_met: Array, transitions: Transitions, last_episode: int, time_limit: int
+    learner: Learner,
+    worlds: Array,
+    is_met: Array,
+    transitions: Transitions,
+    counterparts: Array,
+    last_episode: int,
+    time_limit: int,
 ) -> bool:
     """Learn on a domain's table until the clock's `pause_at`, or this episode. False if a task could not choose.
 
@@ -73,7 +80,10 @@ def advance(
             if rarely(action == NONE):
                 world.state = state
                 return False
-            outcome = draw(transitions, uint64(state * transitions.actions + action), world)
+            pair = state * transitions.actions + action
+            outcome = draw(transitions, uint64(pair), world)
+            if learner.counterfactual and rarely(len(counterparts) > 0):
+                share_on_table(learner, transitions, counterparts[state], pair, world)
             reward, state, terminated = outcome.reward, int64(outcome.next), outcome.terminated
             truncated = False
             if rarely(world.length + 1 >= limit):
@@ -92,7 +102,9 @@ def advance(
 
 
 @hot_kernel
-def live_step(learner: Learner, worlds: Array, reward: float, duration: float, state: int, flags: int) -> int:
+def live_step(
+    learner: Learner, worlds: Array, reward: float, duration: float, state: int, flags: int, others: Array
+) -> int:
     """One call for each step of a live environment: learn from the last action, and choose the next."""
     keep_loops_rolled()
     world, terminated, truncated = worlds[0], flags & TERMINATED > 0, flags & TRUNCATED > 0
@@ -100,6 +112,8 @@ def live_step(learner: Learner, worlds: Array, reward: float, duration: float, s
         gamma = learner.control.timing.gamma
         discount = gamma if duration == 1 else gamma**duration
         account(world, reward, discount)
+        if learner.counterfactual and len(others) > 0:
+            share_live(learner, others, duration, discount)
         observe(learner, Feedback(reward, duration, discount, state, terminated, truncated))
         if terminated or truncated:
             close_account(world)

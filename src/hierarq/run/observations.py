@@ -27,11 +27,12 @@ class Observations:
     def __init__(self, live: Live) -> None:
         self.live = live
         self.rows: dict[tuple[Key, Mask], int] = {}
+        self.listed: list[tuple[Key, Mask]] = []  # the reverse
         self.last_mask: dict[Key, Mask] = {}
 
     def copy(self) -> "Observations":
         twin = copy.copy(self)
-        twin.rows, twin.last_mask = dict(self.rows), dict(self.last_mask)
+        twin.rows, twin.listed, twin.last_mask = dict(self.rows), list(self.listed), dict(self.last_mask)
         return twin
 
     def read(self, observation: Any, mask: Mask) -> tuple[Key, Mask]:
@@ -49,6 +50,7 @@ class Observations:
             )
         moved = layout.add(self.live.state(key), self.live.available(mask))
         self.rows[key, mask] = len(self.rows)
+        self.listed.append((key, mask))
         if mask is None or any(mask):
             self.last_mask[key] = mask
         return moved

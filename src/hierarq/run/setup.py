@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
 from hierarq.describe.call_tree import CallTree
+from hierarq.describe.reward_machines.machine import labelled_machine_of
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError
 from hierarq.learners.core.learner import Learner
@@ -32,8 +33,14 @@ class Setup(Subject, ABC):
         if frozen and not self.frozen:
             raise SettingError("freeze needs a learner that follows the hierarchy; a flat one ignores it.")
         self.learner = learner
+        # A reward machine, if the learner is told of each step in all its stages.
+        self.labelled = labelled_machine_of(problem) if learner.counterfactual else None
         learner.check(self.given)
         learner.check_objective(problem.goal, self.given)
+
+    @property
+    def stages(self) -> int:
+        return len(self.labelled.machine.open_stages) if self.labelled else 0
 
     @abstractmethod
     def trial(self, plan: Plan, seed: int) -> Trial: ...

@@ -9,6 +9,7 @@ from hierarq.errors import SettingError
 from hierarq.exact.compiled import Compiled
 from hierarq.jit.kernels import kernel_for
 from hierarq.learners.core.learner import Learner
+from hierarq.run.counterfactuals import counterparts_in
 from hierarq.run.freezing import Frozen
 from hierarq.run.loop import advance, follow_greedy
 from hierarq.run.plan import Plan
@@ -40,6 +41,10 @@ class TableSetup(Setup):
             self.arranged.refuse_idle()
         self.call_tree, self.learner = self.arranged.call_tree, learner.specialised(self.arranged.call_tree)
         self.layout = lay_out(self.arranged, self.learner)
+        self.layout.stages = self.stages
+        self.counterparts = np.zeros((0, 0), np.int32)
+        if self.labelled:
+            self.counterparts = counterparts_in(self.model, self.labelled.machine)
 
     def trial(self, plan: Plan, seed: int) -> Trial:
         return TableTrial(self, plan, seed)
@@ -70,7 +75,8 @@ class TableTrial(Trial):
     def _run_loop(self, learner: Learner, last_episode: int) -> bool:
         transitions, is_met = self.setup.model.transitions, self.memory.array("is_met", self.setup.states, bool)
         learn = kernel_for(learner, advance)
-        return learn(learner.struct, self.worlds, is_met, transitions, last_episode, self.plan.time_limit or 0)
+        world = self.worlds, is_met, transitions, self.setup.counterparts
+        return learn(learner.struct, *world, last_episode, self.plan.time_limit or 0)
 
     def _advance(self, last_step: int, last_episode: int) -> None:
         self.clock["pause_at"] = last_step

@@ -4,6 +4,8 @@ import weakref
 
 import numpy as np
 
+from hierarq.learners.core.counts import counts_of
+from hierarq.learners.core.notes import Notes
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
 from hierarq.storage.fingerprint import answers_on
@@ -11,6 +13,7 @@ from hierarq.storage.saved_seed import SavedSeed, SavedTask
 from hierarq.storage.saved_tasks import places_in, saved_tasks
 from hierarq.storage.sketch import Index, Sketch, Stored
 from hierarq.storage.state_table import StateTable
+from hierarq.storage.world_steps import world_notes
 
 _shared_sketches: weakref.WeakKeyDictionary[Setup, Sketch] = weakref.WeakKeyDictionary()
 _call_trees: weakref.WeakKeyDictionary[Setup, tuple[SavedTask, ...]] = weakref.WeakKeyDictionary()
@@ -56,10 +59,17 @@ def record(setup: Setup, trial: Trial) -> SavedSeed:
         decisions=decisions,
         progress={**counts, **returns},
         curve={name: curve[name] for name in curve.dtype.names or ()},
-        notes=trial.notes(),
+        notes=trial.notes() | _world_notes(setup, trial),
         observations=trial.observations(),
         answers={} if setup.exact else answers_on(setup.given, trial.states),
     )
+
+
+def _world_notes(setup: Setup, trial: Trial) -> Notes:
+    if not setup.labelled or trial.learner.reuses != "samples":
+        return {}
+    states = [*trial.states, *(setup.model.endings if setup.exact else ())]
+    return world_notes(counts_of(trial.memory), trial.call_tree, states, setup.labelled)
 
 
 def _stored(trial: Trial) -> dict[str, Stored]:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
+from hierarq.learners.core.notes import Columns
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
 from hierarq.storage.fingerprint import digest
 from hierarq.storage.matching import Match, Pair, choice_pairs, found, matches
 from hierarq.storage.recording import sketch_of
-from hierarq.storage.samples import samples_for
+from hierarq.storage.samples import has_same_world, samples_for, samples_under
 from hierarq.storage.saved_seed import SavedSeed
 from hierarq.storage.state_table import Finder
 
@@ -31,7 +32,7 @@ class Reuse:
 
     def begin(self, trial: Trial) -> None:
         if trial.learner.reuses == "samples":
-            trial.learner.take_samples(*samples_for(self._source(trial), self.tasks, trial.call_tree, trial.states))
+            trial.learner.take_samples(*self._samples(trial))
             trial.bind()
         else:
             self.fill(trial, range(len(trial.states)))
@@ -58,6 +59,14 @@ class Reuse:
     def _source(self, trial: Trial) -> SavedSeed:
         return self.old.get(trial.seed) or list(self.old.values())[trial.seed % len(self.old)]
 
+    def _shares_world(self, trial: Trial) -> bool:
+        return bool(self.setup.labelled) and has_same_world(self._source(trial), trial.call_tree)
+
+    def _samples(self, trial: Trial) -> tuple[Columns, list[Any]]:
+        if self.setup.labelled and self._shares_world(trial):
+            return samples_under(self.setup.labelled, self._source(trial), trial.call_tree, trial.states)
+        return samples_for(self._source(trial), self.tasks, trial.call_tree, trial.states)
+
     def _matches(self, trial: Trial, rows: range) -> Iterator[Match]:
         saved, sketch = self._source(trial), sketch_of(self.setup, trial, rows)
         if saved.seed not in self._pairs:
@@ -79,13 +88,15 @@ class Reuse:
             yield len(own & matched) * (task in self.tasks), len(own)
 
     def _sample_counts(self, trial: Trial) -> Iterator[tuple[int, int]]:
-        samples, _ = samples_for(self._source(trial), self.tasks, trial.call_tree, trial.states)
+        samples, _ = self._samples(trial)
         for task in trial.call_tree.task_names:
             actions = [trial.call_tree.edges[edge].action for edge in self._edges(trial, task)]
-            yield int(np.isin(samples["action"], actions).sum()) * (task in self.tasks), 0
+            yield int(np.isin(samples["action"], actions).sum()) * (task in self.tasks or self._shares_world(trial)), 0
 
     def _why(self, trial: Trial, task: str, matched: int, size: int) -> str:
         saved, call_tree, by_samples = self._source(trial), trial.call_tree, trial.learner.reuses == "samples"
+        if self._shares_world(trial):
+            return ""
         if task not in self.tasks:
             return "not asked for" if saved.tasks_named(task) else "the old run has no task of this name"
         node, old = call_tree.nodes_of(task)[0], saved.tasks[saved.tasks_named(task)[0]]

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, CallTree
+from hierarq.describe.reward_machines.product import Labelled
 from hierarq.describe.text import text_of
 from hierarq.describe.variables import Row, State
 from hierarq.learners.core.notes import Columns
 from hierarq.storage.saved_seed import SavedSeed
+from hierarq.storage.world_steps import STATES, STEPS, with_machine
 
 
 def samples_for(
@@ -22,7 +24,8 @@ def samples_for(
     variables, old_variables = call_tree.readers.variables, saved.states.names[: saved.variables]
     states: list[Any] = [None] * len(seen)
     if set(variables) == set(old_variables):
-        states = _states(saved, seen, tuple(map(old_variables.index, variables)), call_tree.readers.rows(known))
+        shown = saved.states.shown(tuple(map(old_variables.index, variables)))
+        states = _rows([shown[row] for row in seen], call_tree.readers.rows(known))
     taken = {
         edge.name for edge in call_tree.edges if edge.action != NONE and call_tree.nodes[edge.node].task.name in tasks
     }
@@ -38,11 +41,26 @@ def samples_for(
     return {name: column[kept] for name, column in samples.items()}, [each or filler for each in states if kept.any()]
 
 
-def _states(saved: SavedSeed, rows: Any, variables: tuple[int, ...], known: Sequence[Row]) -> list[Any]:
-    """None where a value is neither a literal nor one that the known states have."""
+def has_same_world(saved: SavedSeed, call_tree: CallTree) -> bool:
+    """Whether it ran under a reward machine, and kept what the world did, in these variables."""
+    return STEPS in saved.notes and tuple(saved.states.names[: saved.variables]) == call_tree.readers.variables
+
+
+def samples_under(
+    labelled: Labelled, saved: SavedSeed, call_tree: CallTree, known: Sequence[State]
+) -> tuple[Columns, list[Any]]:
+    """The same for a run in the same world, whatever its machine was."""
+    places = [call_tree.actions.place(name) for name in saved.actions]
+    actions = np.array([NONE if place is None else place for place in places])
+    steps = {**saved.notes[STEPS], "action": actions[saved.notes[STEPS]["action"]]}
+    worlds = _rows(saved.notes[STATES]["values"].tolist(), call_tree.readers.rows(known))
+    return with_machine(steps, worlds, labelled)
+
+
+def _rows(shown: Sequence[Sequence[str]], known: Sequence[Row]) -> list[Any]:
+    """From their values' texts. None where a value is neither a literal nor one that the known states have."""
     values = {text_of(value): value for value in {value for state in known for value in state}}
-    for text in (text for variable in variables for text in saved.states.texts[variable]):
+    for text in {text for texts in shown for text in texts}:
         with contextlib.suppress(ValueError, SyntaxError):
             values[text] = ast.literal_eval(text)
-    shown = saved.states.shown(variables)
-    return [tuple(map(values.get, shown[row])) if values.keys() >= set(shown[row]) else None for row in rows]
+    return [tuple(map(values.get, texts)) if values.keys() >= set(texts) else None for texts in shown]

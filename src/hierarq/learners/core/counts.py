@@ -24,6 +24,7 @@ COUNTED = record(
     duration_errors="f8",  # squared and summed, as for the rewards
     pair="u4",
     next="i4",
+    exit="i4",  # the row that it last led to, even if the episode ended there. NONE if that is not known
     sibling="u4",
     other_source="u4",
 )
@@ -40,15 +41,17 @@ class Counts(NamedTuple):
     outcomes: Array
     totals: Record
     actions: int
+    spare: int  # room for all the states or outcomes that it can meet before it pauses
 
 
 def counts_of(memory: Memory) -> Counts:
     totals, actions = memory.record("totals", TOTALS), len(memory.layout.call_tree.actions)
+    spare = _SPARE * (1 + memory.layout.stages)
     # No more is asked for than keeps the loop from pausing, so sizes do not depend on when this is called.
-    seen = memory.array("seen", max(int(totals["states"]) + _SPARE, 64), SEEN)
-    outcomes = memory.array("outcomes", max(int(totals["outcomes"]) + _SPARE, 256), COUNTED)
+    seen = memory.array("seen", max(int(totals["states"]) + spare, 64), SEEN)
+    outcomes = memory.array("outcomes", max(int(totals["outcomes"]) + spare, 256), COUNTED)
     index = memory.array("index", len(memory.layout.tree.ends), "u4")
-    return Counts(index, seen, memory.array("pairs", len(seen) * actions, PAIR), outcomes, totals, actions)
+    return Counts(index, seen, memory.array("pairs", len(seen) * actions, PAIR), outcomes, totals, actions, spare)
 
 
 def count_notes(history: Counts) -> Notes:
@@ -79,6 +82,7 @@ def restore_counts(memory: Memory, notes: Notes) -> Counts:
     outcomes["next"], outcomes["count"] = numbers[counts["next_state"]], counts["count"]
     outcomes["reward"], outcomes["squared_errors"] = counts["reward"], counts["squared_errors"]
     outcomes["duration"], outcomes["duration_errors"] = counts.get("duration", 1.0), counts.get("duration_errors", 0.0)
+    outcomes["exit"] = NONE
     outcomes["discount"] = history.totals["gamma"] ** outcomes["duration"]
     np.add.at(history.pairs["tries"], outcomes["pair"], outcomes["count"])
     _link_outcomes(history)
@@ -120,7 +124,8 @@ def outcome_of(history: Counts, pair: int, target: int, control: Control) -> Rec
         place = totals.outcomes = totals.outcomes + 1
         history.outcomes[place].pair, history.outcomes[place].next = pair, target
         _link(history, place)
-    if rarely(history.totals.states + _SPARE > len(history.seen)) or rarely(place + _SPARE > len(history.outcomes)):
+    is_short_of_states = history.totals.states + history.spare > len(history.seen)
+    if rarely(is_short_of_states) or rarely(place + history.spare > len(history.outcomes)):
         control.clock.pause_at = NEEDS_REBUILD
     return history.outcomes[place]
 
@@ -141,6 +146,7 @@ def count(history: Counts, outcome: Record, step: Step, control: Control) -> Non
     reward, duration = step.reward, duration_that_counts(step, control)
     history.pairs[outcome.pair].tries += 1
     outcome.count += 1
+    outcome.exit = step.exit_state
     if rarely(reward != outcome.reward):
         error = reward - outcome.reward
         outcome.reward += error / outcome.count

@@ -30,7 +30,7 @@ _SHARE_UNDER_CHANCE = 1 / 16
 
 
 @inline
-def discount_of(loops: Record, choice: Record, reward: float, state: int, step: int) -> float:
+def discount_of(loops: Record, choice: Record, reward: float, state: int) -> float:
     """For a step that led to this state, or to NONE at the episode's end."""
     varies = _note_outcome(choice, reward, state)
     loops.has_varied |= varies
@@ -40,8 +40,6 @@ def discount_of(loops: Record, choice: Record, reward: float, state: int, step: 
     if reward > 0:
         loops.has_wage = True
         return loops.within_limit
-    if not loops.has_looped:
-        _look_for_loop(loops, state, step)
     discount = 1 - (loops.loss * _SHARE_UNDER_CHANCE if varies else loops.loss)
     # A sure prize that it has collected lies within the limit, and is worth no less for being far.
     time_matters = loops.has_varied or loops.has_wage
@@ -57,7 +55,7 @@ def _note_outcome(choice: Record, reward: float, state: int) -> bool:
 
 
 @inline
-def _look_for_loop(loops: Record, state: int, step: int) -> None:
+def look_for_loop(loops: Record, state: int, step: int) -> None:
     """Brent's method: move the landmark each time that the run doubles, and see whether it comes again."""
     loops.length = loops.length + 1 if loops.last_step == step - 1 else 1
     loops.last_step, loops.has_looped = step, loops.length > 1 and state == loops.landmark

@@ -37,6 +37,7 @@ class Learner(Rule):
     summed_parts: ClassVar[int] = 3  # how many of them, from the first, add up to the value
     reuses: ClassVar[str | None] = "tables"  # what it can take from an earlier run: "tables", "samples" or None
     bids: ClassVar[bool] = False  # whether a child bids its value for control
+    counterfactual: ClassVar[bool] = False  # whether it is told what each step would give in a machine's other stages
 
     memory: Memory
     struct: Any  # itself, as kernels take it

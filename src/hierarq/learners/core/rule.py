@@ -9,7 +9,7 @@ from hierarq.learners.core.choice import Greedy, argmax, cached_greedy
 from hierarq.learners.core.control import Control
 from hierarq.learners.core.exploration import explore
 from hierarq.learners.core.search import Search
-from hierarq.learners.core.step import NewCall, Step
+from hierarq.learners.core.step import Feedback, NewCall, Step
 from hierarq.learners.core.table import Table
 from hierarq.tables.streams import quick_uniform
 from hierarq.tables.tree import ROOT, Tree, edges_of
@@ -27,6 +27,9 @@ class Rule:
 
     def update_unfinished(self, step: Step) -> None:
         """Learn from a call that was still running when a time limit cut the episode short."""
+
+    def update_counterfactual(self, stage: int, state: int, action: int, feedback: Feedback) -> None:
+        """Under a reward machine: the action just taken would have given this in the state of that stage."""
 
     def begin_call(self, call: NewCall) -> None:
         """A task has just called a child."""

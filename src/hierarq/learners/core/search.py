@@ -18,8 +18,9 @@ from hierarq.jit import Array, Record, inline, int64, record, uint64
 from hierarq.jit.intrinsics import opaque
 from hierarq.learners.core.control import Control
 from hierarq.learners.core.memory import Memory
+from hierarq.learners.core.step import Step
 from hierarq.tables.streams import quick_bits
-from hierarq.tables.tree import Tree
+from hierarq.tables.tree import Tree, edges_of
 
 SEARCHED = record(cost="u4", visits="u4", outcome="u4")  # the last is for `free_loops`
 PROGRESS = record(
@@ -83,11 +84,28 @@ def least_tried(search: Search, tree: Tree, control: Control, state: int, node: 
 
 @inline
 def _take(search: Search, cell: int, step: int) -> None:
-    progress, taken = search.progress, search.searched[cell]
-    if taken.visits == 0:
-        progress.tried += 1
-        progress.last_found = step + 1
-    taken.visits += 1
-    if progress.last_cell:
-        search.searched[progress.last_cell].cost = 1 + taken.cost
-    progress.last_cell = cell
+    _count_try(search, cell, step)
+    if search.progress.last_cell:
+        search.searched[search.progress.last_cell].cost = 1 + search.searched[cell].cost
+    search.progress.last_cell = cell
+
+
+@inline
+def note_as_tried(search: Search, tree: Tree, step: Step, now: int) -> None:
+    """For a counterfactual step, which teaches all that trying it would."""
+    cell, least = search.cells[uint64(step.state), uint64(step.edge)], uint64(CLOSED - 1)
+    _count_try(search, cell, now)
+    if step.next_node == NONE:
+        least = uint64(search.searched[cell].cost)  # it cannot know what the next start will cost
+    else:
+        for edge in edges_of(tree, step.next_node):
+            least = min(least, uint64(search.searched[search.cells[uint64(step.next_state), uint64(edge)]].cost))
+    search.searched[cell].cost = least + uint64(1)
+
+
+@inline
+def _count_try(search: Search, cell: int, step: int) -> None:
+    if search.searched[cell].visits == 0:
+        search.progress.tried += 1
+        search.progress.last_found = step + 1
+    search.searched[cell].visits += 1

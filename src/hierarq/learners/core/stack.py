@@ -6,7 +6,7 @@ from hierarq.learners.core.cache import release
 from hierarq.learners.core.choice import ENDING_TOSS, toss
 from hierarq.learners.core.control import EXPLORING, NO_EXPLORATION, SEARCHING
 from hierarq.learners.core.fair_samples import count_call, is_fair_from, is_fair_though_cut, mode_of_call
-from hierarq.learners.core.free_loops import discount_of, revise_discount
+from hierarq.learners.core.free_loops import discount_of, look_for_loop, revise_discount
 from hierarq.learners.core.gain import GREEDY_SHARE, count_step, weigh_episode
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.measured_gain import begin_measuring, measure_step
@@ -82,7 +82,9 @@ def _discount_for_free_loops(learner: Learner, reward: float, state: int) -> flo
     control, search = learner.control, learner.search
     frame = control.frames[control.clock.node]
     choice = search.searched[search.cells[frame.state, frame.edge]]
-    return discount_of(control.free_loops, choice, reward, state, control.clock.step)
+    if reward == 0 and state != NONE and not control.free_loops.has_looped:
+        look_for_loop(control.free_loops, state, control.clock.step)
+    return discount_of(control.free_loops, choice, reward, state)
 
 
 @inline

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+from hierarq.describe.call_tree import NONE
+from hierarq.jit import inline, int64
+
 
 class Feedback(NamedTuple):
     """The result of an action, as the world gives it."""
@@ -30,6 +33,26 @@ class Step(NamedTuple):
     exit_discount: float  # γᴺ even if the episode has ended, for what is paid on leaving
     duration: float  # of the last action
     is_fair: bool  # False for a call that does not show the child's greedy policy
+
+
+@inline
+def step_of_action(node: int, state: int, edge: int, feedback: Feedback, next_node: int) -> Step:
+    """For an action that was not really taken here."""
+    return Step(
+        node=node,
+        state=state,
+        edge=edge,
+        child=int64(NONE),
+        reward=feedback.reward,
+        discount=0.0 if feedback.terminated else feedback.discount,
+        next_state=state if feedback.terminated else feedback.state,
+        next_node=next_node,
+        ended=node != next_node,
+        exit_state=feedback.state,
+        exit_discount=feedback.discount,
+        duration=feedback.duration,
+        is_fair=True,
+    )
 
 
 class NewCall(NamedTuple):

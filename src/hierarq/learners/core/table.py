@@ -90,6 +90,11 @@ class Table:
         else:
             self.learn_part(step, target, error_of(target, value))
 
+    def assign(self, state: int, edge: int, value: float) -> None:
+        """For a value that is known, and so needs no averaging."""
+        self.values[self.cell(state, edge)] = value
+        forget(self.control.cache, self.cells, state, edge)
+
     def learn_part(self, step: Chosen, target: float, error: float) -> None:
         """The same for one term of a sum. α follows the sum's error, so that noise which cancels in it still does."""
         cell = self.cell(step.state, step.edge)

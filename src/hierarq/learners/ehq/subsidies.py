@@ -4,7 +4,7 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.describe.task import PLAIN
-from hierarq.jit import Record, int64, uint64
+from hierarq.jit import Record, int64, rarely, uint64
 from hierarq.learners.core.stack import next_chooser
 from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.ehq.tables import BEST, EPISODE_END, MEAN, TYPICAL, EhqTables
@@ -48,7 +48,20 @@ class Economy(EhqTables):
 
     def price(self, child: int, exit: int) -> float:
         """What the parent pays for an exit, before b. Only the paper's form pays other than its worth."""
+        if rarely(self.bids_move_uncalled) and exit != EPISODE_END:
+            self.collect_bids(exit, int64(self.tree.nodes[uint64(child)].parent))
         return self.worth(child, exit)
+
+    def begin_step(self, state: int) -> None:
+        if rarely(self.bids_move_uncalled):
+            self.collect_bids(state, int64(self.control.clock.node))
+
+    def collect_bids(self, state: int, node: int) -> None:
+        """Bring the worth of each subsidised call, BID + b, up to date."""
+        for edge in edges_of(self.tree, node):
+            child = int64(self.tree.edges[uint64(edge)].child)
+            if child != NONE and self.qv.cell(state, edge) != 0 and self.deals[uint64(child)].is_subsidised:
+                self.qv.assign(state, edge, self.sealed_offer(state, child) - self.qc[state, edge])
 
     def worth(self, child: int, exit: int) -> float:
         """V(parent, exit). If the parent ends there too, the value of whichever task goes on."""

@@ -4,8 +4,8 @@ from hierarq.describe.call_tree import NONE, CallTree, Edge
 from hierarq.describe.reading import View
 from hierarq.describe.task import ON_TRIAL, PLAIN, SUBSIDISED, contract_of
 from hierarq.jit import Array, record
+from hierarq.learners.core.counterfactual import CounterfactualLearner
 from hierarq.learners.core.declarations import compiled_field, table
-from hierarq.learners.core.temporal import TDLearner
 from hierarq.learners.ehq.contracts import bidder_of
 from hierarq.tables.cells import Key, Keys
 
@@ -62,7 +62,7 @@ def qc_keys(call_tree: CallTree, one_per_task: bool = False) -> Keys:
     return Keys([Key(_group(call_tree, number, one_per_task), edge.completion_view) for number, edge in edges])
 
 
-class EhqTables(TDLearner):
+class EhqTables(CounterfactualLearner):
     """reference: the exit that subsidies are measured from: the "best", "worst", "mean" or "typical"
         (most used) one discovered. "none" pays no subsidies, and reaches the recursive optimum.
     to_the_letter: follow the paper's pseudocode. Its own form is this with reference="worst" and initial=0.
@@ -92,6 +92,11 @@ class EhqTables(TDLearner):
         is_bidder = [bidder_of(task) is not None for task in tasks]
         deals["judged_by_results"] = ~deals["is_subsidised"] & ((deals["contract"] == ON_TRIAL) | is_bidder)
         return deals
+
+    @compiled_field
+    def bids_move_uncalled(self) -> bool:
+        """Whether children learn from counterfactual steps, in calls that their parents never made."""
+        return self.takers.size > 0 and not self.to_the_letter
 
     @compiled_field
     def exit_cells(self) -> Array:

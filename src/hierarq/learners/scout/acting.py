@@ -13,7 +13,7 @@ from hierarq.describe.call_tree import NONE
 from hierarq.jit import Record, int64, rarely
 from hierarq.learners.core.control import mean_duration
 from hierarq.learners.core.counts import count, differs, duration_that_counts, outcome_of
-from hierarq.learners.core.step import Step
+from hierarq.learners.core.step import Feedback, Step, step_of_action
 from hierarq.learners.scout.doubt import Untried, doubt_of, doubt_of_retry, is_crowded, note_first_try, note_retry
 from hierarq.learners.scout.optimism import optimistic_edge, point_at
 from hierarq.learners.scout.placing import ScoutPlaces
@@ -109,12 +109,24 @@ class ScoutRule(ScoutPlaces):
     def update(self, step: Step) -> None:
         if step.child != NONE:
             return
+        self.count_outcome(self.status.here, int64(self.tree.edges[step.edge].action), step)
+        if rarely(self.control.clock.step >= self.status.round_ends) and self.is_plan_old():
+            self.ask_for_plan()
+
+    def update_counterfactual(self, stage: int, state: int, action: int, feedback: Feedback) -> None:
+        if state != self.control.frames[self.control.clock.node].state:
+            step = step_of_action(int64(ROOT), state, int64(NONE), feedback, NONE if feedback.terminated else ROOT)
+            self.count_outcome(self.locate(state), action, step)
+            if self.status.surprised_at == self.control.clock.step:
+                self.status.surprised_at += 1  # the clock has yet to count this step
+
+    def count_outcome(self, here: int, action: int, step: Step) -> None:
+        """`here` is the step's state, in the plan's numbering."""
         status, history, terminated = self.status, self.history, step.next_node == NONE
-        action = int64(self.tree.edges[step.edge].action)
         own_pair = (int64(history.number[step.state]) - 1) * history.actions + action
-        pair, tries = status.here * history.actions + action, int64(history.pairs[own_pair].tries)
+        pair, tries = here * history.actions + action, int64(history.pairs[own_pair].tries)
         if rarely(tries == 0):
-            self.judge_forecast(self.untried(status.here, action), step)
+            self.judge_forecast(self.untried(here, action), step)
         if not terminated:
             self.locate(step.next_state)
         target = int64(NONE) if terminated else int64(history.number[step.next_state]) - 1
@@ -128,8 +140,6 @@ class ScoutRule(ScoutPlaces):
         count(history, outcome, step, self.control)
         if pair < len(self.surplus.tries):
             self.surplus.tries[pair] += 1
-        if rarely(self.control.clock.step >= status.round_ends) and self.is_plan_old():
-            self.ask_for_plan()
 
     def is_plan_old(self) -> bool:
         """Where nothing is random and all goes as foreseen, only the bounds change, and slowly."""

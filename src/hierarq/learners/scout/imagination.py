@@ -98,7 +98,7 @@ class Imagination:
 
     def _make_room(self, states: int) -> None:
         """For twice as many states, and for one more state's outcomes."""
-        old, actions, spare = self.predicted, self.history.actions, int(self._widths.sum()) + 1
+        old, actions, spare = self.predicted, self.history.actions, int(self._widths.sum()) + self.history.spare
         if states + spare >= len(old.codes):
             codes = grown(old.codes, 2 * (states + spare))
             slots = table_size(len(codes))

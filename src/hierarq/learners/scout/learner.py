@@ -33,9 +33,11 @@ REVIEW = record(step="i8", tried="i8", loss="f8", is_uncertain="?")
 class Scout(ScoutRule):
     """flatten: once the hierarchy has little more to teach, let the root take any action itself. The greedy
     policy does so only where that has been tried and is better.
+    counterfactual: under a reward machine, count each step in every stage.
     """
 
     flatten: bool = False
+    counterfactual: bool = True  # type: ignore[misc]
 
     summary = "The default: plans through the hierarchy in a factored model that it learns"
     reuses = "samples"

@@ -8,8 +8,6 @@ from hierarq.learners.scout.fields import ScoutFields
 from hierarq.learners.scout.predictions import place_of
 from hierarq.learners.scout.search import forget_searches
 
-ROOM = 2  # for the states that one step can meet: the next, and a new start
-
 
 class ScoutPlaces(ScoutFields):
     def locate(self, row: int) -> int:
@@ -39,7 +37,7 @@ class ScoutPlaces(ScoutFields):
         if not is_foreseen:
             status.surprised_at = self.control.clock.step + 1
             self.note_new_link()
-        if sizes.states + ROOM > len(graph.seen):
+        if sizes.states + self.history.spare > len(graph.seen):
             self.ask_for_plan()
 
     def ask_for_plan(self) -> None:
