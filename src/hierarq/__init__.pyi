@@ -1,6 +1,9 @@
 from .auditing.audit import audit as audit
 from .describe.domain import Domain as Domain
 from .describe.live import Live as Live
+from .describe.programs.language import Ask as Ask
+from .describe.programs.language import Choose as Choose
+from .describe.programs.language import program as program
 from .describe.reward_machines.machine import RewardMachine as RewardMachine
 from .describe.task import Action as Action
 from .describe.task import Call as Call
@@ -30,9 +33,9 @@ from .learners.core.schedules import Harmonic as Harmonic
 from .papers.reproduce import reproduce as reproduce
 from .report.curves import plot as plot
 from .report.episode import watch as watch
+from .report.hierarchy import draw_hierarchy as draw_hierarchy
 from .report.ledger import plot_ledger as plot_ledger
 from .report.machine import draw_machine as draw_machine
-from .report.pictures import draw_hierarchy as draw_hierarchy
 from .report.pictures import draw_policy as draw_policy
 from .results.explain import explain as explain
 from .run.sizes import table_sizes as table_sizes

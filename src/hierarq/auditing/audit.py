@@ -5,16 +5,17 @@ from typing import Any
 
 from hierarq.auditing import costs
 from hierarq.auditing.safety import UNPROVEN, UNSAFE, Abstraction, Safety, Smallest
-from hierarq.describe.call_tree import checked_root
 from hierarq.describe.domain import Domain
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root
 from hierarq.describe.variables import State
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.optimum import hierarchical_optimum, recursive_optimum
 from hierarq.exact.solve import Solution, solution_of
-from hierarq.run.sizes import TableSize, table_sizes
+from hierarq.learners.catalogue import make_learner
+from hierarq.run.sizes import TableSize, sizes_of
 from hierarq.sheets import html, plain_text
 from hierarq.tables.explore import model_of
+from hierarq.tables.situations import model_and_root
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,11 +99,10 @@ def _abstraction_row(found: Abstraction) -> dict[str, Any]:
     return {**where, "recursively": found.recursive, "hierarchically": found.hierarchical}
 
 
-def audit(domain: Domain, root: Task | None = None) -> Audit:
+def audit(domain: Domain, root: Root = None) -> Audit:
     """Check a hierarchy and its abstractions exactly, over all reachable states."""
-    model = model_of(domain)
-    compiled = Compiled(model, checked_root(root, domain.actions))
-    optimal, hierarchical = hierarchical_optimum(Compiled(model)), hierarchical_optimum(compiled)
+    flat, compiled = Compiled(model_of(domain)), Compiled(*model_and_root(domain, root))
+    optimal, hierarchical = hierarchical_optimum(flat), hierarchical_optimum(compiled)
     recursive = recursive_optimum(compiled)
     safety = Safety(hierarchical, recursive)
     cost, gap = costs.shortfall(optimal.value, hierarchical.value), costs.shortfall(hierarchical.value, recursive.value)
@@ -114,7 +114,7 @@ def audit(domain: Domain, root: Task | None = None) -> Audit:
         list(costs.exits(hierarchical, recursive, safety.by_node)) if gap else [],
         list(safety.abstractions()),
         [safety.smallest(task) for task in compiled.call_tree.task_names],
-        table_sizes(domain, root),
-        costs.dead_ends(compiled),
+        sizes_of(compiled, make_learner("maxq", {})),
+        costs.dead_ends(flat),
         list(costs.endless(compiled)),
     )

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarq.auditing.values import TOLERANCE, Choices, hierarchical_choices
-from hierarq.describe.call_tree import NONE
+from hierarq.describe.call_tree import NONE, Edge
 from hierarq.describe.variables import State
 from hierarq.exact.chain import STOP
 from hierarq.exact.compiled import Compiled, can_end
 from hierarq.exact.exits import exit_values, exits_of
 from hierarq.exact.graphs import Graph
 from hierarq.exact.optimum import Optimum
+from hierarq.jit import Array
+from hierarq.tables.situations import SituationModel
 from hierarq.tables.tree import ROOT
 
 
@@ -44,23 +46,54 @@ class Endless(NamedTuple):
 def forbidden(optimal: Optimum, hierarchical: Optimum) -> Forbidden | None:
     """The first place, on the way of a best policy, where the task in control cannot take a best action."""
     compiled, call_tree = hierarchical.compiled, hierarchical.call_tree
-    flat, tree = hierarchical_choices(optimal)[ROOT], compiled.tree
-    good, can_be_best = np.zeros_like(tree.allowed), np.zeros_like(tree.ends)
-    for node in reversed(range(len(call_tree.nodes))):
-        for number in call_tree.nodes[node].edges:
-            edge = call_tree.edges[number]
-            leads = flat.best[:, edge.action] if edge.child == NONE else can_be_best[:, edge.child]
-            good[:, number] = tree.allowed[:, number] & leads
-            can_be_best[:, node] |= good[:, number]
+    model, flat = compiled.model, hierarchical_choices(optimal)[ROOT]
+    own_states = model.world_states if isinstance(model, SituationModel) else np.arange(len(model.states))
+    good, can_be_best = _best_choices(compiled, flat.best)
     with np.errstate(invalid="ignore"):
-        loss = optimal.earnings - hierarchical.earnings
-    walk = compiled.walk(compiled.model.starts, allowed=good)
+        loss = optimal.earnings[own_states] - hierarchical.earnings
+    walk = compiled.walk(model.starts, allowed=good)
     states, nodes = walk.states[: walk.size[0]], walk.nodes[: walk.size[0]]
     for place in np.flatnonzero(~can_be_best[states, nodes] & (loss[states, nodes] > flat.margin))[:1]:
         state, node = states[place], nodes[place]
-        task, action = call_tree.nodes[node].task.name, call_tree.actions[flat.picked[state]]
-        return Forbidden(task, call_tree.stack(node), compiled.model.states[state], action, float(loss[state, node]))
+        task, action = call_tree.nodes[node].task.name, call_tree.actions[flat.picked[own_states[state]]]
+        return Forbidden(task, call_tree.stack(node), model.states[state], action, float(loss[state, node]))
     return None
+
+
+def _best_choices(compiled: Compiled, is_best: Array) -> tuple[Array, Array]:
+    """[state, edge] and [state, node]: whether it can lead to an action that is best, given those for the world."""
+    model, call_tree, tree = compiled.model, compiled.call_tree, compiled.tree
+    if isinstance(model, SituationModel):
+        is_best = np.take_along_axis(is_best[model.world_states], model.world_actions, 1) & (
+            model.world_actions != NONE
+        )
+    good, can_be_best = np.zeros_like(tree.allowed), np.zeros_like(tree.ends)
+    while True:  # once, unless there are instant steps
+        known = np.count_nonzero(good)
+        for node in reversed(range(len(call_tree.nodes))):
+            for number in call_tree.nodes[node].edges:
+                edge = call_tree.edges[number]
+                if edge.child != NONE:
+                    leads = can_be_best[:, edge.child]
+                else:
+                    leads = is_best[:, edge.action] | _after_instant(compiled, edge, can_be_best)
+                good[:, number] = tree.allowed[:, number] & leads
+                can_be_best[:, node] |= good[:, number]
+        if np.count_nonzero(good) == known or not isinstance(model, SituationModel):
+            return good, can_be_best
+
+
+def _after_instant(compiled: Compiled, edge: Edge, holds: Array) -> Array:
+    """By state: whether the edge is an instant step there, to a state and node at which this holds."""
+    found = np.zeros(len(holds), bool)
+    if isinstance(model := compiled.model, SituationModel):
+        states = np.flatnonzero(model.instants[:, edge.action] != NONE)
+        node, targets = edge.node, model.instants[states, edge.action]
+        while len(states):
+            ends = compiled.tree.ends[targets, node]
+            found[states[~ends]] = holds[targets[~ends], node]
+            node, states, targets = compiled.call_tree.nodes[node].parent, states[ends], targets[ends]
+    return found
 
 
 def exits(hierarchical: Optimum, recursive: Optimum, choices: list[Choices]) -> Iterator[Exit]:

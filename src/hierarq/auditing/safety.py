@@ -16,7 +16,7 @@ from hierarq.auditing.conflicts import Classes, Conflict, is_constant, offset_co
 from hierarq.auditing.values import Choices, hierarchical_choices, recursive_choices
 from hierarq.describe.call_tree import NONE, Edge
 from hierarq.describe.reading import View, covers
-from hierarq.describe.task import Action
+from hierarq.describe.task import Action, Offered
 from hierarq.describe.variables import State
 from hierarq.exact.optimum import Optimum
 from hierarq.jit import Array
@@ -66,7 +66,8 @@ class Safety:
 
     def abstractions(self) -> Iterator[Abstraction]:
         for task in self.call_tree.task_names:
-            places = [place for place in self._places(task) if not covers(place.view, self.readers.everything)]
+            others = self.call_tree.others_memory(self.call_tree.nodes_of(task)[0])
+            places = [each for each in self._places(task) if not covers((*each.view, *others), self.readers.everything)]
             proofs = [self._proofs(task, place) for place in places]
             found = [] if all(map(all, proofs)) else list(self._conflicts(task))
             for place, proven in zip(places, proofs, strict=True):
@@ -105,9 +106,15 @@ class Safety:
 
     def _places(self, task: str) -> list[_Place]:
         node = self.call_tree.nodes[self.call_tree.nodes_of(task)[0]]
-        places = [_Place(None, node.view, [], [])]
+        places, choice_points = [_Place(None, node.view, [], [])], dict[tuple[str, View], _Place]()
         for slot, (call, edge) in enumerate(zip(node.task.calls, self._edges(task), strict=True)):
             narrows_reward = isinstance(call.child, Action) and call.child.sees is not None
+            if isinstance(call.child, Offered):  # its options are judged together
+                point = call.child.choice_point, edge.completion_view
+                place = choice_points.setdefault(point, _Place(*point, [], []))
+                place.completions.append(slot)
+                place.rewards.extend([slot] * (not self.flat))
+                continue
             if call.sees is None and not (self.flat and narrows_reward):
                 places[0].completions.append(slot)
             else:
@@ -117,7 +124,7 @@ class Safety:
                     places.append(_Place(edge.name, edge.reward_view, [], [slot]))
                 else:
                     places[0].rewards.append(slot)
-        return places
+        return [*places, *choice_points.values()]
 
     def _proofs(self, task: str, place: _Place, as_tasks_own: bool = False) -> tuple[bool, bool]:
         """Whether the sufficient conditions hold: the recursive one, and the hierarchical one."""
@@ -135,9 +142,18 @@ class Safety:
             }
         return recursive, all(
             (recursive and self.agrees[node])
-            or (not self.flat and self._holds(self.by_node[node], [shortfalls[node]], place.completions, classes))
+            or (
+                not self.flat
+                and self._holds(
+                    self.by_node[node], [shortfalls[node]], place.completions, self._under(node, place.view)
+                )
+            )
             for node in nodes
         )
+
+    def _under(self, node: int, view: View) -> Array:
+        """The classes of states that the view confuses under one call stack, which includes the callers' memory."""
+        return self.classes(self.readers.union(view, self.call_tree.callers_memory(node)))
 
     def _holds(self, choices: Choices, tables: list[Array], slots: list[int], classes: Array) -> bool:
         classes = classes[choices.states]
@@ -164,8 +180,9 @@ class Safety:
         nodes, edges, own = self.call_tree.nodes_of(task), self._edges(task), self.by_task[task]
         union = self.readers.union
         whole = union(*(edge.whole_view for edge in edges)) if self.flat else self.call_tree.subtree_view(nodes[0])
-        for mode, choices in [(0, own), *((1, self.by_node[node]) for node in nodes)]:
-            if conflict := ranking_conflict(choices, self.classes(union(whole, more))[choices.states]):
+        under_stacks = [(1, self.by_node[node], self._under(node, union(whole, more))) for node in nodes]
+        for mode, choices, classes in [(0, own, self.classes(union(whole, more))), *under_stacks]:
+            if conflict := ranking_conflict(choices, classes[choices.states]):
                 yield mode, choices, conflict
         # What a choice earns counts at its exact value if its table can hold that; else its view must agree.
         views, earned = [union(edge.whole_view, more) for edge in edges], own.earned * (not self.flat)

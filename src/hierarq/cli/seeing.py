@@ -42,12 +42,13 @@ def explain(
 ) -> None:
     """Show, for one state, the call stack, each choice's value in its parts, and the bids and subsidies."""
     from hierarq.report.text import report
+    from hierarq.tables.explore import model_of
 
     check_destination(plot, *options.PICTURES)
     with output(json) as result:
         domain, root = options.load(problem, option, map, gamma, horizon)
         agent = _agent((domain, root), run, seed, **given(learner=learner, steps=steps), **keywords(setting))
-        at = state_of(state, agent.learned.states, domain.variables)
+        at = state_of(state, model_of(domain).states, domain.variables)
         found = hq.explain(agent, at, [name.strip() for name in stack.split(">")] if stack else None)
         result.document, result.shown = vars(found), report(found.report())
         if plot:

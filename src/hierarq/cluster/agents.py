@@ -81,11 +81,11 @@ class _DecentralisedTrial(TableTrial):
         import ray
 
         traffic = self.memory.array("traffic", 2, float)
-        if last_step <= self.clock["step"]:
+        if last_step <= self.steps:
             return
         try:
             messenger = self._messenger = self._messenger or self._start(ray)
-            self.clock["pause_at"] = min(last_step, self.clock["step"] + _STEPS_AT_ONCE)
+            self.clock["pause_at"] = min(last_step, self.steps + _STEPS_AT_ONCE) + self.clock["instants"]
             self._run_loop(messenger.member.learner, last_episode)
             traffic += messenger.traffic_so_far()
         except ray.exceptions.RayError as error:

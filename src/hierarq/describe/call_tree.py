@@ -6,13 +6,14 @@ subtree is a range, and each node's edges are a range too.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hierarq.describe.actions import as_actions
+from hierarq.describe.programs.language import ProgramCall, misuse_of
 from hierarq.describe.reading import ChanceOf, Meaning, Reader, Readers, View, as_chance
-from hierarq.describe.task import Action, Call, Contractor, Leaves, Market, Predicate, Task
+from hierarq.describe.task import Action, Call, Contractor, Leaves, Market, Predicate, Task, contract_of, tasks_under
 from hierarq.errors import LimitError, ProblemError, ordered, unknown
 
 MAX_DEPTH = 200
@@ -60,6 +61,11 @@ class CallTree:
         self._unroll(root, NONE, NONE)
         self.task_names = list(dict.fromkeys(node.task.name for node in self.nodes))
 
+    @property
+    def known_names(self) -> list[str]:
+        """Those of its tasks, and of any that its programs may yet be found to call."""
+        return list(dict.fromkeys([*self.task_names, *self.readers.variables.foreseen]))
+
     def stack(self, node: int) -> list[str]:
         """The tasks' names from the root down to this node."""
         names = []
@@ -89,6 +95,18 @@ class CallTree:
         """The variables that have only one value while the node runs, so that it need not see them."""
         until = self.nodes[node].until
         return self.readers.view(until.reads, "until", ()) if until and self.stage_of(node) != NONE else ()
+
+    def callers_memory(self, node: int) -> View:
+        """Under programs, the frames of those above the node. They are part of its call stack."""
+        return self._memory_of(self.stack(node)[:-1])
+
+    def others_memory(self, node: int) -> View:
+        """The frames of all programs but the node's own. No `sees` is needed to account for them."""
+        return self._memory_of(self.readers.variables.memory.keys() - {self.nodes[node].task.name})
+
+    def _memory_of(self, tasks: Iterable[str]) -> View:
+        memory = self.readers.variables.memory
+        return self.readers.view([memory[task] for task in tasks if task in memory], "a program", ())
 
     def features(self) -> View:
         """Every variable, and each derived feature that some `sees` lists."""
@@ -177,17 +195,22 @@ def flat_root(actions: Sequence[Any]) -> Task:
     return Task("root", actions)
 
 
-def call_tree_of(problem: Any, root: Task | None) -> CallTree:
+def call_tree_of(problem: Any, root: Any) -> CallTree:
     """The user's root, checked, over the variables and actions of a `Domain` or a `Live`."""
     return CallTree(checked_root(root, problem.actions), problem.variables, problem.actions)
 
 
-def checked_root(root: Task | None, actions: Sequence[Any]) -> Task:
+def has_programs(root: Any) -> bool:
+    children = [call.child for task in tasks_under(root) for call in task.calls] if isinstance(root, Task) else [root]
+    return any(isinstance(child, ProgramCall) for child in children)
+
+
+def checked_root(root: Any, actions: Sequence[Any]) -> Task:
     """The user's root, or a flat one for none. Refuses cycles, clashing names and endless nesting."""
     if root is None:
         return flat_root(actions)
     if not isinstance(root, Task):
-        raise ProblemError(f"root must be a Task, not {root!r}.")
+        raise ProblemError(misuse_of(root) or f"root must be a Task or a called program, not {root!r}.")
     named: dict[str, Task] = {}
     heights: dict[str, int] = {}
 
@@ -208,3 +231,28 @@ def checked_root(root: Task | None, actions: Sequence[Any]) -> Task:
 
     visit(root, [])
     return root
+
+
+def same_edges(old: CallTree, new: CallTree) -> list[int]:
+    """For each of the old tree's edges: the new one's with the same name under the same calls, or NONE."""
+    places = {path: edge for edge, path in enumerate(_paths_of_edges(new))}
+    return [places.get(path, NONE) for path in _paths_of_edges(old)]
+
+
+def same_nodes(old: CallTree, new: CallTree) -> list[int]:
+    """Likewise. One that has gone gives way to its nearest caller that has not."""
+    edges, nodes = same_edges(old, new), [0]
+    for node in old.nodes[1:]:
+        nodes.append(nodes[node.parent] if edges[node.via] == NONE else new.edges[edges[node.via]].child)
+    return nodes
+
+
+def _paths_of_edges(call_tree: CallTree) -> list[tuple[Any, ...]]:
+    paths, uses = list[tuple[Any, ...]](), Counter[tuple[Any, ...]]()
+    for edge in call_tree.edges:
+        via = call_tree.nodes[edge.node].via
+        contract = None if edge.child == NONE else contract_of(call_tree.nodes[edge.child].task)
+        path = (*(paths[via] if via != NONE else ()), edge.choice, contract)
+        uses[path] += 1
+        paths.append((*path, uses[path]))
+    return paths

@@ -13,8 +13,8 @@ from hierarq.describe.counting import CountingSteps
 from hierarq.describe.domain import MAX_STATES, with_objective
 from hierarq.describe.environment import check_calls, check_spaces, checked_step, time_limit_of
 from hierarq.describe.objective import NEVER_ENDS, TOTAL, Objective, is_duration
-from hierarq.describe.spaces import all_actions, identifiers, joint_mask, observation_from, observation_reader
-from hierarq.describe.variables import STEPS_LEFT, State, Timed, Variables, with_steps_left
+from hierarq.describe.spaces import all_actions, joint_mask, observation_from, observation_reader
+from hierarq.describe.variables import STEPS_LEFT, State, Timed, Variables, identifiers, with_steps_left
 from hierarq.errors import ProblemError, is_number, ordered, takes, whole_number
 
 Key = tuple[int, ...]  # the integers in an observation

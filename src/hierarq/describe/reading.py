@@ -91,8 +91,11 @@ class Reader:
         self._answer.cache_clear()
 
     def _call(self, inputs: Any) -> Any:
+        return self.answer((inputs,) if len(self.reads) == 1 else inputs)
+
+    def answer(self, values: Sequence[Any]) -> Any:
+        """Given the values of just what it reads."""
         assert callable(self.feature)
-        values = (inputs,) if len(self.reads) == 1 else inputs
         named = list(zip(self.reads, values, strict=True))
         try:
             answer = self.feature(*values[: self._positional], **dict(named[self._positional :]))
@@ -117,6 +120,10 @@ def reading(variables: Iterable[str], function: Callable[..., Any], name: str = 
     vars(predicate).update(__signature__=inspect.Signature(parameters))
     predicate.__name__ = name
     return predicate
+
+
+def names_read_by(feature: Feature, place: str) -> list[str]:
+    return [feature] if isinstance(feature, str) else [each.name for each in _required_parameters(feature, place)]
 
 
 def _hint(variable: str, variables: Variables) -> str:

@@ -2,10 +2,8 @@
 
 import functools
 import itertools
-import keyword
 import math
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -51,12 +49,6 @@ def observation_from(space: Any, integers: Iterator[int]) -> Any:
     if isinstance(space, spaces.Tuple):
         return tuple(observation_from(part, integers) for part in space.spaces)
     return np.fromiter(integers, space.dtype, math.prod(space.shape)).reshape(space.shape)
-
-
-def identifiers(names: Sequence[str]) -> list[str]:
-    """Names that a predicate can use as parameters."""
-    plain = [re.sub(r"\W", "_", name) for name in names]
-    return [f"v_{name}" if not name[:1].isalpha() else name + "_" * keyword.iskeyword(name) for name in plain]
 
 
 def all_actions(space: Any) -> list[Any]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from hierarq.describe.actions import name_of
+from hierarq.describe.programs.language import ProgramCall, misuse_of
 from hierarq.errors import ProblemError, is_hashable, is_number, ordered, unknown
 
+Root: TypeAlias = "Task | ProgramCall | None"
 Predicate = Callable[..., Any]
 Feature = str | Callable[..., Any]  # a state variable's name, or a function of some of them
 Sees = Iterable[Feature] | None
@@ -25,7 +27,14 @@ class Action:
     def __post_init__(self) -> None:
         if not is_hashable(self.name) or isinstance(self.name, Task | Call | Action):
             raise ProblemError(f"an Action needs one of the domain's actions, not {self.name!r}.")
-        vars(self).update(sees=_checked_sees(self.sees, f"action {self.name!r}"))
+        vars(self).update(sees=checked_sees(self.sees, f"action {self.name!r}"))
+
+
+@dataclass(frozen=True, eq=False)
+class Offered(Action):
+    """An option of a program's `Choose`."""
+
+    choice_point: str = ""  # its label and line
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,23 +47,25 @@ class Call:
         table, as the bindings of one parameterised call do.
     """
 
-    child: Any  # a Task, an Action, or one of the domain's actions
+    child: Any  # a Task, a called program, an Action, or one of the domain's actions
     when: Predicate | None = None
     sees: Sees = None
     shares: str | None = None
 
     def __post_init__(self) -> None:
+        if misuse := misuse_of(self.child):
+            raise ProblemError(misuse)
         if not is_hashable(self.child) or isinstance(self.child, Call):
             raise ProblemError(f"{self.child!r} cannot be called; use a Task, an Action or an action.")
         if not isinstance(self.shares, str | None):
             raise ProblemError(f"the call of {self.name!r}: shares must be a name, not {self.shares!r}.")
         _check_function(self.when, f"the call of {self.name!r}: when")
-        vars(self).update(sees=_checked_sees(self.sees, f"the call of {self.name!r}"))
+        vars(self).update(sees=checked_sees(self.sees, f"the call of {self.name!r}"))
 
     @property
     def choice(self) -> Any:
         """A task's name, or an action."""
-        return self.child.name if isinstance(self.child, Task | Action) else self.child
+        return self.child.name if isinstance(self.child, Task | Action | ProgramCall) else self.child
 
     @property
     def name(self) -> str:
@@ -65,7 +76,7 @@ class Call:
 class Task:
     """A subtask that chooses among its children until `until` holds or the episode ends.
 
-    children: actions, `Action`s, `Task`s and `Call`s. Ties go to the one listed first.
+    children: actions, `Action`s, `Task`s, called programs and `Call`s. Ties go to the one listed first.
     until: where the task ends, or the probability that it ends on arriving. It cannot be called where it must end.
     starts: where it can be called instead; it then takes at least one step.
     sees: the variables and derived features that index its tables. The default is every variable.
@@ -107,7 +118,7 @@ class Task:
         for amount in (self.bonus, *self.routing, *self.routing.values()):
             if not is_number(amount):
                 raise ProblemError(f"{place}: its bonus and routing must be finite numbers, not {amount!r}.")
-        vars(self).update(children=children, sees=_checked_sees(self.sees, place))
+        vars(self).update(children=children, sees=checked_sees(self.sees, place))
 
     @property
     def calls(self) -> list[Call]:
@@ -168,6 +179,15 @@ class Contractor(Task):
     bidder: Bidder | None = None
 
 
+def tasks_under(top: Task) -> list[Task]:
+    """Itself and all below it, each once."""
+    found = {top: None}
+    for task in (waiting := [top]):
+        waiting += [child for child in dict.fromkeys(task.subtasks) if child not in found]
+        found.update(dict.fromkeys(task.subtasks))
+    return list(found)
+
+
 def contract_of(task: Task) -> int:
     return task.contract if isinstance(task, Contractor) else PLAIN
 
@@ -182,7 +202,7 @@ def _check_function(function: Any, place: str) -> None:
         raise ProblemError(f"{place} must be a function of state variables, not {function!r}.")
 
 
-def _checked_sees(sees: Any, place: str) -> tuple[Feature, ...] | None:
+def checked_sees(sees: Any, place: str) -> tuple[Feature, ...] | None:
     if sees is None:
         return None
     features = ordered(sees, f"{place}: sees")

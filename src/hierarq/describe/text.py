@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,11 +10,20 @@ from typing import Any
 import numpy as np
 
 _DEEPEST = 2  # objects within objects; they may refer to each other
+_LONGEST = 60
 
 
 def text_of(value: Any) -> str:
     """Like `repr`, but with sets in order and no memory addresses. A NamedTuple reads as a plain tuple."""
     return _text(value, 0)
+
+
+def short_text_of(value: Any) -> str:
+    """The same for a person to read. A long one ends in a digest of the whole."""
+    text = text_of(value).replace(", )", ")")
+    if len(text) <= _LONGEST:
+        return text
+    return f"{text[:_LONGEST]}...{hashlib.sha256(text.encode(errors='backslashreplace')).hexdigest()[:12]}"
 
 
 def distinct_texts(values: Iterable[Any]) -> list[str]:

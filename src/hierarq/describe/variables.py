@@ -4,7 +4,8 @@ import copy
 import dataclasses
 import keyword
 import operator
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from hierarq.errors import ProblemError, ordered
@@ -28,6 +29,8 @@ class Variables(tuple[str, ...]):
     """The names. These states are tuples, and so are their own rows."""
 
     kind: Any  # the states' class
+    memory: Mapping[str, str] = {}  # under programs: by task, the variable that holds its frame
+    foreseen: Sequence[str] = ()  # and the programs and tasks that their code names
 
     def __new__(cls, names: Iterable[str], kind: Any = tuple) -> Self:
         variables = super().__new__(cls, names)
@@ -106,6 +109,12 @@ def with_steps_left(variables: Variables) -> Variables:
     if STEPS_LEFT in variables:
         raise ProblemError(f"a horizon adds the variable {STEPS_LEFT!r}, which the state already has. Drop one.")
     return _WithStepsLeft([*variables, STEPS_LEFT], variables)
+
+
+def identifiers(names: Iterable[str]) -> list[str]:
+    """Names that a predicate can use as parameters."""
+    plain = [re.sub(r"\W", "_", name) for name in names]
+    return [f"v_{name}" if not name[:1].isalpha() else name + "_" * keyword.iskeyword(name) for name in plain]
 
 
 def is_named_tuple(state: State) -> bool:

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from hierarq.describe.call_tree import flat_root
 from hierarq.describe.domain import Domain, with_objective
 from hierarq.describe.objective import TOTAL
-from hierarq.describe.task import Task
-from hierarq.domains import bloch, craft, four_rooms, hofuel, inventory, office, taxi_tasks, warehouse
+from hierarq.domains import bloch, craft, four_rooms, hofuel, inventory, office, taxi_programs, taxi_tasks, warehouse
 from hierarq.domains.files import load_problem
 from hierarq.domains.taxi_map import read_map
 from hierarq.errors import SettingError, unknown
@@ -18,7 +17,7 @@ _COMMON_OPTIONS = ("gamma", "horizon", "objective", "live")
 
 
 class BuiltIn(NamedTuple):
-    make: Callable[..., tuple[Domain, Task]]
+    make: Callable[..., tuple[Domain, Any]]
     summary: str
 
 
@@ -37,6 +36,10 @@ PROBLEMS = {
     "dietterich-taxi": BuiltIn(taxi_tasks.dietterich_taxi, "Dietterich's taxi, with his 632-value abstraction"),
     "fickle-taxi": BuiltIn(taxi_tasks.fickle_taxi, "Moves slip, and the passenger may change destination"),
     "fares-taxi": BuiltIn(taxi_tasks.fares_taxi, "Two passengers wait with different fares; the taxi serves one"),
+    "andre-russell-taxi": BuiltIn(
+        taxi_programs.andre_russell_taxi, "Dietterich's taxi, with its hierarchy as a program"
+    ),
+    "bai-russell-taxi": BuiltIn(taxi_programs.bai_russell_taxi, "A program on a rainy taxi that chooses how far to go"),
     "four-rooms": BuiltIn(four_rooms.four_rooms, "Four rooms, slippery moves and a discount of 0.9"),
     "office": BuiltIn(office.office, "Errands among twelve rooms, stated as reward machines"),
     "craft": BuiltIn(craft.craft, "Recipes on an open floor, stated as reward machines"),
@@ -49,7 +52,7 @@ PROBLEMS = {
 }
 
 
-def problem(name: str, *, gamma: float | None = None, live: bool = False, **options: Any) -> tuple[Any, Task]:
+def problem(name: str, *, gamma: float | None = None, live: bool = False, **options: Any) -> tuple[Any, Any]:
     """A problem's domain and root task. One that has no hierarchy gets a root that calls every action.
 
     gamma: replaces its discount. So do the options `horizon` and `objective` replace its own, unless it takes them.
@@ -86,7 +89,7 @@ def _table(path: str, options: dict[str, Any], objective: str) -> Domain:
     return from_frame(path, objective=objective, **options)
 
 
-def _built_in(name: str, options: dict[str, Any]) -> tuple[Domain, Task]:
+def _built_in(name: str, options: dict[str, Any]) -> tuple[Domain, Any]:
     if name not in PROBLEMS:
         raise SettingError(f"{unknown('problem', name, PROBLEMS)} Or give gym:ID, file.py:name or file.csv.")
     make = PROBLEMS[name].make

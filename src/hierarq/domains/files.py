@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from hierarq.describe.domain import Domain
-from hierarq.describe.task import Task
+from hierarq.describe.programs.language import ProgramCall, misuse_of
+from hierarq.describe.task import Root, Task
 from hierarq.errors import HierarqError, ProblemError, has_parameter, unknown
 
 
-def load_problem(address: str, options: dict[str, Any], goal: dict[str, Any]) -> tuple[Any, Task | None]:
+def load_problem(address: str, options: dict[str, Any], goal: dict[str, Any]) -> tuple[Any, Root]:
     """Run the file and take from it a domain or environment, a pair of that and a root, or a function giving one.
 
     Those of the `goal` options that the function takes are moved to its own.
@@ -58,11 +59,13 @@ def _run(path: Path) -> dict[str, Any]:
     return vars(module)
 
 
-def _as_problem(found: Any) -> tuple[Any, Task | None] | None:
+def _as_problem(found: Any) -> tuple[Any, Root] | None:
     domain, root = found if isinstance(found, tuple | list) and len(found) == 2 else (found, None)
+    if misuse := misuse_of(root):
+        raise ProblemError(misuse)
     if hasattr(domain, "reset") and hasattr(domain, "step"):
         from hierarq.describe.live import Live
 
         domain = Live(domain)
     is_problem = isinstance(domain, Domain) or (hasattr(domain, "why_no_table") and not isinstance(domain, type))
-    return (domain, root) if is_problem and isinstance(root, Task | None) else None
+    return (domain, root) if is_problem and isinstance(root, Task | ProgramCall | None) else None

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from hierarq.describe.call_tree import CallTree, flat_root
+from hierarq.describe.programs.situation import Situation
 from hierarq.describe.task import Task
 from hierarq.errors import ProblemError
 from hierarq.exact.chain import STOP
@@ -14,6 +15,7 @@ from hierarq.exact.process import Process, process_of
 from hierarq.exact.worth import Worth, earnings, paying_point, worth_of
 from hierarq.jit import Array
 from hierarq.tables.model import Model
+from hierarq.tables.situations import SituationModel
 from hierarq.tables.tree import ROOT, build_tree
 from hierarq.tables.walk import Picks, Walk, walk_from
 
@@ -87,7 +89,8 @@ class Compiled:
     def check(self, polling: bool = False) -> None:
         """Refuse a task that can be left with nothing to call, or be called where it can never end."""
         self.refuse_idle(polling)
-        for name in reversed(self.call_tree.task_names[1:]):
+        programs = self.model.variables.memory  # which may be meant to go on for ever
+        for name in reversed([name for name in self.call_tree.task_names[1:] if name not in programs]):
             for state in self.endless_calls(name)[:1]:
                 raise ProblemError(
                     f"task {name!r} can never end once it is called in {self.model.states[state]!r}. Give it "
@@ -125,10 +128,12 @@ class Compiled:
 
     def _flat_process(self) -> Process:
         flat = Compiled(self.model)
-        return flat.process(flat.walk(np.arange(len(self.model.states))))
+        return process_of(self.model.transitions, flat.tree, flat.walk(np.arange(len(self.model.states))), False)
 
     @cached_property
     def episode_can_end(self) -> Array:
+        if isinstance(self.model, SituationModel):
+            return Compiled(self.model.world).episode_can_end[self.model.world_states]
         return can_end(self._flat_process())
 
 
@@ -136,7 +141,14 @@ def can_end(process: Process) -> Array:
     return Graph(process).towards(process.ending, np.ones(len(process.edge), bool)) != STOP
 
 
+def fault_in(state: object) -> str | None:
+    """What has gone wrong, if this is a situation in which a program has."""
+    return state.stop.fault if isinstance(state, Situation) else None
+
+
 def nothing_to_call(call_tree: CallTree, node: int, state: object) -> ProblemError:
+    if fault := fault_in(state):
+        return ProblemError(fault)
     if call_tree.nodes[node].task.policy:
         return ProblemError(
             f"task {call_tree.nodes[node].task.name!r} has nothing to call in {state!r}: its policy gives no answer "

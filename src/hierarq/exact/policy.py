@@ -1,9 +1,10 @@
 """Running a policy one action at a time, with its call stack."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from random import Random
 from typing import Any
@@ -27,6 +28,10 @@ def policy_on(domain: Domain, policy: Any, verb: str) -> "Policy":
     if policy.horizon and policy.horizon != domain.horizon:
         raise SettingError(f"this policy is for a horizon of {policy.horizon}, but the domain's is {domain.horizon}.")
     return policy.on(model_of(domain) if counts_steps and not policy.model else stationary_model_of(domain))
+
+
+def _same(action: Any) -> Any:
+    return action
 
 
 class Policy(ABC):
@@ -89,14 +94,16 @@ class Policy(ABC):
         stack: the tasks that are running, whose last one chooses. The default is the root alone.
         """
         at, node, own = self._question(state, steps_left, stack)
-        if not own:
-            return {}
-        number, found = own._number(at), dict[Any, float]()
-        if own._edge(node, number) == NONE:
-            raise nothing_to_call(self.call_tree, node, at)
-        for place, value in zip(self.call_tree.nodes[node].edges, own._q(node, number).tolist(), strict=True):
+        return own.q_at(node, own._number(at), at, functools.partial(self._own_action, state)) if own else {}
+
+    def q_at(self, node: int, number: int, state: State, as_given: Callable[[Any], Any] = _same) -> dict[Any, float]:
+        """`q`, for a state whose row is known."""
+        if self._edge(node, number) == NONE:
+            raise nothing_to_call(self.call_tree, node, state)
+        found: dict[Any, float] = {}
+        for place, value in zip(self.call_tree.nodes[node].edges, self._q(node, number).tolist(), strict=True):
             edge = self.call_tree.edges[place]
-            choice = self._own_action(state, edge.choice) if edge.child == NONE else edge.choice
+            choice = as_given(edge.choice) if edge.child == NONE else edge.choice
             if not math.isnan(value):
                 found[choice] = max(value, found.get(choice, value))
         return found
@@ -104,13 +111,13 @@ class Policy(ABC):
     def value_of(self, state: State, steps_left: int | None = None, stack: Sequence[str] | None = None) -> float:
         """The value of its own choice, asked as for `q`. Under average reward it is the bias."""
         at, node, own = self._question(state, steps_left, stack)
-        if not own:
-            return 0.0
-        number, first = own._number(at), self.call_tree.nodes[node].edges.start
-        chances = own._choices(node, number)
+        return own.value_at(node, own._number(at), at) if own else 0.0
+
+    def value_at(self, node: int, number: int, state: State) -> float:
+        chances, first = self._choices(node, number), self.call_tree.nodes[node].edges.start
         if NONE in chances:
-            raise nothing_to_call(self.call_tree, node, at)
-        q = own._q(node, number)
+            raise nothing_to_call(self.call_tree, node, state)
+        q = self._q(node, number)
         return float(sum(chance * q[edge - first] for edge, chance in chances.items()))
 
     def gain_of(self, state: State) -> float:
@@ -148,9 +155,17 @@ class Policy(ABC):
         """The tasks that chose the last action, from the root down."""
         return self.call_tree.stack(self._node)
 
+    @property
+    def trace(self) -> list[str]:
+        """Under programs: each choice that led to the last action, and the line that took it."""
+        return []
+
     def decide(self, last: int, state: State) -> dict[tuple[int, Any], float]:
         """The chance of each acting node and action, given the node that took the last one (NONE at the start)."""
-        number, chances, share = self._number(state), defaultdict[tuple[int, Any], float](float), 1.0
+        return self.decide_at(last, self._number(state), state)
+
+    def decide_at(self, last: int, number: int, state: State) -> dict[tuple[int, Any], float]:
+        chances, share = defaultdict[tuple[int, Any], float](float), 1.0
         node = ROOT if last == NONE else int(first_asked(self.tree, last, number, self.polling))
         while share > 0:
             stays = float(staying(self.tree, node, number))
@@ -161,14 +176,16 @@ class Policy(ABC):
             share, node = share * (1 - stays), self.call_tree.nodes[node].parent
         return chances
 
-    def descend(self, node: int, state: State) -> int:
-        """The likeliest primitive edge if this node chooses here, or NONE if it never does."""
+    def first_move(self, node: int, state: State) -> tuple[str, int] | None:
+        """If this node chooses here, the task likeliest to act and its action's place. None if it never does."""
         try:
             number = self._number(state)
-            runs = staying(self.tree, node, number) > 0
-            return max(self._descend(node, number), key=lambda way: way[2])[1] if runs else NONE
+            if staying(self.tree, node, number) == 0:
+                return None
+            chooser, edge, _ = max(self._descend(node, number), key=lambda way: way[2])
         except ProblemError:
-            return NONE
+            return None
+        return None if edge == NONE else (self.call_tree.nodes[chooser].task.name, self.call_tree.edges[edge].action)
 
     def _choices(self, node: int, state: int) -> dict[int, float]:
         """The chance of each edge, or of NONE if the task is stuck."""

@@ -3,21 +3,24 @@
 import functools
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from hierarq.describe.call_tree import checked_root
+from hierarq.describe.call_tree import checked_root, has_programs
 from hierarq.describe.domain import Domain
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root, Task
 from hierarq.describe.variables import State
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.horizon import hierarchical_within_horizon, recursive_within_horizon
 from hierarq.exact.induction import stage_of, values_within
 from hierarq.exact.optimum import hierarchical_optimum, recursive_optimum
+from hierarq.exact.program_policy import ProgramPolicy
 from hierarq.exact.solved import Solved
 from hierarq.exact.stages import Stages
 from hierarq.sheets import html
 from hierarq.tables.explore import model_of, stationary_model_of
+from hierarq.tables.situations import SituationModel, model_and_root
 from hierarq.tables.walk import ANY
 
 
@@ -65,19 +68,23 @@ class Solution:
         return html({**parts, **({self.estimated: []} if self.estimated else {})})
 
 
-def solve(domain: Domain, root: Task | None = None) -> Solution:
+def solve(domain: Domain, root: Root = None) -> Solution:
     """Solve a domain exactly, and with a root, its hierarchy too. `sees` is ignored."""
     stationary_model_of(domain)
-    within = [] if root is None else _within_hierarchy(domain, checked_root(root, domain.actions))
+    within = [] if root is None else _within_hierarchy(domain, root)
     return solution_of(domain, root, _flat_optimum(domain), *within)
 
 
-def solution_of(domain: Domain, root: Task | None, *optima: Solved) -> Solution:
+def solution_of(domain: Domain, root: Root, *optima: Solved) -> Solution:
     """From the optima in their usual order."""
+    shown: list[Any] = list(optima)
     for place, optimum in enumerate(optima):
         optimum.solve_from = functools.partial(_solved_from, domain, root, place)
+        if isinstance(model := optimum.model, SituationModel):
+            optimum.solve_from = functools.partial(_solved_from_situations, model, optimum.call_tree.root, place)
+            shown[place] = ProgramPolicy(optimum, model, model.world)
     states, estimated = len(stationary_model_of(domain).states), domain.coverage and str(domain.coverage)
-    return Solution(states, *optima, estimated=estimated)  # type: ignore[misc, arg-type]
+    return Solution(states, *shown, estimated=estimated)  # type: ignore[misc, arg-type]
 
 
 def _flat_optimum(domain: Domain) -> Solved:
@@ -86,17 +93,22 @@ def _flat_optimum(domain: Domain) -> Solved:
     return hierarchical_optimum(Compiled(model_of(domain)))
 
 
-def _within_hierarchy(domain: Domain, root: Task) -> list[Solved]:
-    if domain.horizon:
-        stages = Stages(stationary_model_of(domain), root)
+def _within_hierarchy(domain: Domain, root: Root) -> list[Solved]:
+    if domain.horizon and not has_programs(root):
+        stages = Stages(stationary_model_of(domain), checked_root(root, domain.actions))
         hierarchical = hierarchical_within_horizon(stages)
         stages.refuse_idle(hierarchical.picks)
         return [hierarchical, recursive_within_horizon(stages)]
-    compiled = Compiled(model_of(domain), root)
+    compiled = Compiled(*model_and_root(domain, root))
     compiled.check()
     return [hierarchical_optimum(compiled), recursive_optimum(compiled)]
 
 
-def _solved_from(domain: Domain, root: Task | None, place: int, starts: list[State]) -> Solved:
+def _solved_from(domain: Domain, root: Root, place: int, starts: list[State]) -> Solved:
     domain = replace(domain, starts=dict.fromkeys(starts, 1 / len(starts)))
     return _within_hierarchy(domain, root)[place - 1] if place and root else _flat_optimum(domain)
+
+
+def _solved_from_situations(model: SituationModel, root: Task, place: int, starts: list[State]) -> Solved:
+    optimum_of = hierarchical_optimum if place == 1 else recursive_optimum
+    return optimum_of(Compiled(model.starting_in(starts), root))

@@ -74,7 +74,7 @@ class Solved(Policy):
     def _other_starts(self) -> dict[State, None]:
         model = self.model
         if not (source := model.source):
-            return dict.fromkeys([*model.states, *model.endings[: model.unexplored]])
+            return dict.fromkeys(model.possible_starts)
         return {state: None for state in source.every_state() if any(source(state, each) for each in model.actions)}
 
     @cached_property

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from hierarq.cluster.connection import one_connection
 from hierarq.describe.domain import Domain
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root
 from hierarq.errors import ProblemError, SettingError, check_progress, checked_path, unknown
 from hierarq.exact.solve import Solution, solve
 from hierarq.experiments.setups import as_problem
@@ -68,7 +68,7 @@ class Comparison:
 @one_connection
 def compare(
     domain: Any,
-    root: Task | None = None,
+    root: Root = None,
     learners: Iterable[str] | Mapping[str, Mapping[str, Any]] = DEFAULT_RIVALS,
     *,
     seeds: int | Iterable[int] = 100,

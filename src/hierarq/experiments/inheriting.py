@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root
 from hierarq.errors import SavedRunError, SettingError, unknown
 from hierarq.learners.core.learner import Learner
 from hierarq.results.result import Result
@@ -26,7 +26,7 @@ class Earlier(NamedTuple):
     seeds: dict[int, SavedSeed]
 
 
-def earlier_run(reuse: Any, problem: Any, root: Task | None) -> Earlier:
+def earlier_run(reuse: Any, problem: Any, root: Root) -> Earlier:
     if isinstance(reuse, Result):
         return Earlier(reuse.learner, {saved.seed: saved for saved in reuse.saved_seeds()})
     if not isinstance(reuse, str | os.PathLike):

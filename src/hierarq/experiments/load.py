@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root
 from hierarq.errors import SavedRunError, SettingError, checked_path
 from hierarq.experiments.setups import as_problem, setup_for
 from hierarq.learners.catalogue import make_learner
@@ -12,7 +12,6 @@ from hierarq.results.live_agent import LiveAgent
 from hierarq.results.result import Result
 from hierarq.run.live import episode_limit, first_seed
 from hierarq.run.sampled_value import FEWEST_AT_THE_END, final_value
-from hierarq.run.setup import Setup
 from hierarq.run.subject import Subject
 from hierarq.run.trial import Trial
 from hierarq.storage.call import Call, plan_of, settings_of
@@ -27,7 +26,7 @@ from hierarq.tables.streams import EVALUATION
 _BEYOND_CHANCE = 6  # standard errors
 
 
-def load(folder: str | Path, domain: Any, root: Task | None = None, gamma: float | None = None) -> Result:
+def load(folder: str | Path, domain: Any, root: Root = None, gamma: float | None = None) -> Result:
     """A saved run, given the problem that it was trained on."""
     store = Store.open(checked_path("folder", folder))
     call = store.call
@@ -43,17 +42,17 @@ def load(folder: str | Path, domain: Any, root: Task | None = None, gamma: float
 
 
 def loader_for(subject: Subject, call: Call) -> Loader:
-    def revive(saved: SavedSeed) -> tuple[Setup, Trial] | None:
+    def revive(saved: SavedSeed) -> Trial | None:
         try:
             learner = make_learner(call["learner"], settings_of(call))
         except SettingError:
             return None
-        setup = setup_for(subject.problem, subject.given.root, learner, frozen=subject.frozen)
+        setup = setup_for(subject.problem, subject.root, learner, frozen=subject.frozen)
         trial = trial_from(saved, setup, plan_of(call))
-        if [task.choices for task in sketch_of(setup, trial).tasks] != [task.choices for task in saved.tasks]:
+        if [task.choices for task in sketch_of(trial).tasks] != [task.choices for task in saved.tasks]:
             return None
         trial.conclude()
-        return setup, trial
+        return trial
 
     return Loader(subject, revive)
 

@@ -2,14 +2,16 @@
 
 from typing import Any
 
+from hierarq.describe.call_tree import has_programs
 from hierarq.describe.domain import Domain, with_objective
 from hierarq.describe.live import Live
 from hierarq.describe.reward_machines.machine import labelled_machine_of
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root
 from hierarq.errors import SettingError
 from hierarq.learners.core.learner import Learner
 from hierarq.run.freezing import Frozen
 from hierarq.run.live import LiveSetup
+from hierarq.run.program_trial import ProgramSetup
 from hierarq.run.setup import Setup
 from hierarq.run.tabled import TableSetup
 
@@ -20,7 +22,7 @@ def as_problem(domain: Any, gamma: float | None) -> Any:
 
 
 def setup_for(
-    problem: Any, root: Task | None, learner: Learner, decentralised: bool = False, frozen: Frozen | None = None
+    problem: Any, root: Root, learner: Learner, decentralised: bool = False, frozen: Frozen | None = None
 ) -> Setup:
     if decentralised:
         from hierarq.cluster.agents import DecentralisedSetup
@@ -34,4 +36,6 @@ def setup_for(
         if labelled_machine_of(problem) and learner.counterfactual:
             raise SettingError("decentralised agents learn only from their own calls; pass counterfactual=False too.")
         return DecentralisedSetup(problem, root, learner, frozen)
-    return (TableSetup if isinstance(problem, Domain) else LiveSetup)(problem, root, learner, frozen)
+    if isinstance(problem, Domain):
+        return TableSetup(problem, root, learner, frozen)
+    return (ProgramSetup if has_programs(root) and not learner.flat else LiveSetup)(problem, root, learner, frozen)

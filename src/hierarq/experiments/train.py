@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from hierarq.cluster.connection import LOCAL, connected
 from hierarq.cluster.seeds import run_on_cluster
-from hierarq.describe.call_tree import call_tree_of
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root
 from hierarq.errors import SettingError, check_flag, check_progress, checked_path, whole_number
 from hierarq.experiments.inheriting import Names, earlier_run, inherit
 from hierarq.experiments.load import loader_for, replay_differs
@@ -20,6 +19,7 @@ from hierarq.results.result import Result
 from hierarq.run.learned import Learned
 from hierarq.run.plan import Plan, make_plan
 from hierarq.run.setup import Setup
+from hierarq.run.subject import Subject
 from hierarq.run.threads import Progress, run_trials, usable_cores
 from hierarq.run.trial import Trial
 from hierarq.storage.call import call_of
@@ -32,7 +32,7 @@ from hierarq.storage.store import Store
 
 def train(
     domain: Any,
-    root: Task | None = None,
+    root: Root = None,
     learner: str | None = None,
     *,
     steps: int | None = None,
@@ -88,7 +88,8 @@ def train(
         raise SettingError("reuse_tasks and freeze need a run to reuse; pass it as reuse.")
     chosen, reused, frozen = make_learner(learner, settings, KEYWORDS), list[str](), None
     if earlier:
-        reused, frozen = inherit(earlier, learner, chosen, call_tree_of(problem, root).task_names, reuse_tasks, freeze)
+        tasks = Subject(problem, root, flat=False, aim=chosen.aim, frozen=None).given.known_names
+        reused, frozen = inherit(earlier, learner, chosen, tasks, reuse_tasks, freeze)
     setup = setup_for(problem, root, chosen, decentralised, frozen)
     setup.reuse = head_start = Reuse(earlier.seeds, reused, setup) if earlier and reused else None
     threads = whole_number("threads", (usable_cores() if setup.exact or ray else 1) if threads is None else threads)
@@ -135,7 +136,7 @@ class _Workers(NamedTuple):
 
     def finish(self, seeds: Sequence[Learned], saver: Saver | None = None) -> list[Learned]:
         """The same seeds, each trained to its end."""
-        trials = [each for each in seeds if isinstance(each, Trial)]
+        trials = [each for each in seeds if isinstance(each, Trial) and not each.finished]
         if not trials:
             return list(seeds)
         self.compile()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hierarq.cluster.connection import one_connection
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root
 from hierarq.errors import SettingError, check_progress, extra, whole_number
 from hierarq.experiments.setups import as_problem
 from hierarq.experiments.train import train
@@ -35,7 +35,7 @@ class Tuning:
 @one_connection
 def tune(
     domain: Any,
-    root: Task | None = None,
+    root: Root = None,
     learner: str = "ehq",
     *,
     trials: int = 50,

@@ -27,11 +27,11 @@ def _qr_keys(call_tree: CallTree) -> Keys:
 
 
 def _qc_keys(call_tree: CallTree) -> Keys:
-    return stack_keys([edge.completion_view for edge in call_tree.edges])
+    return stack_keys(call_tree, [edge.completion_view for edge in call_tree.edges])
 
 
 def qe_keys(call_tree: CallTree) -> Keys:
-    return stack_keys([_with_callers(call_tree, edge) for edge in range(len(call_tree.edges))])
+    return stack_keys(call_tree, [_with_callers(call_tree, edge) for edge in range(len(call_tree.edges))])
 
 
 def _with_callers(call_tree: CallTree, edge: int) -> View:

@@ -31,11 +31,13 @@ class Step(NamedTuple):
     action: Any
     reward: float
     duration: float
+    trace: Sequence[str] = ()  # under programs: the choices that led to the action, and their lines
 
 
 def _caption(step: Step) -> str:
     took = f", in {step.duration:g}" * (step.duration != 1)
-    return f"{step.state!r}: {' > '.join([*step.stack, name_of(step.action)])} ({step.reward:+g}{took})"
+    trace = f" [{'; '.join(step.trace)}]" * bool(step.trace)
+    return f"{step.state!r}: {' > '.join([*step.stack, name_of(step.action)])} ({step.reward:+g}{took}){trace}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,7 +102,7 @@ def watch(
     while not over and len(steps) < whole_number("time_limit", time_limit):
         outcomes = list(domain.step(state, action := policy.act(state)))
         [(_, after, reward, over, *duration)] = draw.choices(outcomes, [outcome[0] for outcome in outcomes])
-        steps.append(Step(state, policy.stack, action, float(reward), float(*duration or [1])))
+        steps.append(Step(state, policy.stack, action, float(reward), float(*duration or [1]), policy.trace))
         state, over = state if over and after is None else after, over or len(steps) == domain.horizon
     began = itertools.accumulate((step.duration for step in steps), initial=0.0)
     total = sum(domain.gamma**time * step.reward for time, step in zip(began, steps, strict=False))

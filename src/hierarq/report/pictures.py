@@ -1,21 +1,19 @@
-"""Pictures of a hierarchy, and of a policy and its subsidies on a grid."""
+"""The picture of a policy and its subsidies on a grid."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from hierarq.describe.call_tree import NONE, checked_root
 from hierarq.describe.domain import Domain
 from hierarq.describe.reading import Readers
-from hierarq.describe.task import Task
 from hierarq.describe.variables import STEPS_LEFT, State, Timed
 from hierarq.errors import ProblemError
 from hierarq.exact.exits import exit_values
 from hierarq.exact.horizon import HorizonOptimum
 from hierarq.exact.optimum import Optimum
 from hierarq.exact.policy import Policy, policy_on
+from hierarq.exact.program_policy import ProgramPolicy
 from hierarq.report.figures import Picture, colour, styled
 from hierarq.report.grid import Grid, find_grid
 from hierarq.results.agent import Agent
@@ -24,42 +22,6 @@ from hierarq.tables.explore import model_of, stationary_model_of
 from hierarq.tables.model import Model
 
 _MOST_LABELS = 400
-
-
-@styled
-def draw_hierarchy(root: Task) -> Picture:
-    """Each task once, with what it sees, above all that it calls. A dashed line is a guarded call."""
-    Box = Task | str
-    depth: dict[Box, int] = {checked_root(root, []): 0}
-    waiting, links = [root], {}
-    for task in waiting:
-        for call in task.calls:
-            child = call.child if isinstance(call.child, Task) else call.name
-            links[task, child] = call.when is not None
-            if depth.get(child, 0) <= depth[task]:
-                depth[child] = depth[task] + 1
-                waiting += [child] if isinstance(child, Task) else []
-    rows, at = defaultdict(list), dict[Box, tuple[float, float]]()
-    for box, level in depth.items():
-        rows[level].append(box)
-    for level, row in sorted(rows.items()):
-        row.sort(key=lambda box: float(np.mean([at[parent][0] for parent, child in links if child == box] or 0)))
-        at |= {box: ((place + 0.5) / len(row), -level) for place, box in enumerate(row)}
-    figure = Picture(min(max(5, 1.35 * max(map(len, rows.values()))), 100), min(1.2 * len(rows), 100))
-    axes = figure.subplots()
-    for (parent, child), guarded in links.items():
-        axes.plot(*zip(at[parent], at[child], strict=True), "--" if guarded else "-", color="0.6", linewidth=1)
-    for box, place in at.items():
-        lines = [box] if isinstance(box, str) else [box.name]
-        if isinstance(box, Task) and box.sees is not None:
-            lines.append(f"sees {', '.join(getattr(each, '__name__', str(each)) for each in box.sees) or 'nothing'}")
-        style = {"boxstyle": "round", "fc": "white" if isinstance(box, str) else "#d9ecf7", "ec": "0.4"}
-        axes.text(
-            *place, "\n".join(textwrap.fill(line, 17) for line in lines), ha="center", va="center", bbox=style, size=9
-        )
-    axes.set(xlim=(0, 1), ylim=(0.6 - len(rows), 0.4))
-    axes.set_axis_off()
-    return figure
 
 
 @styled
@@ -93,11 +55,8 @@ def draw_policy(
     colours: dict[str, str] = {}
     for number, each in enumerate(model.states):
         is_like = likeness[number] == likeness[model.numbers[state]]
-        if is_like and (edge := policy.descend(nodes[0], Timed(each, steps_left) if steps_left else each)) != NONE:
-            owner, action = (
-                policy.call_tree.nodes[policy.call_tree.edges[edge].node].task.name,
-                policy.call_tree.edges[edge].action,
-            )
+        if is_like and (taken := policy.first_move(nodes[0], Timed(each, steps_left) if steps_left else each)):
+            owner, action = taken
             shade, move = colours.setdefault(owner, colour(len(colours))), _likely_move(model, grid, number, action)
             if move.any():
                 plane.arrow(
@@ -132,6 +91,8 @@ def _likely_move(model: Model, grid: Grid, state: int, action: int) -> np.ndarra
 
 
 def _subsidies(domain: Domain, policy: Policy, node: int) -> dict[State, float]:
+    if isinstance(policy, ProgramPolicy):
+        return {exit.state: subsidy for exit, subsidy in _subsidies(domain, policy.inner, node).items()}
     if isinstance(policy, HorizonOptimum):
         policy = policy.unrolled(model_of(domain))
     if isinstance(policy, Optimum):

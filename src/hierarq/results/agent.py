@@ -27,8 +27,11 @@ class Agent(Policy):
 
     def __init__(self, learned: Learned, model: Model | None) -> None:
         self.learned, self.model = learned, model
-        self.call_tree, self.polling = learned.call_tree, learned.traits.polls
-        self.horizon = model.goal.horizon if model else None
+        self.polling, self.horizon = learned.traits.polls, model.goal.horizon if model else None
+
+    @property
+    def call_tree(self) -> CallTree:  # type: ignore[override]
+        return self.learned.call_tree
 
     @property
     def tree(self) -> Tree:

@@ -11,9 +11,10 @@ from hierarq.describe.task import PLAIN, contract_of
 from hierarq.describe.variables import State, Timed
 from hierarq.errors import SettingError
 from hierarq.exact.compiled import nothing_to_call
+from hierarq.exact.program_policy import ProgramPolicy
 from hierarq.results.agent import Agent, choice_label, stack_label
 from hierarq.sheets import html, plain_text
-from hierarq.tables.tree import ROOT
+from hierarq.tables.tree import ROOT, in_control
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,25 +36,29 @@ class Explanation:
         return html(self.report())
 
 
-def explain(
-    agent: Agent, state: State, stack: Sequence[str] | None = None, steps_left: int | None = None
-) -> Explanation:
+def explain(agent: Any, state: State, stack: Sequence[str] | None = None, steps_left: int | None = None) -> Explanation:
     """The choices from the root down to an action; or from the end of `stack`, if those tasks are running.
 
     steps_left: under a horizon; the default is as many as there can be in that state.
     """
-    if not isinstance(agent, Agent):
+    programs = agent if isinstance(agent, ProgramPolicy) else None
+    if not isinstance(agent := programs.inner if programs else agent, Agent):
         raise SettingError(f"explain needs a trained agent, such as result.agent(0), not {agent!r}.")
+    if programs:
+        number, node = programs.locate(state, steps_left, stack)
+    else:
+        number = agent.learned.number(state if steps_left is None else Timed(state, steps_left))
+        node = agent.call_tree.node_at(stack) if stack else ROOT
     call_tree, learned, traits = agent.call_tree, agent.learned, agent.learned.traits
-    number = learned.number(state if steps_left is None else Timed(state, steps_left))
-    node, choices, subsidies = call_tree.node_at(stack) if stack else ROOT, [], []
+    choices, subsidies = [], []
     while True:
         found, task = learned.appraise(node, np.array([number])), call_tree.nodes[node].task.name
         if (greedy := found.greedy[0]) == NONE:
-            raise nothing_to_call(call_tree, node, state)
+            raise nothing_to_call(call_tree, node, learned.states[number])
+        where = {"task": task, **(programs.place_of(number, task) if programs else {})}
         for edge, parts, visits in zip(call_tree.nodes[node].edges, found.parts[0], found.visits[0], strict=True):
             if not np.isnan(parts[0]):
-                row = {"task": task, "choice": choice_label(call_tree, edge), "value": float(traits.total(parts))}
+                row = {**where, "choice": choice_label(call_tree, edge), "value": float(traits.total(parts))}
                 row |= zip(traits.part_names, parts.tolist(), strict=False)
                 if traits.bids:
                     row["bid"] = _bid(agent, call_tree.edges[edge].child, number)
@@ -61,10 +66,16 @@ def explain(
         if contract_of(call_tree.nodes[node].task) != PLAIN:
             offers = sorted(agent.subsidies(node).items(), key=lambda offer: -offer[1])
             subsidies += [{"task": stack_label(call_tree, node), "exit": at, "subsidy": paid} for at, paid in offers]
-        if call_tree.edges[greedy].child == NONE:
-            shown = learned.states[number]
-            return Explanation(shown, call_tree.stack(node), call_tree.edges[greedy].choice, choices, subsidies)
-        node = call_tree.edges[greedy].child
+        taken, shown = call_tree.edges[greedy], learned.states[number]
+        if taken.child != NONE:
+            node = taken.child
+        elif not programs:
+            return Explanation(shown, call_tree.stack(node), taken.choice, choices, subsidies)
+        elif (target := programs.instant_target(number, taken.choice)) != NONE:
+            number, node = target, int(in_control(learned.tree, node, target, ROOT))
+        else:
+            action = programs.situations.world_action(number, taken.choice)
+            return Explanation(shown.state, call_tree.stack(node), action, choices, subsidies)
 
 
 def _bid(agent: Agent, child: int, state: int) -> float:

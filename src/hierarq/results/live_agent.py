@@ -34,23 +34,37 @@ class LiveAgent(Agent):
 
 
 class _OnTable(Agent):
-    model: Model
-
     def __init__(self, learned: Learned, live: Live, model: Model) -> None:
         super().__init__(learned, model)
-        self.horizon = model.goal.horizon if STEPS_LEFT in live.variables else None
+        self.table_as_live = TableAsLive(live, model)
+        self.horizon = self.table_as_live.horizon
+
+    def decide(self, last: int, state: State) -> dict[tuple[int, Any], float]:
+        return self.table_as_live.renamed(super().decide(last, state))
+
+    def _number(self, state: State) -> int:
+        return self.learned.number(*self.table_as_live.shown(state))
+
+
+class TableAsLive:
+    """An environment's table, for an agent that knows only the environment."""
+
+    def __init__(self, live: Live, model: Model) -> None:
         if len(live.actions) != len(model.actions):
             raise ProblemError(f"the agent has {len(live.actions)} actions, but this domain has {len(model.actions)}.")
+        self.model, self.horizon = model, model.goal.horizon if STEPS_LEFT in live.variables else None
         names = live.actions if set(live.actions) == set(model.actions) else model.actions
         self._names = dict(zip(live.actions, names, strict=True))
         self._live, self._columns = live, [model.actions.index(name) for name in names]
 
-    def decide(self, last: int, state: State) -> dict[tuple[int, Any], float]:
-        return {(node, self._names[name]): chance for (node, name), chance in super().decide(last, state).items()}
+    def renamed(self, chances: dict[tuple[Any, Any], float]) -> dict[tuple[Any, Any], float]:
+        """A decision, in the table's own actions."""
+        return {(node, self._names[name]): chance for (node, name), chance in chances.items()}
 
-    def _number(self, state: State) -> int:
+    def shown(self, state: State) -> tuple[Any, Mask]:
+        """The observation and the mask."""
         available = self.model.available[self.model.number(state), self._columns]
-        return self.learned.number(self._observation(state), None if available.all() else available.tobytes())
+        return self._observation(state), None if available.all() else available.tobytes()
 
     def _observation(self, state: State) -> Any:
         *_, env = layers(self._live.env)

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hierarq.errors import SettingError, check_flag, checked_path
+from hierarq.exact.program_policy import ProgramPolicy
 from hierarq.jit import Array
 from hierarq.results.agent import Agent, stack_label
 from hierarq.results.ledger import ledger_of
 from hierarq.results.live_agent import LiveAgent
+from hierarq.results.live_program_agent import LiveProgramAgent
 from hierarq.results.shortfall import shortfall_of
 from hierarq.run.learned import Learned
 from hierarq.run.plan import Plan
@@ -106,7 +108,14 @@ class Result:
                 f"there is no seed {seed!r} in this run; its seeds go from {min(self.seeds)} to {max(self.seeds)}."
             )
         trial = self.trials[0 if seed is None else self.seeds.index(seed)]
-        return Agent(trial, self.setup.model) if self.setup.exact else LiveAgent(trial.fork(), self.setup.live)
+        model, live = self.setup.model, self.setup.live
+        if self.setup.has_programs:
+            return (
+                ProgramPolicy(Agent(trial, model), model, model.world)
+                if model
+                else LiveProgramAgent(trial.fork(), live)
+            )
+        return Agent(trial, model) if model else LiveAgent(trial.fork(), live)
 
     def steps_to_reach(self, optimum: float | None = None) -> Array:
         """For each seed, the step from which its value stays within 1% of the optimum; inf if it does not.
@@ -217,11 +226,10 @@ class Result:
         return pd.DataFrame(self.reuse.report(trial))
 
     def saved_seeds(self) -> Iterator[SavedSeed]:
-        setup: Any = self.setup
         trial: Any
         for trial in self.trials:
             if not isinstance(trial, Loaded):
-                yield record(setup, trial)
+                yield record(trial)
             else:
                 yield trial.decided()
 

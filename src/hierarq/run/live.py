@@ -14,10 +14,10 @@ import numpy as np
 from hierarq.describe.call_tree import NONE
 from hierarq.describe.live import Key, Live, Mask
 from hierarq.describe.reward_machines.live import COUNTERFACTUALS
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root
 from hierarq.describe.variables import State
 from hierarq.errors import ProblemError
-from hierarq.exact.compiled import nothing_to_call
+from hierarq.exact.compiled import fault_in, nothing_to_call
 from hierarq.jit import Array
 from hierarq.jit.kernels import kernel_for, specialise
 from hierarq.learners.core.binding import fill_new_cells
@@ -26,12 +26,13 @@ from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.notes import Notes
 from hierarq.run.counterfactuals import COUNTERFACTUAL, Seen, live_counterfactuals
 from hierarq.run.freezing import Frozen
-from hierarq.run.loop import ACT, LEARN, REBUILD, TERMINATED, TRUNCATED, greedy_step, live_step
+from hierarq.run.loop import ACT, INSTANT, LEARN, REBUILD, TERMINATED, TRUNCATED, close_account, greedy_step, live_step
 from hierarq.run.observations import Observations, empty_layout, listed
 from hierarq.run.plan import NO_LIMIT, Plan
 from hierarq.run.sampled_value import final_value, rough_value
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
+from hierarq.tables.layout import Layout
 from hierarq.tables.streams import EVALUATION, WORLD, streams
 
 _BLOCK = 128  # steps; seeding costs as much as several of them
@@ -39,12 +40,23 @@ _NO_OTHERS = np.zeros(0, COUNTERFACTUAL)
 
 
 class LiveSetup(Setup):
-    def __init__(self, live: Live, root: Task | None, learner: Learner, frozen: Frozen | None = None) -> None:
+    def __init__(self, live: Live, root: Root, learner: Learner, frozen: Frozen | None = None) -> None:
         super().__init__(live, root, learner, frozen)
-        self.call_tree = self.call_tree_for(learner.arrange(self.guarded))
-        self.learner = learner.specialised(self.call_tree)
+        self._as_given = learner
+        self._arrange()
         if live.make is None:
             self.most_threads = 1
+
+    def _arrange(self) -> None:
+        self.call_tree = self.call_tree_for(self._as_given.arrange(self.guarded))
+        self.learner = self._as_given.specialised(self.call_tree)
+
+    def empty_layout(self) -> Layout:
+        layout = empty_layout(
+            self.call_tree, self.learner.indexes(self.call_tree), self.learner.features(self.call_tree)
+        )
+        layout.stages = self.stages
+        return layout
 
     def trial(self, plan: Plan, seed: int) -> Trial:
         return LiveTrial(self, plan, seed)
@@ -62,15 +74,14 @@ def episode_limit(plan: Plan, live: Live, states: int) -> int:
 
 class LiveTrial(Trial):
     _episodes_ended = 0  # of the greedy ones that it has played, before the time limit
+    _last_chooser = NONE  # in the greedy episode that it is playing
 
     def __init__(self, setup: LiveSetup, plan: Plan, seed: int) -> None:
-        self.live, self.seen, self._resumable = setup.live, Observations(setup.live), True
+        self.setup, self.live, self._resumable = setup, setup.live, True
+        self.seen, self._counterfactuals = self._no_observations(), dict[Any, Array]()
         self._env: Any = None
         self._closing = ExitStack()
-        learner, call_tree = setup.learner, setup.call_tree
-        layout = empty_layout(call_tree, learner.indexes(call_tree), learner.features(call_tree))
-        layout.stages, self._counterfactuals = setup.stages, dict[Any, Array]()
-        super().__init__(learner, plan, layout, seed, self.live.goal)
+        super().__init__(setup.learner, plan, setup.empty_layout(), seed, self.live.goal)
         self._reuse = setup.reuse
         if limit := plan.time_limit or self.live.time_limit:
             self.learner.control.free_loops["within_limit"] = 1 - 1 / limit  # a step uses up that share of the time
@@ -131,7 +142,24 @@ class LiveTrial(Trial):
     def _reset(self, seed: int | None) -> int:
         """The row that an episode starts in."""
         observation, info = self._env.reset(seed=seed)
-        return self._row(self.live.key(observation), self.live.mask(observation, info))
+        return self._first_row(self.live.key(observation), self.live.mask(observation, info))
+
+    # Programs make the next five depend on where they stand.
+
+    def _no_observations(self) -> Observations:
+        return Observations(self.live)
+
+    def _first_row(self, key: Key, mask: Mask) -> int:
+        return self._row(key, mask)
+
+    def _next_row(self, row: int, action: int, key: Key, mask: Mask) -> int:
+        return self.seen.rows.get((key, mask)) or self._row(key, mask)
+
+    def _ending_row(self, key: Key) -> int:
+        return self._row(key, bytes(len(self.live.actions)))
+
+    def _world_action(self, row: int, action: int) -> int:
+        return action
 
     def _advance(self, last_step: int, last_episode: int) -> None:
         if self._env is None:
@@ -139,7 +167,7 @@ class LiveTrial(Trial):
             self._env = self._closing.enter_context(self.live.opened())
         budget, block = (self.plan.budget, _BLOCK) if self.plan.unit == "step" else (NO_LIMIT, 1)
         seed: int | None
-        while (step := int(self.clock["step"])) < last_step and self.clock["episode"] < last_episode:
+        while (step := self.steps) < last_step and self.clock["episode"] < last_episode:
             seed, block_end = self._seeds[WORLD] + int(self.clock["episode"]), min(step + block, budget)
             while step < block_end:
                 if self._stop.is_set():
@@ -151,38 +179,57 @@ class LiveTrial(Trial):
     def _train_episode(self, seed: int | None, steps_left: int) -> int:
         """Returns its length."""
         row, given_limit = self._reset(seed), self.plan.time_limit or self.live.time_limit
-        limit = given_limit or default_time_limit(0, 0)
-        learn, env, live, rows, stopped = self._learn, self._env, self.live, self.seen.rows, self._stop.is_set
+        env, live, layout, stopped = self._env, self.live, self.layout, self._stop.is_set
         step, key_of, mask_of, duration_in = live.step, live.key, live.mask, live.duration
-        reads_endings = self.layout.tree.pseudo_reward.shape[1] > 0 or self.layout.stages > 0
-        length, others = 0, _NO_OTHERS
-        action = learn(self.learner.struct, self.worlds, 0.0, 1.0, row, ACT, _NO_OTHERS)
+        reads_endings = layout.tree.pseudo_reward.shape[1] > 0 or layout.stages > 0
+        limit, length, others = given_limit or default_time_limit(0, 0), 0, _NO_OTHERS
+        action = self._learn_from(0.0, 1.0, row, ACT, others)
         while action != NONE:
-            observation, reward, terminated, truncated, info = step(env, action)
+            if len(layout.instants) and layout.instants[row, action] != NONE:
+                row = int(layout.instants[row, action])
+                action = self._learn_from(0.0, 0.0, row, LEARN | ACT | INSTANT, others)
+                continue
+            observation, reward, terminated, truncated, info = step(env, self._world_action(row, action))
             length += 1
             if length >= limit:
-                limit = given_limit or default_time_limit(len(rows), int(self.clock["longest_call"]))
+                limit = given_limit or default_time_limit(len(layout.states), int(self.clock["longest_call"]))
                 truncated = truncated or length >= limit
             if not math.isfinite(reward):
-                raise ProblemError(f"step({live.own_actions[action]}) in {self.layout.states[row]!r} paid {reward}.")
-            if self.layout.stages:
+                own_action = live.own_actions[self._world_action(row, action)]
+                raise ProblemError(f"step({own_action}) in {layout.states[row]!r} paid {reward}.")
+            if layout.stages:
                 others = self._other_stages(row, (key_of(observation), mask_of(observation, info)), info, truncated)
             if not terminated:
-                seen = key_of(observation), mask_of(observation, info)
-                if truncated and seen[1] and not any(seen[1]):
-                    seen = seen[0], self.seen.last_mask.get(seen[0])  # nothing is open only because time is up
-                row = rows.get(seen) or self._row(*seen)
+                key, mask = key_of(observation), mask_of(observation, info)
+                if truncated and mask and not any(mask):
+                    mask = self.seen.last_mask.get(key)  # nothing is open only because time is up
+                row = self._next_row(row, action, key, mask)
             elif reads_endings:
-                row = self._row(key_of(observation), bytes(len(live.actions)))
+                row = self._ending_row(key_of(observation))
+            if self.memory.layout is not layout:
+                self._abandon_episode()
+                return length
             flags = LEARN if terminated or truncated or length >= steps_left or stopped() else LEARN | ACT
             ending = TERMINATED if terminated else TRUNCATED if truncated else 0
-            action = learn(self.learner.struct, self.worlds, reward, duration_in(info), row, flags | ending, others)
-            if action == REBUILD:
-                self.bind()
-                action = learn(self.learner.struct, self.worlds, 0.0, 1.0, row, flags & ACT, _NO_OTHERS)
+            action = self._learn_from(reward, duration_in(info), row, flags | ending, others)
             if flags == LEARN:
                 return length
-        raise nothing_to_call(self.layout.call_tree, int(self.clock["node"]), self.layout.states[row])
+        raise nothing_to_call(layout.call_tree, int(self.clock["node"]), layout.states[row])
+
+    def _learn_from(self, reward: float, duration: float, row: int, flags: int, others: Array) -> int:
+        """Returns the next action."""
+        action = self._learn(self.learner.struct, self.worlds, reward, duration, row, flags, others)
+        if action != REBUILD:
+            return action
+        self.bind()
+        return self._learn(self.learner.struct, self.worlds, 0.0, 1.0, row, flags & ACT, _NO_OTHERS)
+
+    def _abandon_episode(self) -> None:
+        """End it with no update, since the task graph has grown and the calls that were open are gone."""
+        self.clock["step"] += 1
+        self.clock["episode"] += 1
+        self.world["length"] += 1
+        close_account(self.worlds.view(np.recarray)[0])
 
     def _other_stages(self, row: int, after: Seen, info: Any, truncated: bool) -> Array:
         """What the step from this row would have given in each stage."""
@@ -196,7 +243,7 @@ class LiveTrial(Trial):
         return others
 
     def _greedy_value(self) -> float:
-        step, player = int(self.clock["step"]), self.fork()
+        step, player = self.steps, self.fork()
         play, player._episodes_ended = player._greedy_episode, 0
         if self.is_trained:
             value, self._error = final_value(play, step, self.plan.evaluation_episodes)
@@ -209,23 +256,31 @@ class LiveTrial(Trial):
     def _greedy_episode(self, episode: int) -> tuple[float, int]:
         if self._stop.is_set():
             return 0.0, NO_LIMIT  # a value that is cut short is never recorded
-        row = self._reset(self._seeds[EVALUATION] + episode)
-        limit = episode_limit(self.plan, self.live, len(self.seen.rows))
-        edges, live, node, rows = self.layout.call_tree.edges, self.live, NONE, 0
-        total, time, steps = 0.0, 0.0, 0
+        row, self._last_chooser = self._reset(self._seeds[EVALUATION] + episode), NONE
+        live, limit = self.live, episode_limit(self.plan, self.live, len(self.seen.listed))
+        total, time, steps, rows = 0.0, 0.0, 0, 0
         while steps < limit:
-            if rows < len(self.seen.rows):
+            if rows < len(self.seen.listed):
                 self.conclude()
-                rows = len(self.seen.rows)
-            if (edge := self._choose(self.learner.struct, node, row, self.traits.polls)) == NONE:
-                raise ProblemError(f"a task has nothing to call in {self.layout.states[row]!r}; give it a child there.")
-            node = edges[edge].node
-            observation, reward, terminated, truncated, info = live.step(self._env, edges[edge].action)
+                rows = len(self.seen.listed)
+            row, action = self._greedy_action(row)
+            observation, reward, terminated, truncated, info = live.step(self._env, self._world_action(row, action))
             total, time, steps = total + live.gamma**time * reward, time + live.duration(info), steps + 1
             self._episodes_ended += bool(terminated)
             if terminated or truncated or self._stop.is_set():
                 break
-            row = self._row(live.key(observation), live.mask(observation, info))
+            row = self._next_row(row, action, live.key(observation), live.mask(observation, info))
         if time == 0 and steps == limit and not terminated:
             raise ProblemError(f"a loop through {self.layout.states[row]!r} takes no time: each step's duration is 0.")
         return total / (time or math.inf) if live.goal.is_average else total, steps
+
+    def _greedy_action(self, row: int) -> tuple[int, int]:
+        """The row in which the greedy policy acts, after any instant steps, and its action."""
+        instants, edges = self.layout.instants, self.call_tree.edges
+        while (edge := self._choose(self.learner.struct, self._last_chooser, row, self.traits.polls)) != NONE:
+            self._last_chooser, action = edges[edge].node, edges[edge].action
+            if not len(instants) or instants[row, action] == NONE:
+                return row, action
+            row = int(instants[row, action])
+        state = self.layout.states[row]
+        raise ProblemError(fault_in(state) or f"a task has nothing to call in {state!r}; give it a child there.")

@@ -15,7 +15,7 @@ from hierarq.tables.streams import scrambled
 from hierarq.tables.tree import ROOT, edges_of
 from hierarq.tables.walk import Walk, first_asked, follow
 
-LEARN, ACT, TERMINATED, TRUNCATED = 1, 2, 4, 8
+LEARN, ACT, TERMINATED, TRUNCATED, INSTANT = 1, 2, 4, 8, 16
 REBUILD = -2  # in place of an action: bind the learner again to larger arrays, and ask once more
 
 WORLD = record(
@@ -23,6 +23,7 @@ WORLD = record(
     state="u4",
     states_met="u4",  # on a table, as is the next
     drawn="i8",  # the last outcome
+    has_begun="?",  # the episode
     length="i8",  # of the episode so far
     gain="f8",  # its discounted return so far
     discount="f8",
@@ -39,7 +40,11 @@ def _arrive(world: Record, is_met: Array, state: int) -> None:
 
 
 @inline
-def account(world: Record, reward: float, discount: float) -> None:
+def account(world: Record, clock: Record, reward: float, discount: float, is_instant: bool) -> None:
+    if rarely(is_instant):  # it counts towards no limit
+        clock.instants += 1
+        clock.pause_at += clock.pause_at > 0
+        return
     world.length += 1
     world.gain += world.discount * reward
     # A discount that sank to the subnormal numbers would slow every later step.
@@ -51,6 +56,7 @@ def close_account(world: Record) -> None:
     world.returns += world.gain
     world.returns_per_step += world.gain / world.length
     world.length, world.gain, world.discount = 0, 0.0, 1.0
+    world.has_begun = False
 
 
 @hot_kernel
@@ -60,6 +66,7 @@ def advance(
     is_met: Array,
     transitions: Transitions,
     counterparts: Array,
+    instants: Array,
     last_episode: int,
     time_limit: int,
 ) -> bool:
@@ -71,8 +78,8 @@ def advance(
     world, clock = worlds[0], learner.control.clock
     state, limit = int64(world.state), time_limit or default_time_limit(0, 0)
     while clock.step < clock.pause_at and clock.episode < last_episode:
-        if world.length == 0:
-            state = int64(draw_start(transitions, world))
+        if not world.has_begun:
+            state, world.has_begun = int64(draw_start(transitions, world)), True
             _arrive(world, is_met, state)
             begin_episode(learner)
         while clock.step < clock.pause_at:
@@ -84,15 +91,16 @@ def advance(
             outcome = draw(transitions, uint64(pair), world)
             if learner.counterfactual and rarely(len(counterparts) > 0):
                 share_on_table(learner, transitions, counterparts[state], pair, world)
+            is_instant = rarely(len(instants) > 0) and instants[uint64(state), uint64(action)] != NONE
             reward, state, terminated = outcome.reward, int64(outcome.next), outcome.terminated
             truncated = False
-            if rarely(world.length + 1 >= limit):
+            if rarely(world.length + 1 >= limit) and not is_instant:
                 limit = time_limit or default_time_limit(world.states_met, clock.longest_call)
                 truncated = world.length + 1 >= limit
             if not terminated:
                 _arrive(world, is_met, state)
             duration, discount = duration_of(transitions, world.drawn), discount_after(transitions, world.drawn)
-            account(world, reward, discount)
+            account(world, clock, reward, discount, is_instant)
             observe(learner, Feedback(reward, duration, discount, state, terminated, truncated))
             if rarely(terminated | truncated):
                 close_account(world)
@@ -111,7 +119,7 @@ def live_step(
     if flags & LEARN:
         gamma = learner.control.timing.gamma
         discount = gamma if duration == 1 else gamma**duration
-        account(world, reward, discount)
+        account(world, learner.control.clock, reward, discount, flags & INSTANT > 0)
         if learner.counterfactual and len(others) > 0:
             share_live(learner, others, duration, discount)
         observe(learner, Feedback(reward, duration, discount, state, terminated, truncated))
@@ -119,7 +127,8 @@ def live_step(
             close_account(world)
         if learner.control.clock.pause_at == NEEDS_REBUILD:
             return REBUILD
-    if flags & ACT and world.length == 0:
+    if flags & ACT and not world.has_begun:
+        world.has_begun = True
         begin_episode(learner)
     return act(learner, state) if flags & ACT else 0
 

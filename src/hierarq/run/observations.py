@@ -43,23 +43,28 @@ class Observations:
 
     def add(self, layout: Layout, key: Key, mask: Mask) -> bool:
         """Give it the layout's next row. Returns whether the layout's arrays have moved."""
-        if len(self.rows) == self.live.max_states:
-            raise LimitError(
-                f"the environment has shown over {len(self.rows):,} states, the limit of max_states. "
-                f"{growth(layout.states, self.live.variables)} Bound it, or raise Live(max_states=...)."
-            )
         moved = layout.add(self.live.state(key), self.live.available(mask))
         self.rows[key, mask] = len(self.rows)
+        self.note(key, mask)
+        return moved
+
+    def note(self, key: Key, mask: Mask) -> None:
+        """That the next row has these."""
+        if len(self.listed) == self.live.max_states:
+            states = [self.live.state(each) for each, _ in self.listed]
+            raise LimitError(
+                f"the environment has shown over {len(states):,} states, the limit of max_states. "
+                f"{growth(states, self.live.variables)} Bound it, or raise Live(max_states=...)."
+            )
         self.listed.append((key, mask))
         if mask is None or any(mask):
             self.last_mask[key] = mask
-        return moved
 
     def arrays(self) -> dict[str, Array]:
         unmasked = [_UNMASKED] * len(self.live.actions)
-        keys = np.array([key for key, _ in self.rows], np.int64).reshape(len(self.rows), len(self.live.entries))
-        masks = np.array([list(mask or unmasked) for _, mask in self.rows], np.int16)
-        return {"observations": keys, "masks": masks.reshape(len(self.rows), len(unmasked))}
+        keys = np.array([key for key, _ in self.listed], np.int64).reshape(len(self.listed), len(self.live.entries))
+        masks = np.array([list(mask or unmasked) for _, mask in self.listed], np.int16)
+        return {"observations": keys, "masks": masks.reshape(len(self.listed), len(unmasked))}
 
 
 def listed(arrays: Mapping[str, Array]) -> Iterator[tuple[Key, Mask]]:

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from hierarq.describe.call_tree import CallTree
 from hierarq.describe.reward_machines.machine import labelled_machine_of
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root
 from hierarq.errors import SettingError
 from hierarq.learners.core.learner import Learner
 from hierarq.run.freezing import Frozen
@@ -28,13 +28,15 @@ class Setup(Subject, ABC):
     most_threads = 2**62
     reuse: HeadStart | None = None
 
-    def __init__(self, problem: Any, root: Task | None, learner: Learner, frozen: Frozen | None) -> None:
+    def __init__(self, problem: Any, root: Root, learner: Learner, frozen: Frozen | None) -> None:
         super().__init__(problem, root, learner.flat, learner.aim, frozen)
         if frozen and not self.frozen:
             raise SettingError("freeze needs a learner that follows the hierarchy; a flat one ignores it.")
         self.learner = learner
         # A reward machine, if the learner is told of each step in all its stages.
-        self.labelled = labelled_machine_of(problem) if learner.counterfactual else None
+        self.labelled = labelled_machine_of(problem) if learner.counterfactual and not self.has_programs else None
+        if self.has_programs and (learner.polls or learner.aim == "optimal"):
+            raise SettingError("a program cannot be interrupted, so it cannot go with polling or flatten.")
         learner.check(self.given)
         learner.check_objective(problem.goal, self.given)
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.describe.domain import Domain
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root
 from hierarq.exact.compiled import Compiled
 from hierarq.learners.catalogue import make_learner
+from hierarq.learners.core.learner import Learner
 from hierarq.run.subject import Subject
 from hierarq.run.tabled import lay_out
 from hierarq.tables.explore import model_of
@@ -24,12 +25,17 @@ class TableSize(NamedTuple):
     used: int  # the cells that a reachable state needs
 
 
-def table_sizes(domain: Domain, root: Task | None, learner: str = "maxq") -> list[TableSize]:
+def table_sizes(domain: Domain, root: Root, learner: str = "maxq") -> list[TableSize]:
     """Features are counted where the choice is open. MAXQ needs no completion after a task that never returns."""
-    kind, model = make_learner(learner, {}), model_of(domain)
-    given = Subject(domain, root, kind.flat, kind.aim, None).given
-    layout = lay_out(Compiled(model, kind.arrange(given)), kind)
-    call_tree, states, sizes = layout.call_tree, model.states, []
+    kind = make_learner(learner, {})
+    model_of(domain)  # which refuses a live environment
+    subject = Subject(domain, root, kind.flat, kind.aim, None)
+    return sizes_of(Compiled(subject.model, kind.arrange(subject.given)), kind)
+
+
+def sizes_of(arranged: Compiled, learner: Learner) -> list[TableSize]:
+    layout = lay_out(arranged, learner)
+    call_tree, states, sizes = layout.call_tree, layout.states, []
     for name, index in layout.indexes.items():
         groups: dict[object, list[int]] = {}
         for number, key in enumerate(index.keys.per_edge):

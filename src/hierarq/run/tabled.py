@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE
 from hierarq.describe.domain import Domain
-from hierarq.describe.task import Task
+from hierarq.describe.task import Root
 from hierarq.describe.variables import State
 from hierarq.errors import SettingError
 from hierarq.exact.compiled import Compiled
@@ -16,6 +17,7 @@ from hierarq.run.plan import Plan
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
 from hierarq.tables.layout import Layout
+from hierarq.tables.situations import SituationModel
 from hierarq.tables.streams import WORLD, streams
 from hierarq.tables.walk import Walk, new_walk
 
@@ -24,12 +26,15 @@ def lay_out(compiled: Compiled, learner: Learner) -> Layout:
     call_tree, states = compiled.call_tree, compiled.model.states
     layout = Layout(call_tree, compiled.tree, learner.indexes(call_tree), learner.features(call_tree))
     # From any state, not only the starts, so that a trained agent can be set down anywhere.
-    layout.place(states, compiled.model.available, compiled.walk(np.arange(len(states))).number > 0)
+    beginnings = np.arange(len(states))
+    if isinstance(model := compiled.model, SituationModel):
+        layout.instants, beginnings = model.instants, model.beginnings[model.beginnings != NONE]
+    layout.place(states, model.available, compiled.walk(beginnings).number > 0)
     return layout
 
 
 class TableSetup(Setup):
-    def __init__(self, domain: Domain, root: Task | None, learner: Learner, frozen: Frozen | None = None) -> None:
+    def __init__(self, domain: Domain, root: Root, learner: Learner, frozen: Frozen | None = None) -> None:
         super().__init__(domain, root, learner, frozen)
         self.states, arranged = len(self.model.states), learner.arrange(self.guarded)
         outgrows = self.compiled.call_tree.root is not self.given.root
@@ -75,11 +80,11 @@ class TableTrial(Trial):
     def _run_loop(self, learner: Learner, last_episode: int) -> bool:
         transitions, is_met = self.setup.model.transitions, self.memory.array("is_met", self.setup.states, bool)
         learn = kernel_for(learner, advance)
-        world = self.worlds, is_met, transitions, self.setup.counterparts
+        world = self.worlds, is_met, transitions, self.setup.counterparts, self.layout.instants
         return learn(learner.struct, *world, last_episode, self.plan.time_limit or 0)
 
     def _advance(self, last_step: int, last_episode: int) -> None:
-        self.clock["pause_at"] = last_step
+        self.clock["pause_at"] = last_step + self.clock["instants"]
         if not self._run_loop(self.learner, last_episode):
             task, state = self.call_tree.nodes[self.clock["node"]].task.name, self.states[self.world["state"]]
             raise SettingError(f"the learner gives no open choice of task {task!r} a finite value in {state!r}.")

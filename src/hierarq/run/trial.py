@@ -4,6 +4,7 @@ import threading
 import time
 from abc import abstractmethod
 from bisect import bisect
+from typing import Any
 
 import numpy as np
 
@@ -28,10 +29,12 @@ from hierarq.tables.tree import Tree
 
 _PRICING = ("gain", "earnings")  # the records that set the price of time under average reward
 MARKS = record(checkpoints="i8", reviewed_at="i8", has_settled="?")  # `checkpoints`: how many have been recorded
+RECORDS = ("world", "curve", "marks")  # its own, among the memory's arrays
 _SLICE_SECONDS = 0.05  # between looks at the clock and at Ctrl-C
 
 
 class Trial(Learned):
+    setup: Any  # the `Setup` that it runs on
     _error = 0.0  # the standard error of the last greedy value
 
     def __init__(self, learner: Learner, plan: Plan, layout: Layout, seed: int, goal: Objective) -> None:
@@ -69,7 +72,12 @@ class Trial(Learned):
     @property
     def done(self) -> int:
         """How much of the budget is spent."""
-        return int(self.clock[self.plan.unit])
+        return self.steps if self.plan.unit == "step" else int(self.clock["episode"])
+
+    @property
+    def steps(self) -> int:
+        """The actions taken."""
+        return int(self.clock["step"] - self.clock["instants"])
 
     @property
     def is_trained(self) -> bool:
@@ -185,10 +193,10 @@ class Trial(Learned):
         self._stop = stop
         deadline, stride = time.monotonic() + seconds, 1024
         while not self.finished and not stop.is_set() and (began := time.monotonic()) < deadline and self.done < until:
-            step = int(self.clock["step"])
+            step = self.steps
             if not self.is_trained:
                 self._advance(*self._next_pause(step + stride, until))
-            if self.clock["step"] >= step + stride and time.monotonic() - began < _SLICE_SECONDS:
+            if self.steps >= step + stride and time.monotonic() - began < _SLICE_SECONDS:
                 stride *= 2
             self._take_stock()
         self._rest()
@@ -225,7 +233,7 @@ class Trial(Learned):
     def _record(self, value: float, due: int) -> None:
         """Once a seed has settled, its last point stands for all the later checkpoints too."""
         first, clock, world = int(self.marks["checkpoints"]), self.clock, self.world
-        point = clock["step"], clock["episode"], value, self._error, world["returns"], world["returns_per_step"]
+        point = self.steps, clock["episode"], value, self._error, world["returns"], world["returns_per_step"]
         self.curve[first:due], self.marks["checkpoints"] = point, due
         for number in range(first, first + 1 if self.marks["has_settled"] else due):
             self.learner.at_checkpoint(number, self.seed == self.plan.seeds[0])

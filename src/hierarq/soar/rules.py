@@ -14,7 +14,7 @@ The tables are spelled out with `gp`, because Soar 9.6.5 garbles templates that 
 import math
 from collections.abc import Hashable, Iterator
 
-from hierarq.describe.call_tree import NONE, call_tree_of
+from hierarq.describe.call_tree import NONE, call_tree_of, has_programs
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task
 from hierarq.errors import LimitError, ProblemError, SettingError, is_number
@@ -80,6 +80,8 @@ class Rules:
         model = stationary_model_of(domain)
         if extras := model.extras:
             raise ProblemError(f"Soar's rules count plain steps to an episode's end, so they cannot have {extras[0]}.")
+        if has_programs(root):
+            raise ProblemError("Soar's rules cannot hold a program; give a hierarchy of Tasks.")
         states = model.states
         self.call_tree = call_tree = call_tree_of(domain, root)
         for node in call_tree.nodes:

@@ -46,7 +46,7 @@ def _numbering(setup: Setup, plan: Plan) -> str:
     call_tree = setup.call_tree
     order: list[object] = [call_tree.actions.names, [(edge.node, edge.name) for edge in call_tree.edges]]
     if setup.exact:
-        sketch = sketch_of(setup, setup.trial(plan, plan.seeds[0]))
+        sketch = sketch_of(setup.trial(plan, plan.seeds[0]))
         targets = sketch.states.keys(sketch.everything), setup.model.transitions.outcomes["next"].astype(np.uint64)
         order.append([int(each @ np.arange(1, len(each) + 1, dtype=np.uint64) ** 2) for each in targets])
     return digest(order)

@@ -18,6 +18,7 @@ from hierarq.storage.readings import (
     VARIES,
     Readings,
     argument_labels,
+    hierarchy_code,
     layers_that_matter,
     readings_of,
     registered_arguments,
@@ -42,7 +43,7 @@ def identity_of(subject: Subject) -> Identity:
     live = subject.live
     with live.opened() as env:
         kinds = [type(layer).__name__ for layer in layers_that_matter(env)]
-        given, details = sorted(registered_arguments(env)), readings_of(live, env, call_tree)
+        given, details = sorted(registered_arguments(env)), readings_of(live, env, hierarchy_code(subject))
         of_arguments = tuple(argument_labels(env))
     arguments = [label for label in details if label.endswith(of_arguments)]
     own = {"the environment or its wrappers": digest(kinds), "the environment's time limit": digest(live.time_limit)}

@@ -14,7 +14,6 @@ from hierarq.jit import Array
 from hierarq.learners.core.notes import Columns
 from hierarq.run.learned import CURVE_POINT, Appraisal, Learned
 from hierarq.run.observations import Observations, empty_layout, listed
-from hierarq.run.setup import Setup
 from hierarq.run.subject import Subject
 from hierarq.run.trial import Trial
 from hierarq.storage.lookup import Lookup
@@ -24,7 +23,7 @@ from hierarq.storage.saved_tasks import rebuilt
 from hierarq.storage.state_table import Finder, StateTable
 from hierarq.tables.tree import Tree, build_tree
 
-Revive = Callable[[SavedSeed], tuple[Setup, Trial] | None]  # the learner, holding these tables, if it can still be had
+Revive = Callable[[SavedSeed], Trial | None]  # the learner, holding these tables, if it can still be had
 
 
 class Loader:
@@ -35,7 +34,11 @@ class Loader:
         self._call_trees: dict[tuple[SavedTask, ...], CallTree] = {}
         self._trees: dict[tuple[SavedTask, ...], Tree] = {}
 
-    def __call__(self, saved: SavedSeed) -> "Loaded":
+    def __call__(self, saved: SavedSeed) -> Learned:
+        if self.subject.controller:  # its task graph may yet grow, which only the learner can follow
+            if not (trial := self.revive(saved)):
+                raise SavedRunError("this run's agents need its learner, as it was, and the same programs.")
+            return trial
         return (_OnTable if self.subject.exact else _OnEnvironment)(saved, self)
 
     def call_tree(self, tasks: tuple[SavedTask, ...]) -> CallTree:
@@ -71,7 +74,7 @@ class Loaded(Learned):
     def decided(self) -> SavedSeed:
         """The saved seed, with the choices of its learner written in if only that could tell them."""
         revived = None if self.saved.is_decided else self._loader.revive(self.saved)
-        return record(*revived) if revived else self.saved
+        return record(revived) if revived else self.saved
 
     def view(self, node: int) -> View:
         return tuple(self._features[feature] for feature in self.saved.tasks[node].sees)
@@ -120,8 +123,7 @@ class Loaded(Learned):
         parts = (part for terms in self.saved.terms for part in terms.parts)
         if self.saved.is_decided and not any(isinstance(part, Rows) and len(part.states) for part in parts):
             return None
-        revived = self._loader.revive(self.saved)
-        return revived[1] if revived else None
+        return self._loader.revive(self.saved)
 
     @cached_property
     def _features(self) -> View:

@@ -39,7 +39,7 @@ def note_training(subject: Subject, readings: Readings) -> None:
     """Remember how training left the user's own environment. Until something else changes it, it is the same one."""
     if not subject.exact and not subject.live.make and isinstance(subject.live.env, gymnasium.Env):
         env = subject.live.env
-        _trained[id(env)] = _inventory(subject.live, env, subject.given).entries, readings
+        _trained[id(env)] = _inventory(subject.live, env, hierarchy_code(subject)).entries, readings
         weakref.finalize(env, _trained.pop, id(env), None)
 
 
@@ -78,12 +78,12 @@ def argument_labels(env: Any) -> list[str]:
     return labels
 
 
-def readings_of(live: Live, env: Any, call_tree: CallTree) -> Readings:
-    before, changed = _inventory(live, env, call_tree), set[str]()
+def readings_of(live: Live, env: Any, hierarchy: dict[str, Any]) -> Readings:
+    before, changed = _inventory(live, env, hierarchy), set[str]()
     if (known := _trained.get(id(env))) and known[0] == before.entries:
         return known[1]
-    trace, once = _play(live, env, changed), _inventory(live, env, call_tree)
-    trace_again, again = _play(live, env, changed), _inventory(live, env, call_tree)
+    trace, once = _play(live, env, changed), _inventory(live, env, hierarchy)
+    trace_again, again = _play(live, env, changed), _inventory(live, env, hierarchy)
     repeats, readings = trace == trace_again, {}
     for label in {**before.entries, **once.entries, **again.entries}:
         first, second, third = (each.entries.get(label, ABSENT) for each in (before, once, again))
@@ -94,7 +94,19 @@ def readings_of(live: Live, env: Any, call_tree: CallTree) -> Readings:
     return {**readings, "what the environment does": [ABSENT, trace if repeats else PASSED_OVER]}
 
 
-def _inventory(live: Live, env: Any, call_tree: CallTree) -> Inventory:
+def hierarchy_code(subject: Subject) -> dict[str, Any]:
+    """The user's functions in it, under labels."""
+    if subject.controller:
+        return {"the programs": subject.root}
+    found: dict[str, Any] = {
+        label: [each.feature for each in readers] for label, readers in functions_of(subject.given)
+    }
+    for node in (node for node in subject.given.nodes if node.pseudo_reward):
+        found[f"the `pseudo_reward` of task {node.task.name!r}"] = node.task.pseudo_reward
+    return found
+
+
+def _inventory(live: Live, env: Any, hierarchy: dict[str, Any]) -> Inventory:
     own = Inventory(skipped=[*layers(env), *layers(live.env)])
     for label, value in {**registered_arguments(env), **_attributes(env)}.items():
         own.add(label, value)
@@ -107,10 +119,8 @@ def _inventory(live: Live, env: Any, call_tree: CallTree) -> Inventory:
         own.add("the domain behind the environment", digest(table_digest(model, flat)))
     of_the_environment = set(own.entries)
     own.add("`decode`", live.decode)
-    for label, readers in functions_of(call_tree):
-        own.add(label, [reader.feature for reader in readers])
-    for node in (node for node in call_tree.nodes if node.pseudo_reward):
-        own.add(f"the `pseudo_reward` of task {node.task.name!r}", node.task.pseudo_reward)
+    for label, functions in hierarchy.items():
+        own.add(label, functions)
     # What these functions give is compared too, in each seed's own states, so they need not be known whole.
     for label in own.entries.keys() - of_the_environment:
         if own.entries[label] == UNKNOWN:

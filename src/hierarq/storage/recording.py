@@ -19,8 +19,9 @@ _shared_sketches: weakref.WeakKeyDictionary[Setup, Sketch] = weakref.WeakKeyDict
 _call_trees: weakref.WeakKeyDictionary[Setup, tuple[SavedTask, ...]] = weakref.WeakKeyDictionary()
 
 
-def sketch_of(setup: Setup, trial: Trial, rows: range | None = None) -> Sketch:
+def sketch_of(trial: Trial, rows: range | None = None) -> Sketch:
     """Of all the trial's states, or of some of a live environment's."""
+    setup = trial.setup
     if setup in _shared_sketches:
         return _shared_sketches[setup]
     layout, features = trial.layout, setup.call_tree.features()
@@ -37,14 +38,15 @@ def sketch_of(setup: Setup, trial: Trial, rows: range | None = None) -> Sketch:
     return _shared_sketches.setdefault(setup, sketch) if setup.exact else sketch
 
 
-def record(setup: Setup, trial: Trial) -> SavedSeed:
+def record(trial: Trial) -> SavedSeed:
+    setup = trial.setup
     if trial.finished:
         trial = trial.fork()  # live, only a copy brings its policy up to date
-    sketch, call_tree, everywhere = sketch_of(setup, trial), trial.call_tree, np.arange(len(trial.states))
+    sketch, call_tree, everywhere = sketch_of(trial), trial.call_tree, np.arange(len(trial.states))
     terms, decisions = sketch.terms(
         _stored(trial), trial.learner.part_tables, lambda node: trial.appraise(node, everywhere)
     )
-    counts = {name: np.array([trial.clock[name]]) for name in ("step", "episode")}
+    counts = {"step": np.array([trial.steps]), "episode": np.array([trial.clock["episode"]])}
     returns = {name: np.array([trial.world[name]]) for name in ("returns", "returns_per_step")}
     curve = trial.curve[: trial.marks["checkpoints"]]
     return SavedSeed(
@@ -61,7 +63,7 @@ def record(setup: Setup, trial: Trial) -> SavedSeed:
         curve={name: curve[name] for name in curve.dtype.names or ()},
         notes=trial.notes() | _world_notes(setup, trial),
         observations=trial.observations(),
-        answers={} if setup.exact else answers_on(setup.given, trial.states),
+        answers={} if setup.exact or setup.has_programs else answers_on(setup.given, trial.states),
     )
 
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.jit import Array
-from hierarq.learners.core.notes import Columns
+from hierarq.learners.core.notes import renumbered
 from hierarq.run.plan import Plan
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
@@ -17,7 +16,7 @@ from hierarq.storage.state_table import Finder
 def trial_from(saved: SavedSeed, setup: Setup, plan: Plan) -> Trial:
     trial = setup.trial(plan, saved.seed)
     trial.meet(saved.observations)
-    sketch, learner, names = sketch_of(setup, trial), trial.learner, setup.call_tree.task_names
+    sketch, learner, names = sketch_of(trial), trial.learner, trial.call_tree.task_names
     pairs = list({pair.choice: pair for pair in reversed(choice_pairs(sketch.tasks, saved, names))}.values())
     for match in matches(sketch, learner.index_names, saved, pairs, may_see_more=True):
         table, (cells, rows) = learner.tables[match.table], found(match)
@@ -30,20 +29,10 @@ def trial_from(saved: SavedSeed, setup: Setup, plan: Plan) -> Trial:
     numbers = {"task": np.full(len(saved.tasks), NONE), "choice": np.full(len(saved.terms), NONE)}
     for pair in pairs:
         numbers["task"][pair.old_task], numbers["choice"][pair.old_choice] = pair.task, pair.choice
-    numbers["action"] = np.array([setup.call_tree.actions.place(name) for name in saved.actions])
+    numbers["action"] = np.array([trial.call_tree.actions.place(name) for name in saved.actions])
     numbers["state"] = np.arange(len(saved.states))  # a live environment's have just been met in the same order
     if setup.exact:
         numbers["state"] = Finder(sketch.states.keys(sketch.everything))(saved.states.keys(sketch.everything))
-    notes = {name: _renumbered(columns, numbers) for name, columns in saved.notes.items()}
+    notes = {name: renumbered(columns, numbers) for name, columns in saved.notes.items()}
     trial.go_on_from(saved.progress, saved.curve, notes)
     return trial
-
-
-def _renumbered(columns: Columns, numbers: dict[str, Array]) -> Columns:
-    """Less the rows about a task or choice that the learner no longer has."""
-    renumbered, kept = dict(columns), np.ones(len(next(iter(columns.values()))), bool)
-    for name, column in columns.items():
-        if (kind := name.rpartition("_")[2]) in numbers:
-            renumbered[name] = np.append(numbers[kind], NONE)[column]
-            kept &= (renumbered[name] != NONE) | (column.astype(int) == NONE)
-    return {name: column[kept] for name, column in renumbered.items()}

@@ -1,11 +1,13 @@
 """Starting tasks from what tasks of the same name learned in another run."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from hierarq.describe.call_tree import NONE
+from hierarq.describe.call_tree import NONE, CallTree
+from hierarq.errors import ProblemError
 from hierarq.learners.core.notes import Columns
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
@@ -22,7 +24,7 @@ class Reuse:
 
     def __init__(self, old: dict[int, SavedSeed], tasks: list[str], setup: Setup) -> None:
         self.old, self.tasks, self.setup = old, tasks, setup
-        self._pairs: dict[int, list[Pair]] = {}
+        self._pairs: dict[tuple[int, CallTree], list[Pair]] = {}
 
     @property
     def digest(self) -> str:
@@ -32,6 +34,9 @@ class Reuse:
 
     def begin(self, trial: Trial) -> None:
         if trial.learner.reuses == "samples":
+            if self.setup.controller and "origins" in (observations := self._source(trial).observations):
+                with contextlib.suppress(ProblemError):  # the programs' frames are known only by meeting them
+                    trial.meet(observations)
             trial.learner.take_samples(*self._samples(trial))
             trial.bind()
         else:
@@ -68,10 +73,10 @@ class Reuse:
         return samples_for(self._source(trial), self.tasks, trial.call_tree, trial.states)
 
     def _matches(self, trial: Trial, rows: range) -> Iterator[Match]:
-        saved, sketch = self._source(trial), sketch_of(self.setup, trial, rows)
-        if saved.seed not in self._pairs:
-            self._pairs[saved.seed] = choice_pairs(sketch.tasks, saved, self.tasks)
-        return matches(sketch, trial.learner.index_names, saved, self._pairs[saved.seed])
+        saved, sketch = self._source(trial), sketch_of(trial, rows)
+        if (key := (saved.seed, trial.call_tree)) not in self._pairs:
+            self._pairs[key] = choice_pairs(sketch.tasks, saved, self.tasks)
+        return matches(sketch, trial.learner.index_names, saved, self._pairs[key])
 
     def _edges(self, trial: Trial, task: str) -> list[int]:
         return [edge for node in trial.call_tree.nodes_of(task) for edge in trial.call_tree.nodes[node].edges]

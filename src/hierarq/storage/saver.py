@@ -58,7 +58,7 @@ class Saver:
         if trial.resumable:
             if not trial.finished:
                 self._checkpoints.write(trial)
-            self.store.write(record(self.setup, trial))
+            self.store.write(record(trial))
 
     def run(self, trial: Trial, stop: threading.Event) -> None:
         """Train, saving now and then, at the end, and on being stopped."""

@@ -27,6 +27,7 @@ from hierarq.storage.folder import (
 from hierarq.storage.format1.layouts import checksum_of
 from hierarq.storage.format1.migration import Migration, OtherProblem
 from hierarq.storage.identity import Identity, difference, identity_of
+from hierarq.storage.live_programs import change_in_programs
 from hierarq.storage.saved_seed import SavedSeed
 
 FORMAT = 2
@@ -101,6 +102,8 @@ class Store:
             seeds = self.seeds
         except OtherProblem as clause:
             return str(clause)
+        if subject.controller:
+            return change_in_programs(seeds.values(), subject.live, subject.controller)
         for saved in seeds.values():
             states = [subject.live.state(key) for key, _ in listed(saved.observations)]
             if label := first_difference(saved.answers, answers_on(subject.given, states)):

@@ -24,6 +24,7 @@ class Layout:
         self.rows = StateRows(call_tree)
         self.is_live = len(tree.ends) == 0  # there one state can have several rows, for its different masks
         self.states: list[State] = []
+        self.instants = np.zeros((0, 0), np.int32)  # under programs: [state, action], where an instant step leads
         self.stages = 0  # of a reward machine, if the learner is told of each step in all of them
         views = list(dict.fromkeys(key.view for keys in tables.values() for key in keys.per_edge if key))
         self._view_numbers = [ViewNumbers(view) for view in views]

@@ -12,7 +12,7 @@ from hierarq.describe.actions import Actions
 from hierarq.describe.objective import Objective
 from hierarq.describe.source_table import SourceTable
 from hierarq.describe.variables import State, Variables
-from hierarq.errors import ProblemError
+from hierarq.errors import ProblemError, is_hashable
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record, uint64
 from hierarq.tables.streams import uniform
 
@@ -66,6 +66,11 @@ class Model:
         return self.transitions.probability[self.transitions.first[-2] :]
 
     @property
+    def possible_starts(self) -> list[State]:
+        """The states in which the root could be given control."""
+        return [*self.states, *self.endings[: self.unexplored]]
+
+    @property
     def extras(self) -> list[str]:
         """What it has that a plain Markov decision process lacks."""
         has = {"a horizon": self.goal.horizon, "average reward": self.goal.is_average}
@@ -85,6 +90,10 @@ class Model:
             return self.numbers[self.state(state)]
         except (LookupError, TypeError):
             raise out_of_reach(state) from None
+
+    def has_ended(self, given: Any) -> bool:
+        """Whether it is a state in which episodes only end."""
+        return is_hashable(given) and not is_index(given) and given not in self.numbers and given in self.endings
 
     def state(self, given: Any) -> State:
         """Of an imported domain, a state can also be given as the number that its source knows it by."""

@@ -11,7 +11,8 @@ NEEDS_REBUILD = -1  # as `pause_at`: the learner must be bound again, to larger 
 EXPLORING, NO_EXPLORATION, SEARCHING = range(3)  # the ways in which a call can run
 
 CLOCK = record(
-    step="i8",
+    step="i8",  # which counts a program's instant steps too
+    instants="i8",
     episode="i8",
     pause_at="i8",  # a step
     explores_until="i8",  # an episode

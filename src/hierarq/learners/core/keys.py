@@ -12,7 +12,7 @@ def by_task(call_tree: CallTree) -> Keys:
 
 def by_stack_and_state(call_tree: CallTree) -> Keys:
     """One table for each call stack, on the whole state."""
-    return stack_keys([call_tree.readers.everything for _ in call_tree.edges])
+    return stack_keys(call_tree, [call_tree.readers.everything for _ in call_tree.edges])
 
 
 def by_action(call_tree: CallTree) -> Keys:
@@ -34,5 +34,11 @@ def shared_keys(call_tree: CallTree, views: list[View]) -> Keys:
     return Keys([Key(group, view) for group, view in zip(groups, views, strict=True)])
 
 
-def stack_keys(views: list[View]) -> Keys:
-    return Keys([Key(edge, view) for edge, view in enumerate(views)])
+def stack_keys(call_tree: CallTree, views: list[View]) -> Keys:
+    return Keys([Key(edge, under_its_stack(call_tree, edge, view)) for edge, view in enumerate(views)])
+
+
+def under_its_stack(call_tree: CallTree, edge: int, view: View) -> View:
+    """The view with the memory of any programs that are above this edge's task."""
+    memory = call_tree.callers_memory(call_tree.edges[edge].node) if call_tree.readers.variables.memory else ()
+    return call_tree.readers.union(view, memory) if memory else view

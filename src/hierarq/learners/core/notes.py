@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array
 
 Columns = dict[str, Array]
@@ -25,3 +26,13 @@ def put_by_cell(cell: Array, records: Array, columns: Columns) -> None:
     cells = cell[columns["state"], columns["choice"]]
     for name in columns.keys() & set(records.dtype.names or ()):
         records[name][cells[cells > 0]] = columns[name][cells > 0]
+
+
+def renumbered(columns: Columns, numbers: dict[str, Array]) -> Columns:
+    """Less the rows about a task or choice that the learner no longer has."""
+    found, kept = dict(columns), np.ones(len(next(iter(columns.values()))), bool)
+    for name, column in columns.items():
+        if (kind := name.rpartition("_")[2]) in numbers:
+            found[name] = np.append(numbers[kind], NONE)[column]
+            kept &= (found[name] != NONE) | (column.astype(int) == NONE)
+    return {name: column[kept] for name, column in found.items()}

@@ -97,7 +97,7 @@ def rate(rule: Record, clock: Record, tally: Record) -> float:
     elif rule.clock == _VISIT:
         time = int64(tally.visits)
     else:
-        time = clock.step if rule.clock == _STEP else clock.episode
+        time = clock.step - clock.instants if rule.clock == _STEP else clock.episode
     if time >= rule.settles:
         return rule.floor
     if rarely(rule.shape == _EXPONENTIAL):

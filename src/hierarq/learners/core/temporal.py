@@ -56,8 +56,8 @@ class TDLearner(Learner):
     def check(self, call_tree: CallTree) -> None:
         for setting in _PER_TASK:
             for task in getattr(self, setting) if isinstance(getattr(self, setting), Mapping) else ():
-                if task not in (*call_tree.task_names, OTHER_TASKS):
-                    raise SettingError(f"{setting}: {unknown('task', task, call_tree.task_names)}")
+                if task not in (*call_tree.known_names, OTHER_TASKS):
+                    raise SettingError(f"{setting}: {unknown('task', task, call_tree.known_names)}")
         for task in call_tree.task_names:
             if (initial := self._of("initial", task)) is not None and not is_number(initial):
                 raise SettingError(f"initial must be a finite number, or None, not {initial!r}.")

@@ -58,5 +58,5 @@ def _sees_its_price(call_tree: CallTree, child: int, completion_view: View, pare
     if call_tree.nodes[child].until is None:
         return True  # its one exit is the episode's end, whose price never varies
     views = [completion_view, *(call_tree.edges[number].completion_view for number in call_tree.nodes[child].edges)]
-    known = call_tree.constants(child)
+    known = *call_tree.constants(child), *call_tree.others_memory(child)
     return all(covers((*view, *known), call_tree.subtree_view(parent)) for view in views)

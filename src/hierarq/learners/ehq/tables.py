@@ -6,6 +6,7 @@ from hierarq.describe.task import ON_TRIAL, PLAIN, SUBSIDISED, contract_of
 from hierarq.jit import Array, record
 from hierarq.learners.core.counterfactual import CounterfactualLearner
 from hierarq.learners.core.declarations import compiled_field, table
+from hierarq.learners.core.keys import under_its_stack
 from hierarq.learners.ehq.contracts import bidder_of
 from hierarq.tables.cells import Key, Keys
 
@@ -32,11 +33,13 @@ DEAL = record(  # a node's terms with its parent
 )
 
 
-def _group(call_tree: CallTree, number: int, one_per_task: bool) -> tuple[str | int, int]:
+def _key(call_tree: CallTree, number: int, view: View, one_per_task: bool) -> Key:
     """An agent under contract serves one call stack, since different parents want different exits."""
     node = call_tree.edges[number].node
     task, slot = call_tree.nodes[node].task, number - call_tree.nodes[node].edges.start
-    return (task.name if one_per_task or contract_of(task) == PLAIN else node), slot
+    if one_per_task or contract_of(task) == PLAIN:
+        return Key((task.name, slot), view)
+    return Key((node, slot), under_its_stack(call_tree, number, view))
 
 
 def _contract(call_tree: CallTree, node: int) -> int:
@@ -54,12 +57,12 @@ def _qv_view(call_tree: CallTree, edge: Edge) -> View:
 
 def qv_keys(call_tree: CallTree, one_per_task: bool = False) -> Keys:
     edges = enumerate(call_tree.edges)
-    return Keys([Key(_group(call_tree, number, one_per_task), _qv_view(call_tree, edge)) for number, edge in edges])
+    return Keys([_key(call_tree, number, _qv_view(call_tree, edge), one_per_task) for number, edge in edges])
 
 
 def qc_keys(call_tree: CallTree, one_per_task: bool = False) -> Keys:
     edges = enumerate(call_tree.edges)
-    return Keys([Key(_group(call_tree, number, one_per_task), edge.completion_view) for number, edge in edges])
+    return Keys([_key(call_tree, number, edge.completion_view, one_per_task) for number, edge in edges])
 
 
 class EhqTables(CounterfactualLearner):

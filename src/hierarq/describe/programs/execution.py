@@ -1,0 +1,179 @@
+"""Running a stack of generators, one answer at a time. A generator cannot be copied, so a machine needs many runs."""
+
+import copy
+import enum
+import sys
+import traceback
+import types
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hierarq.describe.programs.language import Choose, Program, ProgramCall, is_program_running
+from hierarq.errors import HierarqError, ProblemError, ordered
+
+MAX_LINES = 3_000_000  # of a program's own, from one yield to the next
+
+
+class Fault(ProblemError):
+    """An error that a program makes in some state. It counts only if the hierarchy can get there."""
+
+
+class Unavailable(Fault):
+    """It takes an action that is not available. An option that leads straight there is not offered."""
+
+
+class Signal(enum.Enum):
+    """Answers besides an option's place, what was asked, or a `ProgramCall` that a task makes."""
+
+    GO_ON = enum.auto()  # an action or a task is over; or a called program is to start
+    TASK_BEGUN = enum.auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Told:
+    """The answer to an `Ask`. Answers are compared by the key, since the value may be a list."""
+
+    key: Any
+    value: Any = field(compare=False)
+
+
+class Place(NamedTuple):
+    program: str
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"program {self.program!r}, line {self.line} of {Path(self.file).name}"
+
+
+class Activation:
+    """One call of a program."""
+
+    __slots__ = ("program", "generator", "request", "is_waiting")
+
+    def __init__(self, program: Program, generator: Any) -> None:
+        self.program, self.generator = program, generator
+        self.request: Any = None  # what it last yielded
+        self.is_waiting = False  # whether the program or task that it called has begun
+
+    @property
+    def innermost(self) -> Any:
+        """The user's generator that holds the yield. It is another one under `yield from`."""
+        generator = self.generator
+        while isinstance(inner := generator.gi_yieldfrom, types.GeneratorType) and not _is_our_own(inner):
+            generator = inner
+        return generator
+
+    @property
+    def place(self) -> Place:
+        generator = self.innermost
+        line = generator.gi_frame.f_lineno if generator.gi_frame else generator.gi_code.co_firstlineno
+        return Place(self.program.name, generator.gi_code.co_filename, line)
+
+
+def _is_our_own(generator: Any) -> bool:
+    return generator.gi_code is ProgramCall.__iter__.__code__
+
+
+class Run:
+    """With an empty stack, no program is running."""
+
+    def __init__(self) -> None:
+        self.stack: list[Activation] = []
+
+    def give(self, answers: list[Any]) -> None:
+        token = is_program_running.set(True)
+        try:
+            for answer in answers:
+                self._give(answer)
+        finally:
+            is_program_running.reset(token)
+
+    def give_watched(self, answer: Any) -> None:
+        """The same for a step that has never been taken, and so may never reach a yield. A debugger is left alone."""
+        if sys.gettrace() is not None:
+            return self.give([answer])
+        sys.settrace(_LineLimit())
+        try:
+            self.give([answer])
+        finally:
+            sys.settrace(None)
+
+    def _give(self, answer: Any) -> None:
+        if type(answer) is ProgramCall:
+            return self._start(answer.afresh())
+        top = self.stack[-1]
+        if type(answer) is int:
+            self._resume(top.request.options[answer])
+        elif type(answer) is Told:
+            self._resume(answer.value if answer.key is answer.value else copy.deepcopy(answer.value))
+        elif answer is Signal.TASK_BEGUN:
+            top.is_waiting = True
+        elif type(top.request) is ProgramCall:
+            self._start(top.request)
+        else:
+            self._resume(None)
+
+    def _start(self, call: ProgramCall) -> None:
+        try:
+            generator = call.start()
+        except TypeError as error:
+            raise Fault(f"{self.stack[-1].place if self.stack else 'a call of a program'}: {error}.") from error
+        if self.stack:
+            self.stack[-1].is_waiting = True
+        self.stack.append(Activation(call.program, generator))
+        self._resume(None)
+
+    def _resume(self, value: Any) -> None:
+        """Until some program yields, or one returns to a task."""
+        while True:
+            top = self.stack[-1]
+            try:
+                top.request, top.is_waiting = top.generator.send(value), False
+                if type(top.request) is Choose:
+                    _list_options(top)
+                return
+            except StopIteration as returned:
+                value = returned.value
+            except Fault:
+                raise
+            except Exception as error:
+                raise _fault_for(top.program, error) from error
+            self.stack.pop()
+            if not self.stack or type(self.stack[-1].request) is not ProgramCall:
+                return
+
+
+def _list_options(activation: Activation) -> None:
+    """In a request of its own, since the user's may be yielded again."""
+    label, options, sees = activation.request.label, activation.request.options, activation.request.sees
+    if type(options) not in (list, tuple, range):
+        try:
+            activation.request = Choose(label, ordered(options, f"the options of {label!r}"), sees)
+        except ProblemError as error:
+            raise Fault(f"{activation.place}: {error}") from None
+
+
+def _fault_for(program: Program, error: Exception) -> Fault:
+    code = program.function.__code__
+    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code is code]
+    place = Place(program.name, code.co_filename, lines[-1] if lines else code.co_firstlineno)
+    return Fault(
+        f"{place}: {error}" if isinstance(error, HierarqError) else f"{place}: {type(error).__name__}: {error}"
+    )
+
+
+class _LineLimit:
+    """A trace function that counts the lines which generators run."""
+
+    def __init__(self) -> None:
+        self.lines = 0
+
+    def __call__(self, frame: types.FrameType, event: str, _: Any) -> Any:
+        if event == "call":
+            return self if frame.f_back and frame.f_back.f_code is Run._resume.__code__ else None
+        self.lines += 1
+        if self.lines > MAX_LINES:
+            raise ProblemError(f"this loop never acts: it has run {MAX_LINES:,} lines with no `yield`.")
+        return self

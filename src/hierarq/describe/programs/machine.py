@@ -1,0 +1,149 @@
+"""Programs as a finite machine, whose states are found as they are needed.
+
+A generator cannot be copied. So to try another answer at a yield, a new run is given the answers that first led there.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from hierarq.describe.programs import limits
+from hierarq.describe.programs.execution import Fault, Run, Told, Unavailable
+from hierarq.describe.programs.frames import Doing, Frame, MachineState, frame_of, sighting_of
+from hierarq.describe.programs.snapshot import MAX_PARTS, Snapshots, TooLarge
+from hierarq.describe.reading import Reader
+from hierarq.describe.task import Task
+from hierarq.describe.variables import Row, Variables
+from hierarq.errors import LimitError, ProblemError, is_hashable
+
+_SPARE_RUNS = 8  # kept in each state
+_CHECKED_STEPS, _CHECKS = 50, 20
+
+
+class Machine:
+    def __init__(self, variables: Variables) -> None:
+        self.variables, self.idle = variables, MachineState(())
+        self._frames: dict[Hashable, Frame] = {}
+        self._states = {self.idle.frames: self.idle}
+        self._next: dict[tuple[MachineState, Hashable], MachineState] = {}
+        self._origins: dict[
+            MachineState, tuple[MachineState, Any, int]
+        ] = {}  # before it, the answer, the yields so far
+        self._spare = defaultdict[MachineState, list[Run]](list)
+        self._questions: dict[Frame, Reader] = {}
+        self._faulty: dict[tuple[MachineState, str], MachineState] = {}
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Machine, (self.variables,)  # generators cannot be sent to another process
+
+    def faulty(self, last: MachineState, fault: Fault) -> MachineState:
+        """The state of having gone wrong after that one."""
+        state = MachineState(last.frames, str(fault), isinstance(fault, Unavailable))
+        return self._faulty.setdefault((last, str(fault)), state)
+
+    def question(self, frame: Frame) -> Reader:
+        if frame not in self._questions:
+            if not isinstance(frame.request.question, str) and not callable(frame.request.question):
+                raise Fault(f"{frame.place}: Ask needs a function of state variables, not {frame.request.question!r}.")
+            self._questions[frame] = Reader(frame.request.question, self.variables, f"{frame.place}: Ask", _told)
+        return self._questions[frame]
+
+    def after_asking(self, state: MachineState, row: Row) -> MachineState:
+        try:
+            reader = self.question(state.frames[-1])
+            [answer] = reader.of_rows([row])
+        except ProblemError as error:
+            raise Fault(str(error)) from error.__cause__
+        return self.after(state, answer if reader.derived else Told(answer, answer))
+
+    def after(self, state: MachineState, answer: Any) -> MachineState:
+        """The answer is an option's place, a `Told`, a `Signal`, or a `ProgramCall` that a task makes."""
+        step = state, answer
+        if (found := self._next.get(step)) is None:
+            with self._lock:
+                found = self._next[step] = self._take(state, answer)
+        return found
+
+    def _take(self, state: MachineState, answer: Any) -> MachineState:
+        run = self._run_to(state)
+        run.give_watched(answer)
+        found, is_intact = self._state_of(run)
+        if found is not self.idle and found not in self._origins:
+            self._origins[found] = state, answer, self._yields_to(state) + 1
+            self._check_size(found)
+        if is_intact and len(self._spare[found]) < _SPARE_RUNS:
+            self._spare[found].append(run)
+        self._check_repeats(state, answer, found)
+        return found
+
+    def _run_to(self, state: MachineState, then: Sequence[Any] = (), may_use_spare: bool = True) -> Run:
+        answers = list(then)
+        while state is not self.idle and not (may_use_spare and self._spare.get(state)):
+            state, answer, _ = self._origins[state]
+            answers.append(answer)
+        run = Run() if state is self.idle else self._spare[state].pop()
+        try:
+            run.give(answers[::-1])
+        except (Fault, LookupError, AttributeError) as error:
+            place = run.stack[-1].place if run.stack else "a program"
+            raise ProblemError(f"{place}: it does not repeat itself, given the same answers ({error}).") from error
+        return run
+
+    def _state_of(self, run: Run) -> tuple[MachineState, bool]:
+        """And whether the run can go on. It cannot if a new frame keeps functions that read its variables."""
+        if len(run.stack) > limits.MAX_CALL_DEPTH:
+            raise limits.endless_recursion(run.stack[-2].place)
+        outer = [each.program.function for each in run.stack if not each.program.is_made_by_program]
+        snapshots = Snapshots(self.variables, (id(cell) for each in outer for cell in each.__closure__ or ()))
+        frames, is_kept = [], False
+        for activation in run.stack:
+            try:
+                sighting = sighting_of(activation, snapshots, self.variables)
+            except (TooLarge, RecursionError):
+                raise LimitError(f"{activation.place}: its memory grows past {MAX_PARTS:,} values.") from None
+            if sighting.key not in self._frames:
+                self._frames[sighting.key] = frame = frame_of(sighting)
+                is_kept |= _reads_its_run(frame)
+            frames.append(self._frames[sighting.key])
+        if (key := tuple(frames)) not in self._states:
+            self._states[key] = MachineState(key)
+        return self._states[key], not (is_kept or snapshots.has_used_up_iterator)
+
+    def _yields_to(self, state: MachineState) -> int:
+        return 0 if state is self.idle else self._origins[state][2]
+
+    def _check_size(self, newest: MachineState) -> None:
+        if self._yields_to(newest) > limits.MAX_YIELDS:
+            excess = f"it is still new after {limits.MAX_YIELDS:,} yields"
+        elif len(self._states) > limits.MAX_MACHINE_STATES:
+            excess = f"it has over {limits.MAX_MACHINE_STATES:,} machine states"
+        else:
+            return
+        raise limits.endless_memory(newest, self._frames.values(), excess)
+
+    def _check_repeats(self, state: MachineState, answer: Any, found: MachineState) -> None:
+        """The first steps are taken many more times, and a share of the later ones once more."""
+        steps = len(self._next)
+        for _ in range(_CHECKS if steps < _CHECKED_STEPS else steps % _CHECKS == 0):
+            run = self._run_to(state, then=[answer], may_use_spare=False)
+            if (again := self._state_of(run)[0]) is not found:
+                raise limits.NotRepeatable(state, found, again)
+
+
+def _reads_its_run(frame: Frame) -> bool:
+    if frame.doing is Doing.ASKING:
+        return _has_surroundings(frame.request.question)
+    if frame.doing is Doing.CHOOSING:
+        return bool(frame.seeing and not all(feature.is_variable for feature in frame.seeing.sight.features))
+    return frame.doing is Doing.CALLING and isinstance(frame.request, Task)
+
+
+def _has_surroundings(question: Any) -> bool:
+    is_bare = isinstance(question, str) or (getattr(question, "__closure__", 1) is None and not question.__defaults__)
+    return not is_bare or hasattr(question, "__self__")
+
+
+def _told(value: Any) -> Told:
+    return Told(value if is_hashable(value) else Snapshots()(value), value)
