@@ -34,6 +34,10 @@ class LayeredSarsa(Sarsa):
     def update_unfinished(self, step: Step) -> None:
         self.q.learn(step, self.routed_reward(step) + self.q.rest_of_call(step))
 
+    def needs_greedy_calls(self, child: int) -> bool:
+        """A child that is searching ignores rewards, and so says nothing of what calling it is worth."""
+        return self.searches
+
     def begin_call(self, call: NewCall) -> None:
         total = self.routed_sums[call.node]
         total.reward, total.discount = 0.0, 1.0
