@@ -14,8 +14,8 @@ from dataclasses import fields
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, CallTree
-from hierarq.jit import Array, Record, int64, record, uint64
-from hierarq.learners.core.choice import argmax
+from hierarq.jit import Array, Record, int64, rarely, record, uint64
+from hierarq.learners.core.choice import Greedy, argmax, cached_greedy
 from hierarq.learners.core.declarations import compiled_field, table
 from hierarq.learners.core.keys import by_stack_and_state
 from hierarq.learners.core.learner import Learner
@@ -25,7 +25,9 @@ from hierarq.learners.core.temporal import TDLearner
 from hierarq.tables.tree import ROOT
 
 PENDING = record(node="i8", state="i8", edge="i8", reward="f8", discount="f8", is_open="?")  # the last choice
-LOOK = record(number="i8", waiting="i8", ways="i8")  # ahead, through steps that take no time
+# A look ahead, through steps that take no time: the points that it has passed, and the learned choices that it has found.
+LOOK = record(number="i8", waiting="i8", points="i8", ways="i8")
+UNKNOWN, NO_CHOICE, PLAIN, LEADS_ON = range(4)  # kinds of point. From the last, some choice is skipped
 POINT = record(state="u4", node="u4")
 
 
@@ -52,6 +54,8 @@ class Hamq(TDLearner):
 
 
 class HamqInt(Hamq):
+    values_are_local = True  # those that it caches
+
     def update(self, step: Step) -> None:
         if step.child != NONE or self.is_skipped(step.state, step.edge):
             return
@@ -64,9 +68,8 @@ class HamqInt(Hamq):
         if step.next_node == NONE:
             self.learn_last_choice(last.reward, True)
             return
-        onward = self.look_ahead(step.next_state, step.next_node)
-        if self.look.ways != 1:
-            self.learn_last_choice(last.reward + last.discount * onward, True)
+        if self.kind_of(step.next_state, step.next_node) != NO_CHOICE:
+            self.learn_last_choice(last.reward + last.discount * self.best(step.next_state, step.next_node).value, True)
 
     def learn_last_choice(self, target: float, is_fair: bool) -> None:
         last = self.pending
@@ -81,6 +84,16 @@ class HamqInt(Hamq):
     def begin_call(self, call: NewCall) -> None:
         if self.tree.nodes[uint64(call.node)].fixed:
             self.q.learn(call, self.look_ahead(call.state, call.child))
+
+    def best(self, state: int, node: int) -> Greedy:  # type: ignore[override]
+        return cached_greedy(self.q, state, node) if self.kind_of(state, node) == PLAIN else self.greedy(state, node)
+
+    def kind_of(self, state: int, node: int) -> int:
+        if rarely(self.kinds[uint64(state), uint64(node)] == UNKNOWN):
+            self.look_ahead(state, node)
+            kind = NO_CHOICE if self.look.ways == 1 else PLAIN if self.look.points == 1 else LEADS_ON
+            self.kinds[state, node] = kind
+        return self.kinds[uint64(state), uint64(node)]
 
     def value(self, state: int, edge: int) -> float:
         if self.q.cell(state, edge) == 0 or not self.is_skipped(state, edge):
@@ -103,10 +116,11 @@ class HamqInt(Hamq):
         return next_state, next_chooser(self, int64(choice.node), next_state)
 
     def look_ahead(self, state: int, node: int) -> float:
-        """max Q over all the learned choices that can come next from here. It leaves their number in `look.ways`."""
+        """max Q over all the learned choices that can come next from here."""
         look, highest = self.look, -np.inf
-        look.number, look.waiting, look.ways = look.number + 1, 0, 0
+        look.number, look.waiting, look.points, look.ways = look.number + 1, 0, 0, 0
         while True:
+            look.points += 1
             if self.tree.nodes[uint64(node)].fixed:
                 highest, look.ways = max(highest, argmax(self.q, state, node).value), look.ways + 2
             else:
@@ -139,6 +153,11 @@ class HamqInt(Hamq):
     @compiled_field
     def instants(self) -> Array:
         return self.memory.layout.instants
+
+    @compiled_field
+    def kinds(self) -> Array:
+        """[state, node]"""
+        return np.zeros(self.tree.ends.shape, np.uint8)
 
     @compiled_field
     def look(self) -> Record:

@@ -100,6 +100,8 @@ def advance(
             if not terminated:
                 _arrive(world, is_met, state)
             duration, discount = duration_of(transitions, world.drawn), discount_after(transitions, world.drawn)
+            if is_instant:
+                duration, discount = 0.0, 1.0
             account(world, clock, reward, discount, is_instant)
             observe(learner, Feedback(reward, duration, discount, state, terminated, truncated))
             if rarely(terminated | truncated):

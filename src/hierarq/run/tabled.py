@@ -78,7 +78,7 @@ class TableTrial(Trial):
         return walk
 
     def _run_loop(self, learner: Learner, last_episode: int) -> bool:
-        transitions, is_met = self.setup.model.transitions, self.memory.array("is_met", self.setup.states, bool)
+        transitions, is_met = self.setup.model.draws, self.memory.array("is_met", self.setup.states, bool)
         learn = kernel_for(learner, advance)
         world = self.worlds, is_met, transitions, self.setup.counterparts, self.layout.instants
         return learn(learner.struct, *world, last_episode, self.plan.time_limit or 0)

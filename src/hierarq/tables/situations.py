@@ -1,6 +1,7 @@
 """A domain under a hierarchy with programs in it: the tables of all the situations that can arise."""
 
 import copy
+import functools
 from array import array
 from collections import deque
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from hierarq.describe.variables import State
 from hierarq.errors import HierarqError, LimitError, ProblemError
 from hierarq.jit import Array
 from hierarq.tables.explore import model_of
-from hierarq.tables.model import OUTCOME, Model, pack
+from hierarq.tables.model import OUTCOME, Model, Transitions, pack
 
 _MOST_GROWTH = 20  # of the tables, for the sake of states in which no episode starts
 
@@ -55,6 +56,14 @@ class SituationModel(Model):
 
     def _here(self, number: int) -> Here:
         return Here(self.world.variables.row(self.world.states[number]), self.world.available[number])
+
+    @functools.cached_property
+    def draws(self) -> Transitions:
+        """Without the durations, if only instant steps have any. A loop knows those, and draws faster without."""
+        own = self.transitions
+        if len(self.world.transitions.duration):
+            return own
+        return pack(own.first, own.outcomes, own.probability, own.duration[:0], own.actions, self.goal)
 
     @property
     def possible_starts(self) -> list[State]:

@@ -2,9 +2,11 @@
 
 import copy
 import enum
+import itertools
 import sys
 import traceback
 import types
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +14,7 @@ from typing import Any, NamedTuple
 from hierarq.describe.programs.language import Choose, Program, ProgramCall, is_program_running
 from hierarq.errors import HierarqError, ProblemError, ordered
 
-MAX_LINES = 3_000_000  # of a program's own, from one yield to the next
+MAX_LINES = 1_000_000  # of a program's own, from one yield to the next
 
 
 class Fault(ProblemError):
@@ -94,7 +96,7 @@ class Run:
         """The same for a step that has never been taken, and so may never reach a yield. A debugger is left alone."""
         if sys.gettrace() is not None:
             return self.give([answer])
-        sys.settrace(_LineLimit())
+        sys.settrace(_line_limit())
         try:
             self.give([answer])
         finally:
@@ -164,16 +166,16 @@ def _fault_for(program: Program, error: Exception) -> Fault:
     )
 
 
-class _LineLimit:
-    """A trace function that counts the lines which generators run."""
+def _line_limit() -> Callable[..., Any]:
+    """A trace function that counts the lines of the programs' own code."""
+    lines = itertools.count()
 
-    def __init__(self) -> None:
-        self.lines = 0
-
-    def __call__(self, frame: types.FrameType, event: str, _: Any) -> Any:
-        if event == "call":
-            return self if frame.f_back and frame.f_back.f_code is Run._resume.__code__ else None
-        self.lines += 1
-        if self.lines > MAX_LINES:
+    def on_line(*_: Any) -> Any:
+        if next(lines) > MAX_LINES:
             raise ProblemError(f"this loop never acts: it has run {MAX_LINES:,} lines with no `yield`.")
-        return self
+        return on_line
+
+    def on_call(frame: types.FrameType, *_: Any) -> Any:
+        return on_line if frame.f_back and frame.f_back.f_code is Run._resume.__code__ else None
+
+    return on_call

@@ -15,7 +15,6 @@ from hierarq.describe.programs.called_tasks import entry_of
 from hierarq.describe.programs.controller import GO_ON, Controller
 from hierarq.describe.programs.frames import Doing, Frame, Option
 from hierarq.describe.programs.language import Program, ProgramCall
-from hierarq.describe.programs.outline import outline_of
 from hierarq.describe.programs.sees import Sight
 from hierarq.describe.programs.shape import Offer, Shape, shapes_of
 from hierarq.describe.programs.situation import SituationVariables, TaskNames, situation_variables
@@ -47,7 +46,6 @@ class _Builder:
         for program in _first_programs(controller, self.shapes.values()):
             self.shapes.setdefault(program.name, Shape(program))
         self.variables = situation_variables(self.world, self.task_names, sorted(self.shapes))
-        self.variables.foreseen = [box.name for box in outline_of(controller.root)]
         self.order: dict[Option, int] = {}
         self._tasks: dict[str, Task | None] = {}  # None while it is being made
         self._features: dict[tuple[str, Sight], list[Feature]] = {}

@@ -80,7 +80,7 @@ def _callees_in(value: Any, depth: int) -> Iterator[Any]:
 def _parts_of(value: Any) -> list[Any]:
     if isinstance(value, list | tuple | dict):
         return list(value.values() if isinstance(value, dict) else value)
-    if not inspect.isfunction(value) or value.__module__.startswith("hierarq.describe"):
+    if not inspect.isfunction(value):
         return []
     cells = [cell.cell_contents for cell in value.__closure__ or () if gc.get_referents(cell)]
     named = [value.__globals__[name] for name in _global_names(value.__code__) if name in value.__globals__]

@@ -1,0 +1,123 @@
+"""Learning programs, on tables and live; and saving what was learned."""
+
+import pytest
+from random_programs import random_source, random_world, root_from
+from test_programs import MOVES, Cell, corridor, errand, line_of, walk
+
+import hierarq as hq
+from hierarq.interop.gym_env import as_live
+
+HIERARCHICAL = ["hamq", "maxq", "alispq", "hocq", "ehq", "smdp-q", "intra-option-q", "layered-sarsa", "scout"]
+
+
+@hq.program
+def roam():
+    """To itself it is best to stop at once. Its caller wants it at the lamp."""
+    while not (yield hq.Choose("enough", [True, False])):
+        yield (yield hq.Choose("move", MOVES))
+
+
+@hq.program
+def outing():
+    yield roam()
+    if (yield hq.Ask(lambda x: x == 0)):
+        yield "light"
+        yield hq.Task("across", [walk(4), walk(5)], until=lambda x: x == 5)
+    yield "stop"
+
+
+@pytest.mark.parametrize("learner", HIERARCHICAL)
+def test_each_learner_reaches_its_own_optimum(learner):
+    assert hq.solve(corridor(), outing()).values == {"optimal": 2, "hierarchical": 2, "recursive": 0}
+    result = hq.train(corridor(), outing(), learner, steps=30_000, seeds=3)
+    # Each level of layered-sarsa is paid only for its own steps.
+    assert result.values.tolist() == [0 if learner in ("maxq", "smdp-q", "layered-sarsa") else 2] * 3
+    assert result.steps == 3 * 30_000
+
+
+@pytest.mark.parametrize("learner", ["hamq", "ehq", "scout"])
+def test_random_programs_are_learned(learner):
+    for seed in range(100, 106):
+        result = hq.train(random_world(seed), root_from(random_source(seed))(1, []), learner, steps=60_000, seeds=1)
+        assert result.values[0] == pytest.approx(result.setup.optimum, abs=0.03)
+
+
+@pytest.mark.parametrize("learner", ["hamq", "ehq", "hocq", "scout"])
+def test_live_the_task_graph_is_found_as_it_goes(learner, tmp_path):
+    result = hq.train(as_live(corridor()), outing(), learner, steps=8000, seeds=1, out=tmp_path)
+    assert result.values.tolist() == [2] and result.steps == 8000
+    assert hq.evaluate(corridor(), result.agent()) == 2
+    assert hq.evaluate(corridor(), hq.load(tmp_path, as_live(corridor()), outing()).agent()) == 2
+    with pytest.raises(hq.SavedRunError, match="another problem"):
+        hq.load(tmp_path, as_live(corridor()), errand())
+
+
+def test_live_the_steps_are_the_environments_own():
+    env, taken = hq.to_gymnasium(corridor()), []
+    live = hq.Live(env, variables=["x", "lit"], actions=corridor().actions)
+    step = env.unwrapped.step
+    env.unwrapped.step = lambda action: taken.append(action) or step(action)
+    result = hq.train(live, outing(), "hamq", steps=500, seeds=1, checkpoints=1, evaluation_episodes=1)
+    observation, _ = env.reset()
+    evaluated = len(hq.watch(corridor(), result.agent()).steps)
+    assert len(taken) == 500 + evaluated and result.agent().act(observation) in range(4)
+
+
+def test_live_a_program_that_has_changed_is_noticed(tmp_path):
+    def route(target):
+        @hq.program
+        def trip():
+            yield walk(target)
+            yield "stop"
+
+        return trip()
+
+    hq.train(as_live(corridor()), route(4), "hamq", steps=500, seeds=1, out=tmp_path)
+    assert hq.train(as_live(corridor()), route(4), "hamq", steps=500, seeds=1, out=tmp_path).values == [-2]
+    with pytest.raises(hq.SavedRunError, match="a program changed"):
+        hq.load(tmp_path, as_live(corridor()), route(5))
+
+
+def test_hamq_learns_nothing_between_two_choices_or_where_there_is_none():
+    @hq.program
+    def twice():
+        move = yield hq.Choose("move", MOVES)
+        for _ in range((yield hq.Choose("how far", [1, 2]))):
+            yield move
+        yield "stop"
+
+    settings = {"episodes": 200, "seeds": 1, "alpha": 0.5, "initial": 0, "epsilon": 1}
+    skipping = hq.train(corridor(), twice(), "hamq", **settings).agent()
+    rows = hq.explain(skipping, Cell(2, False)).choices
+    assert {row["choice"].value: round(row["value"], 3) for row in rows} == {"left": -1, "right": -1, 1: -1, 2: -2}
+    assert [row["visits"] for row in rows[:2]] == [0, 0] and rows[-1]["line"] == line_of(twice, "how far")
+    assert skipping.table().query("visits > 0").visits.sum() == 200
+    plain = hq.train(corridor(), twice(), "hamq", skip_internal=False, **settings).agent()
+    assert plain.table().visits.sum() == 400
+
+
+@pytest.mark.parametrize("learner", ["hamq", "ehq", "scout"])
+def test_a_saved_run_loads_whole(learner, tmp_path):
+    trained = hq.train(corridor(), outing(), learner, steps=20_000, seeds=1, out=tmp_path).agent()
+    loaded = hq.load(tmp_path, corridor(), outing()).agent()
+    assert loaded.q(Cell(1, False), stack=["outing", "roam"]) == trained.q(Cell(1, False), stack=["outing", "roam"])
+    assert hq.evaluate(corridor(), loaded) == 2
+
+
+@pytest.mark.parametrize("prepare", [lambda domain: domain, as_live])
+def test_a_program_is_reused_under_another_caller(prepare):
+    @hq.program
+    def other():
+        yield walk(5)
+        yield "stop"
+
+    old = hq.train(prepare(corridor()), errand(), "maxq", steps=5000, seeds=1)
+    for keywords in ({}, {"freeze": "walk", "learner": "hamq"}):
+        new = hq.train(prepare(corridor()), other(), reuse=old, steps=1, seeds=1, **keywords)
+        assert hq.evaluate(corridor(), new.agent()) == -3
+
+
+def test_a_flat_learner_ignores_a_program_and_polling_is_refused():
+    assert hq.train(corridor(), errand(), "q", steps=5000, seeds=1).agent().q(Cell(5, True))["stop"] == 10
+    with pytest.raises(hq.SettingError, match="cannot be interrupted"):
+        hq.train(corridor(), errand(), "maxq", polling=True)

@@ -1,0 +1,328 @@
+"""Programs, solved exactly: what they mean, what they show, and the errors that name their lines."""
+
+import inspect
+import itertools
+import random
+from typing import NamedTuple
+
+import pytest
+from random_programs import best_by_running, random_source, random_world, root_from
+
+import hierarq as hq
+
+MOVES = {"left": -1, "right": 1}
+
+
+class Cell(NamedTuple):
+    x: int
+    lit: bool
+
+
+def corridor(size=6, starts=(2,), **goal):
+    """A move costs 1. The lamp is at 0, and `stop` at the far end pays 10 if it is lit. `light` works only at 0."""
+
+    def step(cell, action):
+        if action == "light":
+            return [(1.0, cell._replace(lit=True), -1, False)] * (cell.x == 0)
+        if action == "stop":
+            return [(1.0, cell, 10.0 * (cell.lit and cell.x == size - 1), True)]
+        return [(1.0, cell._replace(x=min(max(cell.x + MOVES[action], 0), size - 1)), -1, False)]
+
+    return hq.Domain([Cell(x, False) for x in starts], [*MOVES, "light", "stop"], step, **goal)
+
+
+@hq.program
+def walk(target):
+    while (yield hq.Ask(lambda x: x != target)):
+        yield (yield hq.Choose("move", MOVES, sees=["x"]))
+
+
+@hq.program
+def errand():
+    yield walk(0)
+    yield "light"
+    yield walk(5)
+    yield "stop"
+
+
+def line_of(program, text):
+    lines, first = inspect.getsourcelines(program.function)
+    return first + next(place for place, line in enumerate(lines) if text in line)
+
+
+def value(root, domain=None):
+    return hq.solve(domain or corridor(), root).hierarchical.value
+
+
+def machine_states(root, domain=None):
+    return len({situation.stop for situation in hq.solve(domain or corridor(), root).hierarchical.inner.model.states})
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_exact_value_is_that_of_simply_running_the_generators(seed):
+    domain, program = random_world(seed), root_from(random_source(seed))
+    best = hq.solve(domain, program(1, [])).hierarchical
+    assert best.value == pytest.approx(best_by_running(domain, program))
+    assert hq.evaluate(domain, best) == pytest.approx(best.value)
+
+
+def test_only_actions_take_time():
+    @hq.program
+    def dithering():
+        yield hq.Choose("whim", "ab".split("a"))
+        yield hq.Choose("other whim", [1, 2])
+        yield errand()
+
+    assert value(dithering()) == value(errand()) == 10 - 8
+    assert value(dithering(), corridor(gamma=0.5)) == pytest.approx(-sum(0.5**t for t in range(8)) + 10 * 0.5**8)
+    assert value(dithering(), corridor(horizon=9)) == 2
+    assert value(dithering(), corridor(horizon=8)) == -8
+
+
+def test_a_root_starts_again_with_its_arguments_whole():
+    @hq.program
+    def shuttle(moves):
+        while moves:
+            yield moves.pop()
+
+    domain = hq.Domain([0], MOVES, lambda x, move: [(1.0, 0, MOVES[move], False)], objective="average")
+    assert value(shuttle(["left", "right", "right"]), domain) == pytest.approx(1 / 3)
+
+
+def test_dead_variables_and_finished_loops_are_no_part_of_a_machine_state():
+    @hq.program
+    def bursts():
+        while True:
+            move = yield hq.Choose("move", MOVES)
+            for _ in range((yield hq.Choose("how far", [1, 2, 3]))):
+                yield move
+
+    # One choice of a move; and for each move, one of how far, and one or two more steps to go.
+    assert machine_states(bursts()) == 1 + 2 * 3
+
+
+def test_loops_over_any_iterator_keep_their_place():
+    @hq.program
+    def patrol():
+        for move, (_, times) in zip(itertools.cycle(MOVES), {"out": 2, "back": 5}.items(), strict=False):
+            yield from itertools.repeat(move, times)
+            if move == "left":
+                yield "light"
+        yield "stop"
+
+    assert value(patrol()) == 2
+
+
+def test_a_program_can_be_called_twice_in_a_row_and_can_recur():
+    @hq.program
+    def steps(move, count):
+        if count:
+            yield move
+            return 1 + (yield steps(move, count - 1))
+        return 0
+
+    @hq.program
+    def root():
+        gone = yield steps("left", 2)
+        yield "light"
+        yield steps("right", gone)
+        yield steps("right", 3)
+        yield "stop"
+
+    assert set(hq.solve(corridor(), root()).values.values()) == {2}
+
+
+def test_programs_and_tasks_call_each_other():
+    leftwards = hq.Task("leftwards", MOVES, until=lambda x: x == 0)
+    either = hq.Task("either", [walk(3), walk(5)], until=lambda x: x == 5)
+
+    @hq.program
+    def light_up():
+        yield leftwards
+        yield leftwards  # which has nothing left to do
+        yield "light"
+        yield either
+
+    root = hq.Task("root", ["stop", hq.Call(light_up(), when=lambda lit: not lit)])
+    solution = hq.solve(corridor(), root)
+    assert solution.hierarchical.value == 2 and solution.hierarchical.q(Cell(2, False)) == {"stop": 0, "light_up()": 2}
+
+
+def test_a_task_that_ends_by_chance_hands_back_to_its_program():
+    drift = hq.Task("drift", ["right"], until=lambda x: 0.5 if x < 5 else 1.0)
+
+    @hq.program
+    def root():
+        yield drift
+        yield "stop"
+
+    assert value(root()) == -(1 + 0.5 + 0.25)
+
+
+def test_an_option_whose_action_is_not_available_is_not_offered():
+    @hq.program
+    def anything():
+        yield (yield hq.Choose("act", ["light", "left", "right", "stop"]))
+
+    best = hq.solve(corridor(), anything()).hierarchical
+    assert best.value == 2 and set(best.q(Cell(2, False))) == {"left", "right", "stop"}
+
+
+def test_an_optimum_answers_in_plain_states_and_shows_the_users_lines():
+    best = hq.solve(corridor(), errand()).hierarchical
+    assert best.value_of(Cell(4, False)) == 0 and best.action_of(Cell(0, False)) == "light"
+    assert best.q(Cell(3, True), stack=[errand(), walk(5)]) == {"left": 6, "right": 8}
+    either = hq.solve(corridor(), hq.Task("root", [walk(0), walk(5), "stop"])).hierarchical
+    with pytest.raises(hq.ProblemError, match=r"could be walk\(target=0\) or walk\(target=5\)"):
+        either.q(Cell(3, False), stack=["root", "walk"])
+    shown = str(hq.watch(corridor(), best))
+    assert f"errand > walk > left (-1) [move: left, line {line_of(walk, 'Choose')} of walk(target=0)]" in shown
+    assert f"[line {line_of(errand, 'light')} of errand()]" in shown
+
+
+def test_the_audit_names_the_choice_that_sees_too_little_and_the_line_that_costs():
+    @hq.program
+    def blind(target):
+        while (yield hq.Ask(lambda x: x != target)):
+            yield (yield hq.Choose("move", MOVES, sees=["target"]))
+
+    @hq.program
+    def detour():
+        yield blind(3)
+        yield errand()
+
+    found = hq.audit(corridor(starts=(2, 4)), detour())
+    [unsafe] = found.unsafe
+    assert (unsafe.task, unsafe.child, unsafe.add) == ("blind", f"move (line {line_of(blind, 'Choose')})", "x")
+    assert found.cost == 1 and found.forbidden.action == "left"
+    assert not hq.audit(corridor(), errand()).unsafe
+
+
+def test_a_sees_that_reads_the_arguments_serves_every_target_with_one_table():
+    @hq.program
+    def towards(target):
+        while (yield hq.Ask(lambda x: x != target)):
+            yield (yield hq.Choose("move", MOVES, sees=[lambda x, target: x < target]))
+
+    @hq.program
+    def tour():
+        for target in (4, 1, 3):
+            yield towards(target)
+        yield "stop"
+
+    sizes = [size for size in hq.table_sizes(corridor(), tour(), "smdp-q") if size.task == "towards"]
+    assert [size.used for size in sizes] == [2, 2]
+
+
+def test_the_picture_has_the_programs_and_the_lines_of_their_choices():
+    texts = [text.get_text() for text in hq.draw_hierarchy(errand()).axes[0].texts]
+    assert set(texts) == {"errand()", f"walk(target)\nmove: line {line_of(walk, 'Choose')}", "light", "stop"}
+
+
+@hq.program
+def counts():
+    moves = 0
+    while True:
+        yield (yield hq.Choose("move", MOVES))  # here
+        moves += 1
+
+
+@hq.program
+def doubles():
+    trail = [0]
+    while True:
+        yield "left"  # here
+        trail += trail
+
+
+@hq.program
+def waits():
+    while (yield hq.Ask(lambda x: x > 0)):  # here
+        pass
+
+
+@hq.program
+def dithers():
+    while (yield hq.Choose("again", [False, True])):  # here
+        pass
+    yield "stop"
+
+
+@hq.program
+def spins():
+    yield "left"
+    for _ in itertools.count(): pass  # here  # fmt: skip  # noqa: E701
+
+
+@hq.program
+def recurs():
+    yield "left"
+    yield recurs()  # here
+
+
+@hq.program
+def gropes():
+    yield "light"  # here
+
+
+@hq.program
+def misspells():
+    yield "lfet"  # here
+
+
+@hq.program
+def gambles():
+    yield random.choice(["left", "stop"])  # here
+
+
+@hq.program
+def divides():
+    yield "left"
+    yield [][(yield hq.Ask("x"))]  # here
+
+
+@hq.program
+def forgets_to_call():
+    yield errand  # here
+
+
+@hq.program
+def misreads():
+    yield hq.Choose("move", MOVES, sees=["place"])  # here
+
+
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [
+        (counts, "grows without end.*'moves'"),
+        (doubles, "memory grows past"),
+        (waits, "never act"),
+        (dithers, "never act"),
+        (spins, "never acts"),
+        (recurs, "nested over 50 deep"),
+        (gropes, "'light' at x=2, lit=False, where that is not available"),
+        (misspells, "Did you mean 'left'"),
+        (gambles, "does not repeat itself"),
+        (divides, "IndexError"),
+        (forgets_to_call, r"must be called, as in errand\(\)"),
+        (misreads, "unknown variable 'place'"),
+    ],
+)
+def test_a_faulty_program_is_refused_by_its_line(program, cause):
+    place = f"program '{program.name}', line {line_of(program, '# here')} of test_programs.py"
+    with pytest.raises(hq.HierarqError, match=f"{place}.*{cause}"):
+        hq.solve(corridor(), program())
+
+
+def test_a_fault_where_the_hierarchy_never_goes_is_none():
+    root = hq.Task("root", [hq.Task("go", [walk(0)], until=lambda x: x == 0), hq.Task("on", [gropes()], starts=lambda x: x == 0, until=lambda lit: lit), "stop"])
+    assert value(root) == 0
+
+
+def test_what_is_not_a_called_program_is_refused():
+    with pytest.raises(hq.ProblemError, match="must be called"):
+        hq.solve(corridor(), errand)
+    with pytest.raises(hq.ProblemError, match="put @hq.program above"):
+        hq.solve(corridor(), errand.function())
+    with pytest.raises(hq.ProblemError, match="with a `yield` in it"):
+        hq.program(lambda: "left")
