@@ -17,7 +17,9 @@ def random_world(seed):
     """Every episode ends within STEPS steps, so every way through a program can be tried."""
     draw = random.Random(seed)
     table = {
-        (place, action): [(chance, draw.randrange(PLACES), draw.uniform(-1, 1)) for chance in draw.choice([[1], [0.3, 0.7]])]
+        (place, action): [
+            (chance, draw.randrange(PLACES), draw.uniform(-1, 1)) for chance in draw.choice([[1], [0.3, 0.7]])
+        ]
         for place in range(PLACES)
         for action in ACTIONS
     }
@@ -108,7 +110,9 @@ def best_by_running(domain, program):
             request = generator.send(answer)
         if isinstance(request, hq.Ask):
             question = request.question
-            return value(spot, [*answers, getattr(spot, question) if isinstance(question, str) else question(spot.place)])
+            return value(
+                spot, [*answers, getattr(spot, question) if isinstance(question, str) else question(spot.place)]
+            )
         if isinstance(request, hq.Choose):
             return max(value(spot, [*answers, option]) for option in request.options)
         return sum(

@@ -7,7 +7,7 @@ import pytest
 from problems import table_domain
 
 import hierarq as hq
-from hierarq.papers import bloch
+from hierarq.papers import bai_russell, bloch, reward_machines
 from hierarq.papers.ehq_settings import as_published
 
 
@@ -100,3 +100,20 @@ def test_reproduce_leaves_a_full_folder_alone(run):
 def test_the_soar_command_prints_rules_and_trains(run):
     assert "^reward-link" in run("soar", "bloch-informed-infinite").out
     assert len(run("soar", "bloch-informed-infinite", "--episodes", 2, "--json")["returns"]) == 2
+
+
+def test_the_reward_machines_page_finds_where_hrm_stalls(tmp_path, monkeypatch):
+    monkeypatch.setattr(reward_machines, "EXPERIMENTS", [reward_machines.office])
+    first, *_ = hq.reproduce("reward-machines", tmp_path, seeds=1, steps=30_000, checkpoints=2)
+    ours = dict(zip(first.table.iloc[:7, 0], first.table.iloc[:7, 2], strict=True))
+    assert ours["HRM"].startswith("a way of 31") and ours["ehq"].startswith("a way of 15")
+
+
+def test_bai_and_russells_program_loses_nothing_on_their_taxi():
+    assert hq.solve(*hq.problem("bai-russell-taxi")).hierarchical.value == pytest.approx(3.954575, abs=1e-6)
+
+
+def test_bai_and_russells_table_is_met_once_learning_has_slowed(tmp_path, monkeypatch):
+    monkeypatch.setattr(bai_russell, "EXPERIMENTS", [bai_russell.programs])
+    section, _ = hq.reproduce("bai-russell", tmp_path, seeds=2)
+    assert section.table.Verdict[[4, 9]].tolist() == ["agrees", "agrees"]

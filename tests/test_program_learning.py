@@ -89,7 +89,12 @@ def test_hamq_learns_nothing_between_two_choices_or_where_there_is_none():
     settings = {"episodes": 200, "seeds": 1, "alpha": 0.5, "initial": 0, "epsilon": 1}
     skipping = hq.train(corridor(), twice(), "hamq", **settings).agent()
     rows = hq.explain(skipping, Cell(2, False)).choices
-    assert {row["choice"].value: round(row["value"], 3) for row in rows} == {"left": -1, "right": -1, 1: -1, 2: -2}
+    assert {row["choice"]: round(row["value"], 3) for row in rows} == {
+        "move: left": -1,
+        "move: right": -1,
+        "how far: 1": -1,
+        "how far: 2": -2,
+    }
     assert [row["visits"] for row in rows[:2]] == [0, 0] and rows[-1]["line"] == line_of(twice, "how far")
     assert skipping.table().query("visits > 0").visits.sum() == 200
     plain = hq.train(corridor(), twice(), "hamq", skip_internal=False, **settings).agent()

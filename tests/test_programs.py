@@ -69,7 +69,7 @@ def test_the_exact_value_is_that_of_simply_running_the_generators(seed):
 def test_only_actions_take_time():
     @hq.program
     def dithering():
-        yield hq.Choose("whim", "ab".split("a"))
+        yield hq.Choose("whim", ["", "b"])
         yield hq.Choose("other whim", [1, 2])
         yield errand()
 
@@ -228,6 +228,13 @@ def counts():
 
 
 @hq.program
+def remembers():
+    trail = []
+    while True:
+        trail.append(move := (yield hq.Choose("move", MOVES))); yield move  # here  # fmt: skip  # noqa: E702
+
+
+@hq.program
 def doubles():
     trail = [0]
     while True:
@@ -295,6 +302,7 @@ def misreads():
     ("program", "cause"),
     [
         (counts, "grows without end.*'moves'"),
+        (remembers, "grows without end.*'trail'"),
         (doubles, "memory grows past"),
         (waits, "never act"),
         (dithers, "never act"),
@@ -315,7 +323,14 @@ def test_a_faulty_program_is_refused_by_its_line(program, cause):
 
 
 def test_a_fault_where_the_hierarchy_never_goes_is_none():
-    root = hq.Task("root", [hq.Task("go", [walk(0)], until=lambda x: x == 0), hq.Task("on", [gropes()], starts=lambda x: x == 0, until=lambda lit: lit), "stop"])
+    root = hq.Task(
+        "root",
+        [
+            hq.Task("go", [walk(0)], until=lambda x: x == 0),
+            hq.Task("on", [gropes()], starts=lambda x: x == 0, until=lambda lit: lit),
+            "stop",
+        ],
+    )
     assert value(root) == 0
 
 

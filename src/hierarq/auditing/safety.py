@@ -15,6 +15,7 @@ import numpy as np
 from hierarq.auditing.conflicts import Classes, Conflict, is_constant, offset_conflicts, ranking_conflict
 from hierarq.auditing.values import Choices, hierarchical_choices, recursive_choices
 from hierarq.describe.call_tree import NONE, Edge
+from hierarq.describe.programs.frames import shown_choice
 from hierarq.describe.reading import View, covers
 from hierarq.describe.task import Action, Offered
 from hierarq.describe.variables import State
@@ -199,7 +200,7 @@ class Safety:
 
     def _shown(self, task: str, mode: int, choices: Choices, conflict: Conflict) -> tuple[tuple, tuple, str]:
         states = tuple(self.states[choices.states[row]] for row in conflict.rows)
-        needs = tuple(self._edges(task)[choices.picked[row]].choice for row in conflict.rows)
+        needs = tuple(shown_choice(self._edges(task)[choices.picked[row]].choice) for row in conflict.rows)
         differing = [reader for reader in self.readers.everything if len(set(reader(states))) > 1]
         left = [sum(found.classes for *_, found in self._conflicts(task, (reader,))) for reader in differing]
         return states, needs, differing[int(np.argmin(left))].name

@@ -1,4 +1,4 @@
-"""The commands that serve the two papers."""
+"""The commands that serve the papers."""
 
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +16,7 @@ app = typer.Typer()
 
 @app.command()
 def reproduce(
-    paper: Annotated[str, typer.Argument(help="ehq or bloch.")],
+    paper: Annotated[str, typer.Argument(help="ehq, bloch, reward-machines or bai-russell.")],
     out: Annotated[Path | None, typer.Option(file_okay=False, help="The folder. The default is a new one.")] = None,
     overwrite: options.Overwrite = False,
     threads: options.Threads = None,

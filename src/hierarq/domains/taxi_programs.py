@@ -13,13 +13,14 @@ from hierarq.describe.programs.language import Ask, Choose, ProgramCall, program
 from hierarq.domains.grid import MOVES, Cell
 from hierarq.domains.taxi import Taxi, TaxiRules
 from hierarq.domains.taxi_map import CLASSIC, TaxiMap
+from hierarq.errors import check_flag
 
 Steps = Generator[Any, Any, None]
-_GYM_STANDS = {0: (0, 0), 1: (4, 0), 2: (0, 4), 3: (3, 4)}  # by number: the column and the row
+GYM_STANDS = {0: (0, 0), 1: (4, 0), 2: (0, 4), 3: (3, 4)}  # by number: the column and the row
 _GYM_ACTIONS = ["south", "north", "east", "west", "pickup", "putdown"]
 
 
-def _errands(stands: dict[Any, Cell], navigate: Any) -> ProgramCall:
+def _errands(stands: dict[Any, Cell], navigate: Any, root_chooses: bool = True) -> ProgramCall:
     @program
     def get() -> Steps:
         passenger = yield Ask("passenger")
@@ -37,7 +38,12 @@ def _errands(stands: dict[Any, Cell], navigate: Any) -> ProgramCall:
         job = yield Choose("job", ["get", "put"])
         yield get() if job == "get" else put()
 
-    return root()
+    @program
+    def get_then_put() -> Steps:
+        yield get()
+        yield put()
+
+    return root() if root_chooses else get_then_put()
 
 
 def andre_russell_taxi(streets: TaxiMap = CLASSIC) -> tuple[Domain, ProgramCall]:
@@ -49,7 +55,10 @@ def andre_russell_taxi(streets: TaxiMap = CLASSIC) -> tuple[Domain, ProgramCall]
     return Taxi(TaxiRules(streets)).domain(), _errands(dict(streets.stands), navigate)
 
 
-def bai_russell_taxi() -> tuple[Domain, ProgramCall]:
+def bai_russell_taxi(root_chooses: bool = True) -> tuple[Domain, ProgramCall]:
+    """In the code that they released, the root has no choice: it gets, and then it puts."""
+    check_flag("root_chooses", root_chooses)
+
     @program
     def navigate(target: Cell) -> Steps:
         is_away = Ask(lambda y, x: (x, y) != target)
@@ -59,7 +68,7 @@ def bai_russell_taxi() -> tuple[Domain, ProgramCall]:
                 if (yield is_away):
                     yield move
 
-    return _rainy_taxi(), _errands(_GYM_STANDS, navigate)
+    return _rainy_taxi(), _errands(GYM_STANDS, navigate, root_chooses)
 
 
 def _rainy_taxi() -> Domain:

@@ -84,7 +84,7 @@ def solution_of(domain: Domain, root: Root, *optima: Solved) -> Solution:
             optimum.solve_from = functools.partial(_solved_from_situations, model, optimum.call_tree.root, place)
             shown[place] = ProgramPolicy(optimum, model, model.world)
     states, estimated = len(stationary_model_of(domain).states), domain.coverage and str(domain.coverage)
-    return Solution(states, *shown, estimated=estimated)  # type: ignore[misc, arg-type]
+    return Solution(states, *shown, estimated=estimated)  # type: ignore[misc]
 
 
 def _flat_optimum(domain: Domain) -> Solved:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hierarq.describe.call_tree import CallTree
+from hierarq.describe.programs.frames import shown_choice
 from hierarq.describe.variables import State, Timed
 from hierarq.errors import HierarqError, ProblemError, is_hashable
 from hierarq.exact.policy import Policy
@@ -91,7 +92,7 @@ class Solved(Policy):
     ) -> "pd.DataFrame":
         call_tree, model = self.call_tree, self.model
         stacks = np.array([" > ".join(call_tree.stack(node)) for node in range(len(call_tree.nodes))])
-        choices = objects([edge.choice for edge in call_tree.edges])[edges].tolist()
+        choices = objects([shown_choice(edge.choice) for edge in call_tree.edges])[edges].tolist()
         where = columns(model.variables, list(model.variables.rows(model.states[state] for state in states)))
         return frame({**where, **when}, {"stack": stacks[nodes], "choice": choices, **figures})
 

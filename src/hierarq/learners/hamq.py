@@ -25,7 +25,7 @@ from hierarq.learners.core.temporal import TDLearner
 from hierarq.tables.tree import ROOT
 
 PENDING = record(node="i8", state="i8", edge="i8", reward="f8", discount="f8", is_open="?")  # the last choice
-# A look ahead, through steps that take no time: the points that it has passed, and the learned choices that it has found.
+# A look ahead through steps that take no time. It counts the points that it passes and the learned choices there.
 LOOK = record(number="i8", waiting="i8", points="i8", ways="i8")
 UNKNOWN, NO_CHOICE, PLAIN, LEADS_ON = range(4)  # kinds of point. From the last, some choice is skipped
 POINT = record(state="u4", node="u4")

@@ -6,11 +6,11 @@ from typing import Any
 from hierarq.cluster.connection import one_connection
 from hierarq.errors import SettingError, check_progress, checked_path, unknown
 from hierarq.experiments.compare import compare
-from hierarq.papers import bloch, ehq
+from hierarq.papers import bai_russell, bloch, ehq, reward_machines
 from hierarq.report.page import Section, write_page
 from hierarq.run.threads import Progress
 
-PAPERS: dict[str, Any] = {"ehq": ehq, "bloch": bloch}
+PAPERS: dict[str, Any] = {"ehq": ehq, "bloch": bloch, "reward-machines": reward_machines, "bai-russell": bai_russell}
 
 
 @one_connection

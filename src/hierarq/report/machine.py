@@ -2,15 +2,15 @@
 
 import textwrap
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from hierarq.describe.reward_machines.automaton import Automaton, Stage
 from hierarq.errors import LimitError, ProblemError
-from hierarq.jit import Array
 from hierarq.report.figures import Picture, colour, styled
 
+Point = Any  # an array of two numbers, in inches
 MOST_STAGES = 200
 _ACROSS, _UP = 1.9, 1.5  # inches between stages
 _RADIUS = 15  # points
@@ -27,8 +27,9 @@ def draw_machine(machine: Automaton) -> Picture:
     for edge in machine.edges:
         captions[edge.source, edge.target].append(edge.formula + f" / {edge.reward:g}" * (edge.reward != 0))
     low, high = np.min(list(at.values()), axis=0) - 1, np.max(list(at.values()), axis=0) + 1
-    figure = Picture(*np.minimum(high - low, 100), layout=None)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    width, height = np.minimum(high - low, 100)
+    figure = Picture(width, height, layout=None)
+    axes: Any = figure.add_axes((0, 0, 1, 1), xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     for (source, target), lines in captions.items():
         _draw_edge(axes, at[source], at[target], "\n".join(textwrap.fill(line, 24) for line in lines))
     axes.annotate("", at[machine.first], at[machine.first] - (0.7, 0), arrowprops=_arrow(0.0, from_stage=False))
@@ -40,7 +41,7 @@ def draw_machine(machine: Automaton) -> Picture:
     return figure
 
 
-def _places(machine: Automaton) -> dict[Stage, Array]:
+def _places(machine: Automaton) -> dict[Stage, Point]:
     """A column for each number of edges from the first stage. The final stages come last."""
     depths, reached = {machine.first: 0}, [machine.first]
     for stage in reached:
@@ -58,7 +59,7 @@ def _places(machine: Automaton) -> dict[Stage, Array]:
     }
 
 
-def _draw_edge(axes: Axes, source: Array, target: Array, caption: str) -> None:
+def _draw_edge(axes: Any, source: Point, target: Point, caption: str) -> None:
     """Only an edge to the next column is straight, so that none hides behind a stage or another edge."""
     span = target - source
     if span.any():

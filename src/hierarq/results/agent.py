@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, CallTree
+from hierarq.describe.programs.frames import shown_choice
 from hierarq.describe.task import ON_TRIAL, contract_of
 from hierarq.describe.variables import State
 from hierarq.errors import SettingError, unknown
@@ -119,7 +120,7 @@ class Agent(Policy):
 def choice_label(call_tree: CallTree, edge: int) -> Any:
     child = call_tree.edges[edge].child
     on_trial = child != NONE and contract_of(call_tree.nodes[child].task) == ON_TRIAL
-    return f"{call_tree.edges[edge].name} (on trial)" if on_trial else call_tree.edges[edge].choice
+    return f"{call_tree.edges[edge].name} (on trial)" if on_trial else shown_choice(call_tree.edges[edge].choice)
 
 
 def stack_label(call_tree: CallTree, node: int) -> str:

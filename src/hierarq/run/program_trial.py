@@ -104,7 +104,7 @@ class ProgramTrial(LiveTrial):
         return has_moved
 
     def _grow(self) -> None:
-        """Carry all that has been learned over to a larger task graph. Calls that were open end, as the episode does."""
+        """Carry all that has been learned over to a larger task graph."""
         old, old_call_tree = self.learner, self.call_tree
         self.setup = self.setup.with_controller(self.seen.controller.copy())
         self._unbound, self.call_tree, layout = self.setup.learner, self.setup.call_tree, self.setup.empty_layout()

@@ -22,7 +22,7 @@ START, ENDING = -1, -2  # in place of the row that another was first reached fro
 class LiveSituations(Observations):
     """A row is an observation, its mask and a stop. All that instant steps lead to from it come with it.
 
-    A stop cannot be saved. So each row keeps the row and the move that first led to it, from which it can be made again.
+    A stop cannot be saved. So each row keeps the row and the move that first led to it, which can make it again.
     """
 
     def __init__(self, live: Live, controller: Controller) -> None:

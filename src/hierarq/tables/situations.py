@@ -14,7 +14,7 @@ from hierarq.describe.domain import Domain
 from hierarq.describe.programs.controller import Controller, Here
 from hierarq.describe.programs.frames import MachineState
 from hierarq.describe.programs.hierarchy import Hierarchy, hierarchy_of
-from hierarq.describe.programs.limits import refuse_instant_loop
+from hierarq.describe.programs.limits import MANY_MACHINE_STATES, MAX_GROWTHS, refuse_instant_loop
 from hierarq.describe.programs.situation import Situation
 from hierarq.describe.task import Task
 from hierarq.describe.variables import State
@@ -109,6 +109,7 @@ class _Search:
         self._arrivals: dict[tuple[Any, ...], dict[int, int]] = {}
         # A machine state that is new goes first, so that a memory which grows without end soon meets its limit.
         self._novel, self._usual = deque[int](), deque[int]()
+        self._dives_left = 3 * MAX_GROWTHS
         self.choices: dict[Any, int] = {}
         self.moves = array("q")  # four numbers each: the situation, the choice, the world's action, its first target
         self.targets = array("q")  # by outcome: a situation, or NONE where the episode ends
@@ -118,7 +119,11 @@ class _Search:
         """Find all that can follow from starting the root in these states."""
         self.beginnings[states] = [self._number(state, self.controller.start(self.heres[state])) for state in states]
         while self._novel or self._usual:
-            self._expand((self._novel or self._usual).popleft())
+            if self._novel and self._dives_left and len(self.numbers) > MANY_MACHINE_STATES:
+                self._dives_left -= 1  # where it branches as it grows, only the newest leads to a limit soon
+                self._expand(self._novel.pop())
+            else:
+                self._expand((self._novel or self._usual).popleft())
         self._refuse_instant_loop()
 
     def _number(self, state: int, stop: MachineState) -> int:

@@ -121,7 +121,9 @@ class Controller:
             raise Fault(f"{top.place}: {unknown('action', top.request, self.actions.names)}")
         if not here.available[action]:
             where = values_text(self.variables, here.row)
-            raise Unavailable(f"{top.place}: it takes {top.request!r} at {where}, where that is not available. Ask first.")
+            raise Unavailable(
+                f"{top.place}: it takes {top.request!r} at {where}, where that is not available. Ask first."
+            )
 
     def _action_at(self, stop: MachineState) -> Move:
         action = self.actions.place(stop.frames[-1].request)

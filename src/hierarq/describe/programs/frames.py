@@ -38,6 +38,11 @@ class Option:
         return f"{self.label}: {self.text}".replace("{", "[").replace("}", "]") if self.label else self.text
 
 
+def shown_choice(choice: Any) -> Any:
+    """For a table or a report: an option as text, with its label. Any other choice is as the user wrote it."""
+    return repr(choice) if isinstance(choice, Option) else choice
+
+
 @dataclass(eq=False, repr=False)
 class Frame:
     """One program's part of a machine state. A machine makes each once, so they are compared by identity."""
@@ -75,14 +80,12 @@ class Frame:
 Path = tuple[str | None, ...]  # the running programs' names, with None wherever tasks stand between them
 
 
-@dataclass(eq=False, repr=False)
 class MachineState:
-    frames: tuple[Frame, ...]
-    fault: str | None = None  # if the programs have gone wrong here, and so can do nothing
-    is_blocked: bool = False  # whether that is only because an action is not available
-
-    def __post_init__(self) -> None:
-        self.path: Path = tuple(name for frame in self.frames for name in _path_through(frame))
+    def __init__(self, frames: tuple[Frame, ...], fault: str | None = None, is_blocked: bool = False) -> None:
+        self.frames = frames
+        self.fault = fault  # if the programs have gone wrong here, and so can do nothing
+        self.is_blocked = is_blocked  # whether that is only because an action is not available
+        self.path: Path = tuple(name for frame in frames for name in _path_through(frame))
 
     def __repr__(self) -> str:
         return " > ".join(map(str, self.frames)) or "no program is running"
@@ -112,6 +115,7 @@ def sighting_of(activation: Activation, snapshots: Snapshots, variables: Variabl
     parts = {name: snapshots(value) for name, value in held.variables.items()}
     parts |= {f"loop {place}": snapshots(each) for place, each in enumerate(held.stack, 1)}
     seeing, option_keys = None, tuple[Hashable, ...]()
+    asked: Hashable
     if isinstance(request, Choose):
         inner = activation.innermost
         kept = held.variables if inner is generator else suspended(inner, variables).variables

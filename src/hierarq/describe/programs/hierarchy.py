@@ -88,7 +88,7 @@ class _Builder:
 
     def _new_program_task(self, name: str, is_root: bool) -> Task:
         shape, memory = self.shapes[name], self.variables.memory[name]
-        guard = functools.cache(lambda *test: reading([memory], functools.partial(*test)))
+        guard = functools.cache(lambda test, *given: reading([memory], functools.partial(test, *given)))
         own_sees = checked_sees(shape.program.sees, f"program {name!r}")
         sees = [*(self.world if own_sees is None else own_sees), memory]
         calls: list[tuple[Any, Call]] = []
@@ -162,7 +162,7 @@ def _first_programs(controller: Controller, shapes: Iterable[Shape]) -> list[Pro
     """The root, and those that tasks call. They are tasks whether or not they have run yet."""
     root = controller.root
     tasks = [callee for shape in shapes for callee in shape.callees if isinstance(callee, Task)]
-    tasks += [root] * isinstance(root, Task)
+    tasks += [root] if isinstance(root, Task) else []
     children = [root, *(call.child for top in tasks for task in tasks_under(top) for call in task.calls)]
     return [child.program for child in children if isinstance(child, ProgramCall)]
 

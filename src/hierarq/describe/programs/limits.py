@@ -12,6 +12,7 @@ from hierarq.errors import LimitError, ProblemError
 MAX_MACHINE_STATES = 100_000
 MAX_YIELDS = 4_000  # from the root's start to a machine state that is new
 MAX_CALL_DEPTH = 50
+MANY_MACHINE_STATES, MAX_GROWTHS = 2_000, 100  # past the first, the times that a memory may get larger in one run
 
 
 class NotRepeatable(ProblemError):
@@ -60,8 +61,6 @@ def endless_memory(newest: MachineState, frames: Iterable[Frame], excess: str) -
             values[frame.program.name, name].add(text)
     candidates = [(frame, name) for frame in newest.frames for name in _parts(frame)]
     frame, name = max(candidates, key=lambda each: len(values[each[0].program.name, each[1]]))
-    if len(newest.frames) > len({each.program.name for each in newest.frames}):
-        return LimitError(f"{newest.frames[-1].place}: its recursion does not end: {excess}. Write it as a loop.")
     return LimitError(
         f"{frame.place}: its memory grows without end: {excess}. What grows most is {name} (now "
         f"{_parts(frame)[name]}). Bound that, or drop it."

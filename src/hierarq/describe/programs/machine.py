@@ -6,11 +6,12 @@ A generator cannot be copied. So to try another answer at a yield, a new run is 
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from hierarq.describe.programs import limits
 from hierarq.describe.programs.execution import Fault, Run, Told, Unavailable
 from hierarq.describe.programs.frames import Doing, Frame, MachineState, frame_of, sighting_of
+from hierarq.describe.programs.language import Ask
 from hierarq.describe.programs.snapshot import MAX_PARTS, Snapshots, TooLarge
 from hierarq.describe.reading import Reader
 from hierarq.describe.task import Task
@@ -21,17 +22,26 @@ _SPARE_RUNS = 8  # kept in each state
 _CHECKED_STEPS, _CHECKS = 50, 20
 
 
+class _Origin(NamedTuple):
+    """The way by which a machine state was first reached."""
+
+    before: MachineState
+    answer: Any
+    yields: int
+    largest: int  # the most values that the memory has held on that way
+    growths: int  # the times that this has risen
+
+
 class Machine:
     def __init__(self, variables: Variables) -> None:
         self.variables, self.idle = variables, MachineState(())
         self._frames: dict[Hashable, Frame] = {}
         self._states = {self.idle.frames: self.idle}
         self._next: dict[tuple[MachineState, Hashable], MachineState] = {}
-        self._origins: dict[
-            MachineState, tuple[MachineState, Any, int]
-        ] = {}  # before it, the answer, the yields so far
+        self._origins = {self.idle: _Origin(self.idle, None, 0, 0, 0)}
+        self._asks: dict[Hashable, Ask] = {}
         self._spare = defaultdict[MachineState, list[Run]](list)
-        self._questions: dict[Frame, Reader] = {}
+        self._questions: dict[Ask, Reader] = {}
         self._faulty: dict[tuple[MachineState, str], MachineState] = {}
         self._lock = threading.RLock()
 
@@ -44,11 +54,11 @@ class Machine:
         return self._faulty.setdefault((last, str(fault)), state)
 
     def question(self, frame: Frame) -> Reader:
-        if frame not in self._questions:
-            if not isinstance(frame.request.question, str) and not callable(frame.request.question):
-                raise Fault(f"{frame.place}: Ask needs a function of state variables, not {frame.request.question!r}.")
-            self._questions[frame] = Reader(frame.request.question, self.variables, f"{frame.place}: Ask", _told)
-        return self._questions[frame]
+        if (ask := frame.request) not in self._questions:
+            if not isinstance(ask.question, str) and not callable(ask.question):
+                raise Fault(f"{frame.place}: Ask needs a function of state variables, not {ask.question!r}.")
+            self._questions[ask] = Reader(ask.question, self.variables, f"{frame.place}: Ask", _told)
+        return self._questions[ask]
 
     def after_asking(self, state: MachineState, row: Row) -> MachineState:
         try:
@@ -69,9 +79,11 @@ class Machine:
     def _take(self, state: MachineState, answer: Any) -> MachineState:
         run = self._run_to(state)
         run.give_watched(answer)
-        found, is_intact = self._state_of(run)
-        if found is not self.idle and found not in self._origins:
-            self._origins[found] = state, answer, self._yields_to(state) + 1
+        found, size, is_intact = self._state_of(run)
+        if found not in self._origins:
+            last = self._origins[state]
+            growths = last.growths + (size > last.largest)
+            self._origins[found] = _Origin(state, answer, last.yields + 1, max(size, last.largest), growths)
             self._check_size(found)
         if is_intact and len(self._spare[found]) < _SPARE_RUNS:
             self._spare[found].append(run)
@@ -81,7 +93,7 @@ class Machine:
     def _run_to(self, state: MachineState, then: Sequence[Any] = (), may_use_spare: bool = True) -> Run:
         answers = list(then)
         while state is not self.idle and not (may_use_spare and self._spare.get(state)):
-            state, answer, _ = self._origins[state]
+            state, answer = self._origins[state][:2]
             answers.append(answer)
         run = Run() if state is self.idle else self._spare[state].pop()
         try:
@@ -91,8 +103,8 @@ class Machine:
             raise ProblemError(f"{place}: it does not repeat itself, given the same answers ({error}).") from error
         return run
 
-    def _state_of(self, run: Run) -> tuple[MachineState, bool]:
-        """And whether the run can go on. It cannot if a new frame keeps functions that read its variables."""
+    def _state_of(self, run: Run) -> tuple[MachineState, int, bool]:
+        """Also its size, and whether the run can go on. It cannot if a frame keeps a function that reads from it."""
         if len(run.stack) > limits.MAX_CALL_DEPTH:
             raise limits.endless_recursion(run.stack[-2].place)
         outer = [each.program.function for each in run.stack if not each.program.is_made_by_program]
@@ -105,18 +117,27 @@ class Machine:
                 raise LimitError(f"{activation.place}: its memory grows past {MAX_PARTS:,} values.") from None
             if sighting.key not in self._frames:
                 self._frames[sighting.key] = frame = frame_of(sighting)
-                is_kept |= _reads_its_run(frame)
+                is_kept |= self._keeps_its_run(frame, snapshots.constants)
             frames.append(self._frames[sighting.key])
         if (key := tuple(frames)) not in self._states:
             self._states[key] = MachineState(key)
-        return self._states[key], not (is_kept or snapshots.has_used_up_iterator)
+        return self._states[key], snapshots.parts, not (is_kept or snapshots.has_used_up_iterator)
 
-    def _yields_to(self, state: MachineState) -> int:
-        return 0 if state is self.idle else self._origins[state][2]
+    def _keeps_its_run(self, frame: Frame, constants: set[int]) -> bool:
+        if frame.doing is Doing.ASKING:  # an earlier question that is just the same serves in its place
+            own, key = frame.request, Snapshots(self.variables, constants)(frame.request.question)
+            frame.request = self._asks.setdefault((frame.place, key), own)
+            return frame.request is own
+        if frame.doing is Doing.CHOOSING:
+            return bool(frame.seeing and not all(feature.is_variable for feature in frame.seeing.sight.features))
+        return frame.doing is Doing.CALLING and isinstance(frame.request, Task)
 
     def _check_size(self, newest: MachineState) -> None:
-        if self._yields_to(newest) > limits.MAX_YIELDS:
+        origin = self._origins[newest]
+        if origin.yields > limits.MAX_YIELDS:
             excess = f"it is still new after {limits.MAX_YIELDS:,} yields"
+        elif origin.growths > limits.MAX_GROWTHS and len(self._states) > limits.MANY_MACHINE_STATES:
+            excess = f"it has got larger {origin.growths} times, in many ways"
         elif len(self._states) > limits.MAX_MACHINE_STATES:
             excess = f"it has over {limits.MAX_MACHINE_STATES:,} machine states"
         else:
@@ -130,19 +151,6 @@ class Machine:
             run = self._run_to(state, then=[answer], may_use_spare=False)
             if (again := self._state_of(run)[0]) is not found:
                 raise limits.NotRepeatable(state, found, again)
-
-
-def _reads_its_run(frame: Frame) -> bool:
-    if frame.doing is Doing.ASKING:
-        return _has_surroundings(frame.request.question)
-    if frame.doing is Doing.CHOOSING:
-        return bool(frame.seeing and not all(feature.is_variable for feature in frame.seeing.sight.features))
-    return frame.doing is Doing.CALLING and isinstance(frame.request, Task)
-
-
-def _has_surroundings(question: Any) -> bool:
-    is_bare = isinstance(question, str) or (getattr(question, "__closure__", 1) is None and not question.__defaults__)
-    return not is_bare or hasattr(question, "__self__")
 
 
 def _told(value: Any) -> Told:

@@ -63,12 +63,12 @@ class Snapshots:
         self.state_variables, self.constants = state_variables, set(constants)
         self.has_used_up_iterator = False
         self._seen: dict[int, tuple[int, Any]] = {}  # the value is kept, so that its id is not used again
-        self._parts = 0
+        self.parts = 0
 
     def __call__(self, value: Any) -> Hashable:
         kind = type(value)
-        self._parts += 1 + (sys.getsizeof(value) // 64 if kind in (int, str, bytes) else 0)
-        if self._parts > MAX_PARTS:
+        self.parts += 1 + (sys.getsizeof(value) // 64 if kind in (int, str, bytes) else 0)
+        if self.parts > MAX_PARTS:
             raise TooLarge
         if kind in _SCALARS or kind in (int, str, bytes, object) or isinstance(value, _KNOWN_BY_IDENTITY):
             return value
@@ -122,7 +122,7 @@ class Snapshots:
         if isinstance(value, Iterator):
             self.has_used_up_iterator = True
             return self.each(itertools.islice(value, _ITEMS_READ))
-        return self.each(value) if isinstance(value, Iterable) else (kind, id(value))
+        return self.each(value if isinstance(value, Iterable) else (kind, id(value)))
 
     def _of_generator(self, generator: Any) -> Hashable:
         if generator.gi_frame is None:
