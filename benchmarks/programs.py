@@ -1,0 +1,72 @@
+"""The time to train a program, as a multiple of the time for a task graph with the same choices.
+
+python benchmarks/programs.py [SEED]
+"""
+
+import random
+import sys
+
+from scale import quickest
+
+import hierarq as hq
+from hierarq.domains.grid import MOVES
+from hierarq.interop.gym_env import as_live
+
+LEARNERS = ("hamq", "maxq", "ehq", "alispq", "hocq", "smdp-q", "scout")
+
+
+def tour(seed, size, slip):
+    """Collect three things on a floor with obstacles, in any order, and then leave."""
+    draw = random.Random(seed)
+    cells = [(x, y) for x in range(size) for y in range(size)]
+    pillars = set(draw.sample([(x, y) for x, y in cells if x % 2 and y % 2], size))
+    door, *things = draw.sample([cell for cell in cells if cell not in pillars], 4)
+
+    def step(state, action):
+        x, y, left = state
+        if action == "use":
+            is_done = (x, y) == door and not left
+            return [(1.0, (x, y, left - {(x, y)}), -1.0 + 50 * is_done, is_done)]
+        to = x + MOVES[action][0], y + MOVES[action][1]
+        to = to if min(to) >= 0 and max(to) < size and to not in pillars else (x, y)
+        return [(1 - slip, (*to, left), -1.0, False), (slip, state, -1.0, False)]
+
+    domain = hq.Domain([(*door, frozenset(things))], [*MOVES, "use"], step, variables=["x", "y", "left"])
+
+    @hq.program
+    def go(target):
+        while (yield hq.Ask(lambda x, y: (x, y) != target)):
+            yield (yield hq.Choose("move", MOVES))
+        yield "use"
+
+    @hq.program
+    def root():
+        yield go((yield hq.Choose("next", sorted((yield hq.Ask("left"))) or [door])))
+
+    def task(target):
+        steps = [hq.Call(move, when=lambda x, y: (x, y) != target) for move in MOVES]
+        use = hq.Call("use", when=lambda x, y: (x, y) == target)
+        until = None if target == door else lambda left: target not in left
+        return hq.Task(f"go {target}", [*steps, use], until)
+
+    graph = hq.Task("root", [*map(task, things), hq.Call(task(door), when=lambda left: not left)])
+    assert abs(hq.solve(domain, root()).hierarchical.value - hq.solve(domain, graph).hierarchical.value) < 1e-9
+    return domain, root(), graph
+
+
+def ratio(problem, program, graph, learner, steps):
+    hq.train(problem, program, learner, steps=1, seeds=1)
+    hq.train(problem, graph, learner, steps=1, seeds=1)
+    _, ours = quickest(lambda: hq.train(problem, program, learner, steps=steps, seeds=1))
+    _, like = quickest(lambda: hq.train(problem, graph, learner, steps=steps, seeds=1))
+    return f"{ours / like:.1f}"
+
+
+if __name__ == "__main__":
+    seed = int(sys.argv[1]) if sys.argv[1:] else 0
+    print("problem", *LEARNERS, sep=" | ")
+    for name, size, slip, is_live in (("7 x 7", 7, 0, False), ("25 x 25, slips", 25, 0.2, False), ("live", 7, 0, True)):
+        domain, program, graph = tour(seed, size, slip)
+        problem, steps = (as_live(domain), 100_000) if is_live else (domain, 20_000_000)
+        ratios = [ratio(problem, program, graph, each, 100_000 if each == "scout" else steps) for each in LEARNERS]
+        print(name, *ratios, sep=" | ", flush=True)

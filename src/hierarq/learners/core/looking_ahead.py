@@ -1,0 +1,94 @@
+"""Looking through a program's calls and instant steps, to the choices whose values are learned.
+
+A *point* is a state and the node that chooses there. Instant steps never loop, so each look ends.
+"""
+
+import numpy as np
+
+from hierarq.describe.call_tree import NONE
+from hierarq.jit import Array, Record, int64, rarely, record, uint64
+from hierarq.learners.core.choice import argmax
+from hierarq.learners.core.declarations import compiled_field
+from hierarq.learners.core.learner import Learner
+from hierarq.learners.core.stack import next_chooser
+
+LOOK = record(number="i8", waiting="i8", points="i8", ways="i8")  # `ways`: the learned choices that it has found
+POINT = record(state="u4", node="u4")
+# Kinds of point: with one way on; with only learned choices; and with some that are skipped.
+UNKNOWN, NO_CHOICE, PLAIN, LEADS_ON = range(4)
+
+
+class LookingAhead(Learner):
+    def is_skipped(self, state: int, edge: int) -> bool:
+        raise NotImplementedError
+
+    def is_instant(self, state: int, edge: int) -> bool:
+        """For an edge that is no call."""
+        return bool(self.instants[uint64(state), uint64(self.tree.edges[uint64(edge)].action)] != NONE)
+
+    def point_after(self, state: int, edge: int) -> tuple[int, int]:
+        """For a call or an instant step."""
+        choice = self.tree.edges[uint64(edge)]
+        if choice.child != NONE:
+            return int64(state), int64(choice.child)
+        next_state = int64(self.instants[uint64(state), uint64(choice.action)])
+        return next_state, next_chooser(self, int64(choice.node), next_state)
+
+    def kind_of(self, state: int, node: int) -> int:
+        if rarely(self.kinds[uint64(state), uint64(node)] == UNKNOWN):
+            self.look_ahead(state, node)
+            self.kinds[state, node] = NO_CHOICE if self.look.ways == 1 else PLAIN if self.look.points == 1 else LEADS_ON
+        return self.kinds[uint64(state), uint64(node)]
+
+    def look_ahead(self, state: int, node: int) -> float:
+        """The highest value among all the learned choices that can come next from this point."""
+        look, highest = self.look, -np.inf
+        look.number, look.waiting, look.points, look.ways = look.number + 1, 0, 0, 0
+        while True:
+            look.points += 1
+            if self.tree.nodes[uint64(node)].fixed:  # its policy may go several ways
+                highest, look.ways = max(highest, argmax(self.main, state, node).value), look.ways + 2
+            else:
+                for edge in self.edges(node):
+                    highest = max(highest, self.look_along(state, edge))
+            if look.waiting == 0:
+                return highest
+            look.waiting -= 1
+            state, node = int64(self.waiting[look.waiting].state), int64(self.waiting[look.waiting].node)
+
+    def look_along(self, state: int, edge: int) -> float:
+        """The edge's own value. For one that is skipped it is -inf, and the point after it waits its turn."""
+        look = self.look
+        if self.main.cell(state, edge) == 0:
+            return -np.inf
+        if not self.is_skipped(state, edge):
+            look.ways += 1
+            return self.main[state, edge]
+        next_state, next_node = self.point_after(state, edge)
+        if self.last_look[uint64(next_state), uint64(next_node)] != look.number:
+            self.last_look[uint64(next_state), uint64(next_node)] = look.number
+            self.waiting[look.waiting].state, self.waiting[look.waiting].node = next_state, next_node
+            look.waiting += 1
+        return -np.inf
+
+    @compiled_field
+    def instants(self) -> Array:
+        return self.memory.layout.instants
+
+    @compiled_field
+    def kinds(self) -> Array:
+        """By point, as is the next."""
+        return np.zeros(self.tree.ends.shape, np.uint8)
+
+    @compiled_field
+    def last_look(self) -> Array:
+        """The number of the last that came there."""
+        return np.zeros(self.tree.ends.shape, np.int64)
+
+    @compiled_field
+    def look(self) -> Record:
+        return np.zeros(1, LOOK)[0]
+
+    @compiled_field
+    def waiting(self) -> Array:
+        return np.zeros(self.tree.ends.size, POINT)
