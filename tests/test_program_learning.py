@@ -122,6 +122,23 @@ def test_a_program_is_reused_under_another_caller(prepare):
         assert hq.evaluate(corridor(), new.agent()) == -3
 
 
+def test_live_a_task_that_a_program_makes_is_reused_and_has_its_own_settings():
+    @hq.program
+    def root(target):
+        yield hq.Task(f"go {target}", MOVES, until=lambda x: x == target)
+        yield "stop"
+
+    old = hq.train(as_live(corridor()), root(5), "maxq", steps=3000, seeds=1, epsilon={"go 5": 0.2})
+    assert hq.train(as_live(corridor()), root(5), reuse=old, steps=1, seeds=1).values == -3
+    with pytest.warns(match="unknown task 'go 4'"):
+        hq.train(as_live(corridor()), root(5), "maxq", steps=1, seeds=1, epsilon={"go 4": 0.2})
+
+
+def test_ehq_runs_a_fixed_policy_over_children_that_cannot_see_their_price():
+    root = hq.Task("root", [errand()], policy=lambda: errand())
+    assert hq.train(corridor(), root, "ehq", steps=5000, seeds=1).values == 2
+
+
 def test_a_flat_learner_ignores_a_program_and_polling_is_refused():
     assert hq.train(corridor(), errand(), "q", steps=5000, seeds=1).agent().q(Cell(5, True))["stop"] == 10
     with pytest.raises(hq.SettingError, match="cannot be interrupted"):

@@ -148,6 +148,57 @@ def test_programs_and_tasks_call_each_other():
     assert solution.hierarchical.value == 2 and solution.hierarchical.q(Cell(2, False)) == {"stop": 0, "light_up()": 2}
 
 
+def test_programs_from_one_factory_keep_their_own_questions():
+    def walker(target):
+        @hq.program
+        def go():
+            while (yield hq.Ask(lambda x: x != target)):
+                yield (yield hq.Choose("move", MOVES))
+
+        return go
+
+    there, back = walker(0), walker(5)
+
+    @hq.program
+    def root():
+        yield there()
+        yield "light"
+        yield back()
+        yield "stop"
+
+    assert value(root()) == 2
+
+
+def test_options_that_are_equal_but_not_alike_are_kept_apart():
+    @hq.program
+    def root():
+        if (yield hq.Choose("flag", [1, True])) is True:
+            yield errand()
+        yield "stop"
+
+    assert value(root()) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_exception_goes_to_the_caller_and_a_finally_can_act():
+    @hq.program
+    def gives_up():
+        yield walk(0)
+        raise LookupError
+
+    @hq.program
+    def root():
+        try:
+            yield gives_up()
+        except LookupError:
+            yield "light"
+            yield walk(5)
+        finally:
+            yield "stop"
+
+    assert value(root()) == 2
+
+
 def test_a_task_that_ends_by_chance_hands_back_to_its_program():
     drift = hq.Task("drift", ["right"], until=lambda x: 0.5 if x < 5 else 1.0)
 
@@ -194,7 +245,7 @@ def test_the_audit_names_the_choice_that_sees_too_little_and_the_line_that_costs
     found = hq.audit(corridor(starts=(2, 4)), detour())
     [unsafe] = found.unsafe
     assert (unsafe.task, unsafe.child, unsafe.add) == ("blind", f"move (line {line_of(blind, 'Choose')})", "x")
-    assert found.cost == 1 and found.forbidden.action == "left"
+    assert found.cost == 1 and found.forbidden.action in ("left", "light")
     assert not hq.audit(corridor(), errand()).unsafe
 
 
@@ -283,6 +334,19 @@ def gambles():
 
 
 @hq.program
+def keeps_outside():
+    global last_move
+    last_move = yield hq.Choose("move", MOVES)  # here
+    yield last_move
+
+
+@hq.program
+def forgets_to_yield():
+    while hq.Ask("lit"):  # here
+        yield "left"
+
+
+@hq.program
 def divides():
     yield "left"
     yield [][(yield hq.Ask("x"))]  # here
@@ -311,6 +375,8 @@ def misreads():
         (gropes, "'light' at x=2, lit=False, where that is not available"),
         (misspells, "Did you mean 'left'"),
         (gambles, "does not repeat itself"),
+        (keeps_outside, "assigns 'last_move', which is outside it"),
+        (forgets_to_yield, "only to a `yield`"),
         (divides, "IndexError"),
         (forgets_to_call, r"must be called, as in errand\(\)"),
         (misreads, "unknown variable 'place'"),

@@ -83,6 +83,21 @@ def test_there_is_a_subtask_for_each_edge_towards_a_reward():
     assert domain.variables == ("x", "stage") and hq.solve(domain, root).hierarchical.value == pytest.approx(2.51)
 
 
+def test_a_stage_that_can_never_be_left_is_no_fault():
+    problem = hq.RewardMachine(0, [(0, "absent", 1, 1.0)], [1]).on(line(), lambda x: None)
+    assert hq.solve(*problem).hierarchical.value == pytest.approx(-1)
+
+
+def test_a_string_that_could_be_several_letters_is_refused():
+    with pytest.raises(hq.ProblemError, match="one label or several letters"):
+        hq.solve(*hq.RewardMachine(0, EDGES, [3]).on(line(), lambda x: "table"))
+
+
+def test_a_live_agent_is_valued_on_the_table():
+    agent = hq.train(*coffee(as_live(line())), "q", steps=2000, seeds=1).agent()
+    assert hq.evaluate(coffee(line())[0], agent) == pytest.approx(10 * 0.9**4 - 0.1 * sum(0.9**t for t in range(5)))
+
+
 def test_a_world_of_dataclasses_gets_its_own_states_back():
     @dataclasses.dataclass(frozen=True)
     class At:

@@ -61,11 +61,6 @@ class CallTree:
         self._unroll(root, NONE, NONE)
         self.task_names = list(dict.fromkeys(node.task.name for node in self.nodes))
 
-    @property
-    def known_names(self) -> list[str]:
-        """Those of its tasks, and of any that its programs may yet be found to call."""
-        return list(dict.fromkeys([*self.task_names, *self.readers.variables.foreseen]))
-
     def stack(self, node: int) -> list[str]:
         """The tasks' names from the root down to this node."""
         names = []

@@ -49,10 +49,6 @@ class Objective:
         return replace(self, **{key: value for key, value in given.items() if value is not None})
 
     @property
-    def without_horizon(self) -> "Objective":
-        return replace(self, horizon=None)
-
-    @property
     def measure(self) -> str:
         """What a value is, for a caption."""
         if self.is_average:

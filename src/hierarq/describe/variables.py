@@ -5,7 +5,7 @@ import dataclasses
 import keyword
 import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 from hierarq.errors import ProblemError, ordered
@@ -30,7 +30,6 @@ class Variables(tuple[str, ...]):
 
     kind: Any  # the states' class
     memory: Mapping[str, str] = {}  # under programs: by task, the variable that holds its frame
-    foreseen: Sequence[str] = ()  # and the programs and tasks that their code names
 
     def __new__(cls, names: Iterable[str], kind: Any = tuple) -> Self:
         variables = super().__new__(cls, names)

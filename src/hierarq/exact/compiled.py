@@ -6,7 +6,7 @@ import numpy as np
 
 from hierarq.describe.call_tree import CallTree, flat_root
 from hierarq.describe.programs.situation import Situation
-from hierarq.describe.task import Task
+from hierarq.describe.task import Leaves, Task
 from hierarq.errors import ProblemError
 from hierarq.exact.chain import STOP
 from hierarq.exact.graphs import Graph
@@ -89,8 +89,10 @@ class Compiled:
     def check(self, polling: bool = False) -> None:
         """Refuse a task that can be left with nothing to call, or be called where it can never end."""
         self.refuse_idle(polling)
-        programs = self.model.variables.memory  # which may be meant to go on for ever
-        for name in reversed([name for name in self.call_tree.task_names[1:] if name not in programs]):
+        # A program may be meant to go on for ever, and a reward machine to stay in one stage.
+        staged = [node.task.name for node in self.call_tree.nodes if isinstance(node.task.until, Leaves)]
+        may_last = {*self.model.variables.memory, *staged}
+        for name in reversed([name for name in self.call_tree.task_names[1:] if name not in may_last]):
             for state in self.endless_calls(name)[:1]:
                 raise ProblemError(
                     f"task {name!r} can never end once it is called in {self.model.states[state]!r}. Give it "

@@ -5,12 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from hierarq.describe.actions import Actions
 from hierarq.describe.call_tree import NONE, CallTree, same_nodes
-from hierarq.describe.programs.frames import Doing, Frame, Option
+from hierarq.describe.programs.frames import Doing, Option
+from hierarq.describe.programs.language import ProgramCall
 from hierarq.describe.programs.situation import Situation
+from hierarq.describe.task import Task
 from hierarq.describe.variables import State
-from hierarq.errors import ProblemError, ordered
+from hierarq.errors import ProblemError, is_hashable
 from hierarq.exact.policy import Policy
+from hierarq.exact.program_stacks import frames_by_task, point_of
 from hierarq.jit import Array
 from hierarq.tables.model import Model
 from hierarq.tables.tree import ROOT, Tree
@@ -78,9 +82,8 @@ class ProgramPolicy(Policy):
             policy = self._policy_at(row)
         else:
             row, policy = self.situations.after(last.row, last.choice, state), last.policy
-            node = (
-                last.node if last.call_tree is self.call_tree else same_nodes(last.call_tree, self.call_tree)[last.node]
-            )
+            has_grown = last.call_tree is not self.call_tree
+            node = same_nodes(last.call_tree, self.call_tree)[last.node] if has_grown else last.node
         chances = defaultdict[tuple[Any, Any], float](float)
         for acted, chance in self._ways(policy, node, row, ()):
             chances[acted, self.situations.world_action(acted.row, acted.choice)] += chance
@@ -108,76 +111,36 @@ class ProgramPolicy(Policy):
 
     @property
     def trace(self) -> list[str]:
-        if self._node == NONE:
-            return []
-        steps = [(self.situations.states[row].stop, choice) for row, choice in (*self._node.earlier, self._node_step)]
-        return [
-            f"{f'{choice!r}, ' * (top.doing is Doing.CHOOSING)}line {top.place.line} of {top.call}"
-            for stop, choice in steps
-            for top in stop.frames[-1:]
-            if top.doing in (Doing.CHOOSING, Doing.ACTING)
-        ]
-
-    @property
-    def _node_step(self) -> tuple[int, Any]:
-        return self._node.row, self._node.choice
+        last, lines = self._node, list[str]()
+        for row, choice in () if last == NONE else (*last.earlier, (last.row, last.choice)):
+            for top in self.situations.states[row].stop.frames[-1:]:
+                where = f"line {top.place.line} of {top.call}"
+                lines += {Doing.CHOOSING: [f"{choice!r}, {where}"], Doing.ACTING: [where]}.get(top.doing, [])
+        return lines
 
     def locate(self, state: State, steps_left: int | None, stack: Sequence[Any] | None) -> tuple[int, int]:
-        """A row and a node. A program is named alone or with its arguments, and stands at its first yield that fits."""
-        state = self._with_steps(state, steps_left)
-        row = self._number(state)
-        if not stack:
-            return row, ROOT
-        wanted = [str(each) for each in ordered(stack, "stack")]
-        own_state = self.situations.states[row].state
-        others = [number for number, each in enumerate(self.situations.states) if each.state == own_state]
-        if not (fits := [fit for number in others for fit in self._fits(number, wanted)]):
-            raise ProblemError(f"no episode has {' > '.join(wanted)!r} running in {state!r}.")
-        if own := [fit for fit in fits if fit[0] == row]:
-            return own[0]
-        calls = {" > ".join(frame.call for frame in self.situations.states[number].stop.frames) for number, _ in fits}
-        if len(calls) > 1:
-            raise ProblemError(
-                f"in {state!r}, that stack could be {' or '.join(sorted(calls)[:5])}. Give the arguments."
-            )
-        return min(fits, key=lambda fit: [frame.number for frame in self.situations.states[fit[0]].stop.frames])
-
-    def _fits(self, row: int, wanted: list[str]) -> Iterator[tuple[int, int]]:
-        """The node whose stack that is, if it can be running in this row."""
-        call_tree, stop = self.call_tree, self.situations.states[row].stop
-        calls = {frame.call for frame in stop.frames}
-        names = [name.partition("(")[0] if name in calls else name for name in wanted]
-        for node in range(len(call_tree.nodes)):
-            own = call_tree.stack(node)
-            is_named = names in (own, [name for name in own if "(" not in name]) or wanted == own
-            if is_named and all(self._runs(row, name) for name in own) and self._has_choice(row, node):
-                yield row, node
-
-    def _runs(self, row: int, task: str) -> bool:
-        return task not in self.call_tree.readers.variables.memory or self._frame_of(row, task) is not None
-
-    def _frame_of(self, row: int, task: str) -> Frame | None:
-        variables = self.call_tree.readers.variables
-        if task not in variables.memory:
-            return None
-        return variables.row(self.situations.states[row])[variables.index(variables.memory[task])]
+        """The row and the node that a question is about."""
+        row = self._number(self._question(state, steps_left, None)[0])
+        return point_of(stack, row, self.situations.states, self.call_tree, self.tree) if stack else (row, ROOT)
 
     def place_of(self, row: int, task: str) -> dict[str, Any]:
         """For a report: a program with its arguments, and the line that it stands at."""
-        frame = self._frame_of(row, task)
+        frame = frames_by_task(self.call_tree, self.situations.states[row]).get(task)
         return {"task": frame.call, "line": frame.place.line} if frame else {"task": task, "line": ""}
 
-    def _has_choice(self, row: int, node: int) -> bool:
-        return bool(self.tree.allowed[row, self.call_tree.nodes[node].edges].any())
+    def _is_over(self, state: State, steps_left: int | None) -> bool:
+        return steps_left == 0 or bool(self.model and self.model.has_ended(state))
 
     def q(self, state: State, steps_left: int | None = None, stack: Sequence[Any] | None = None) -> dict[Any, float]:
         """By option, action, or the name of what is called. The default is where the root starts in this state."""
+        if self._is_over(state, steps_left):
+            return {}
         row, node = self.locate(state, steps_left, stack)
         values = self._policy_at(row).q_at(node, row, self.situations.states[row])
-        return {_as_user_wrote(choice): value for choice, value in values.items()}
+        return {_as_user_wrote(choice, self.call_tree.actions): value for choice, value in values.items()}
 
     def value_of(self, state: State, steps_left: int | None = None, stack: Sequence[Any] | None = None) -> float:
-        if steps_left == 0 or (self.model and self.model.has_ended(state)):
+        if self._is_over(state, steps_left):
             return 0.0
         row, node = self.locate(state, steps_left, stack)
         return self._policy_at(row).value_at(node, row, self.situations.states[row])
@@ -202,7 +165,9 @@ class ProgramPolicy(Policy):
         return self.inner.gain_of(self.situations.states[self._number(state)])
 
 
-def _as_user_wrote(choice: Any) -> Any:
+def _as_user_wrote(choice: Any, actions: Actions) -> Any:
+    """A value that is made anew in each run, or cannot be a key, goes by its name."""
     if not isinstance(choice, Option):
         return choice
-    return choice.value if choice.key == choice.value else choice.text
+    name = actions.names[actions.index(choice)].removeprefix(f"{choice.label}: ")
+    return choice.value if is_hashable(choice.value) and not isinstance(choice.value, Task | ProgramCall) else name

@@ -48,7 +48,7 @@ class Solution:
     def time_limit(self) -> int | None:
         """That of the environment which the domain was read from. The optima ignore it, unless it is their horizon."""
         model = self.optimal.model
-        return model.source.time_limit if model.source and not model.goal.horizon else None
+        return None if model.goal.horizon else model.time_limit
 
     @cached_property
     def within_time_limit(self) -> float | None:

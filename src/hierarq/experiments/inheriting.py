@@ -39,6 +39,12 @@ def earlier_run(reuse: Any, problem: Any, root: Root) -> Earlier:
     return Earlier(store.call["learner"], store.seeds)
 
 
+def task_names(subject: Subject, earlier: Earlier) -> list[str]:
+    """Live, a program may yet be found to call any task that the earlier run had."""
+    old = [task.name for saved in earlier.seeds.values() for task in saved.tasks] if subject.controller else []
+    return list(dict.fromkeys([*subject.given.task_names, *old]))
+
+
 def inherit(
     earlier: Earlier, name: str, learner: Learner, tasks: list[str], wanted: Names, freeze: Names | bool
 ) -> tuple[list[str], Frozen]:

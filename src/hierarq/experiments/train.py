@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import time
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,14 +12,14 @@ from hierarq.cluster.connection import LOCAL, connected
 from hierarq.cluster.seeds import run_on_cluster
 from hierarq.describe.task import Root
 from hierarq.errors import SettingError, check_flag, check_progress, checked_path, whole_number
-from hierarq.experiments.inheriting import Names, earlier_run, inherit
+from hierarq.experiments.inheriting import Names, earlier_run, inherit, task_names
 from hierarq.experiments.load import loader_for, replay_differs
 from hierarq.experiments.setups import as_problem, setup_for
 from hierarq.learners.catalogue import DEFAULT_LEARNER, make_learner
 from hierarq.results.result import Result
 from hierarq.run.learned import Learned
 from hierarq.run.plan import Plan, make_plan
-from hierarq.run.setup import Setup
+from hierarq.run.setup import Setup, unknown_task
 from hierarq.run.subject import Subject
 from hierarq.run.threads import Progress, run_trials, usable_cores
 from hierarq.run.trial import Trial
@@ -88,7 +89,7 @@ def train(
         raise SettingError("reuse_tasks and freeze need a run to reuse; pass it as reuse.")
     chosen, reused, frozen = make_learner(learner, settings, KEYWORDS), list[str](), None
     if earlier:
-        tasks = Subject(problem, root, flat=False, aim=chosen.aim, frozen=None).given.known_names
+        tasks = task_names(Subject(problem, root, flat=False, aim=chosen.aim, frozen=None), earlier)
         reused, frozen = inherit(earlier, learner, chosen, tasks, reuse_tasks, freeze)
     setup = setup_for(problem, root, chosen, decentralised, frozen)
     setup.reuse = head_start = Reuse(earlier.seeds, reused, setup) if earlier and reused else None
@@ -148,4 +149,7 @@ class _Workers(NamedTuple):
                 threads = min(self.threads, self.setup.most_threads)
                 run_trials(trials, saver.run if saver else Trial.run, threads, self.progress)
         trained: dict[int, Learned] = {trial.seed: trial for trial in trials}
+        met = list(dict.fromkeys(task for trial in trials for task in trial.call_tree.task_names))
+        if self.setup.controller and (fault := unknown_task(self.setup.learner, met)):
+            warnings.warn(f"{fault} No program called it in this run.", stacklevel=3)
         return [trained.get(each.seed, each) for each in seeds]

@@ -1,9 +1,11 @@
 """An agent that was trained on a live environment: there, and on that environment's table."""
 
+import contextlib
 from typing import Any
 
 from hierarq.describe.environment import layers
 from hierarq.describe.live import Live, Mask
+from hierarq.describe.reward_machines.live import MachineLive
 from hierarq.describe.variables import STEPS_LEFT, State, Timed
 from hierarq.errors import ProblemError
 from hierarq.exact.policy import Policy
@@ -70,9 +72,12 @@ class TableAsLive:
         *_, env = layers(self._live.env)
         if self._live.horizon and isinstance(state, Timed):
             return Timed(self._observation(state.state), state.steps_left)
-        if isinstance(env, DomainEnv):
+        if isinstance(self._live, MachineLive):
+            with contextlib.suppress(LookupError, ValueError):
+                return self._live.observation_of(state)
+        elif isinstance(env, DomainEnv):
             return env.model.number(state)
-        if source := self.model.source:
+        elif source := self.model.source:
             if self._live.env.observation_space.contains(observation := source.observation_of(state)):
                 return observation
         elif isinstance(state, tuple) and len(state) == len(self._live.entries) and self._live.state(state) == state:

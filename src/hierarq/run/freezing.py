@@ -12,15 +12,18 @@ from hierarq.errors import SettingError
 Frozen = dict[str, dict[str, Any]]  # by task: the names of what it "sees", and its "choices" by their values
 
 
-def freeze(call_tree: CallTree, frozen: Frozen) -> Task:
-    """The same hierarchy, with these tasks held to their choices wherever they had one."""
+def freeze(call_tree: CallTree, frozen: Frozen, may_grow: bool = False) -> Task:
+    """The same hierarchy, with these tasks held to their choices wherever they had one.
+
+    may_grow: whether parts of its programs have yet to be met, so that a task may come to see more.
+    """
 
     @functools.cache
     def rebuilt(name: str) -> Task:
         number = call_tree.nodes_of(name)[0]
         task, calls = call_tree.nodes[number].task, []
         for call, edge in zip(task.calls, call_tree.nodes[number].edges, strict=True):
-            when = _guard(call_tree, number, edge, frozen[name]) if name in frozen else call.when
+            when = _guard(call_tree, number, edge, frozen[name], may_grow) if name in frozen else call.when
             calls.append(
                 Call(rebuilt(call.name) if isinstance(call.child, Task) else call.child, when, call.sees, call.shares)
             )
@@ -31,19 +34,25 @@ def freeze(call_tree: CallTree, frozen: Frozen) -> Task:
     return rebuilt(call_tree.root.name)
 
 
-def _guard(call_tree: CallTree, node: int, edge: int, frozen: dict[str, Any]) -> Any:
+def _guard(call_tree: CallTree, node: int, edge: int, frozen: dict[str, Any], may_grow: bool) -> Any:
     view, name = call_tree.subtree_view(node), call_tree.edges[edge].name
-    if set(names := [reader.name for reader in view]) != set(frozen["sees"]):
+    names, saw = [reader.name for reader in view], set(frozen["sees"])
+    if set(names) != saw and not (may_grow and saw.issuperset(names)):
         task = call_tree.nodes[node].task.name
         raise SettingError(f"task {task!r} cannot be frozen: it sees {names}, and saw {frozen['sees']}.")
-    readers: list[Reader] = sorted(view, key=lambda reader: frozen["sees"].index(reader.name))
+    lacking = [reader for reader in call_tree.readers.everything if reader.name in saw.difference(names)]
+    readers: list[Reader] = sorted([*view, *lacking], key=lambda reader: frozen["sees"].index(reader.name))
+    unmet = [place for place, name in enumerate(frozen["sees"]) if all(reader.name != name for reader in readers)]
     when, variables = call_tree.edges[edge].when, call_tree.readers.variables
     reads = [each for each in variables if any(each in reader.reads for reader in [*readers, *filter(None, [when])])]
     children = {call_tree.edges[each].name for each in call_tree.nodes[node].edges}
 
     def guard(*values: Any) -> bool:
         rows = [tuple(dict(zip(reads, values, strict=True)).get(variable) for variable in variables)]
-        chosen = frozen["choices"].get(repr(tuple(text_of(reader.of_rows(rows)[0]) for reader in readers)))
+        texts = [text_of(reader.of_rows(rows)[0]) for reader in readers]
+        for place in unmet:  # they belong to a program that is not running
+            texts.insert(place, text_of(None))
+        chosen = frozen["choices"].get(repr(tuple(texts)))
         return (chosen == name or chosen not in children) and (when is None or when.of_rows(rows)[0])
 
     return reading(reads, guard)

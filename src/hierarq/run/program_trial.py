@@ -41,6 +41,14 @@ class ProgramTrial(LiveTrial):
         assert self.setup.controller
         return LiveSituations(self.live, self.setup.controller.copy())
 
+    def bind(self) -> None:
+        """Growing and forking both bind, and after either the numbers that it remembers may mean something else."""
+        if self.memory.layout is not vars(self).get("_numbered_for"):
+            self._numbered_for = self.memory.layout
+            self._world_actions: dict[tuple[int, int], int] = {}
+            self._next_rows: dict[tuple[int, int, Key, Mask], int] = {}
+        super().bind()
+
     def meet(self, observations: dict[str, Array]) -> None:
         try:
             self.seen.meet(observations)
@@ -61,7 +69,9 @@ class ProgramTrial(LiveTrial):
         return row
 
     def _world_action(self, row: int, action: int) -> int:
-        return self.seen.moves[row][self.call_tree.actions[action]].action
+        if (row, action) not in self._world_actions:
+            self._world_actions[row, action] = self.seen.moves[row][self.call_tree.actions[action]].action
+        return self._world_actions[row, action]
 
     def _first_row(self, key: Key, mask: Mask) -> int:
         row = self.seen.first(key, mask)
@@ -69,9 +79,10 @@ class ProgramTrial(LiveTrial):
         return row
 
     def _next_row(self, row: int, action: int, key: Key, mask: Mask) -> int:
-        row = self.seen.after(row, self.call_tree.actions[action], key, mask)
-        self._lay_out_new_rows()
-        return row
+        if (found := self._next_rows.get(step := (row, action, key, mask))) is None:
+            found = self._next_rows[step] = self.seen.after(row, self.call_tree.actions[action], key, mask)
+            self._lay_out_new_rows()
+        return found
 
     def _ending_row(self, key: Key) -> int:
         row = self.seen.ending(key)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from hierarq.describe.call_tree import CallTree
 from hierarq.describe.reward_machines.machine import labelled_machine_of
 from hierarq.describe.task import Root
-from hierarq.errors import SettingError
+from hierarq.errors import SettingError, unknown
 from hierarq.learners.core.learner import Learner
 from hierarq.run.freezing import Frozen
 from hierarq.run.plan import Plan
@@ -20,6 +20,12 @@ class HeadStart(Protocol):
     def begin(self, trial: Trial) -> None: ...
 
     def fill(self, trial: Trial, rows: range) -> None: ...
+
+
+def unknown_task(learner: Learner, tasks: list[str]) -> str | None:
+    """What to say if a setting names a task that is not among these."""
+    named = learner.named_tasks.items()
+    return next((f"{setting}: {unknown('task', task, tasks)}" for task, setting in named if task not in tasks), None)
 
 
 class Setup(Subject, ABC):
@@ -37,6 +43,8 @@ class Setup(Subject, ABC):
         self.labelled = labelled_machine_of(problem) if learner.counterfactual and not self.has_programs else None
         if self.has_programs and (learner.polls or learner.aim == "optimal"):
             raise SettingError("a program cannot be interrupted, so it cannot go with polling or flatten.")
+        if not self.controller and (fault := unknown_task(learner, self.given.task_names)):
+            raise SettingError(fault)
         learner.check(self.given)
         learner.check_objective(problem.goal, self.given)
 

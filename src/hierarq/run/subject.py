@@ -8,7 +8,6 @@ from hierarq.describe.call_tree import CallTree, call_tree_of, has_programs
 from hierarq.describe.domain import Domain
 from hierarq.describe.programs.controller import Controller
 from hierarq.describe.programs.hierarchy import hierarchy_of
-from hierarq.describe.programs.outline import outline_of
 from hierarq.describe.task import Root, Task
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.optimum import Optimum, hierarchical_optimum, recursive_optimum
@@ -39,12 +38,13 @@ class Subject:
 
     def _follow(self, given: CallTree) -> None:
         self.given = given
-        self.guarded = self.call_tree_for(freeze(given, self.frozen)) if self.frozen else given
+        self.guarded = (
+            self.call_tree_for(freeze(given, self.frozen, may_grow=bool(self.controller))) if self.frozen else given
+        )
 
     def _follow_programs(self, controller: Controller) -> None:
         """As far as the controller has met them."""
         self.controller, hierarchy = controller, hierarchy_of(controller)
-        hierarchy.variables.foreseen = [box.name for box in outline_of(controller.root)]
         self._follow(CallTree(hierarchy.root, hierarchy.variables, hierarchy.actions))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -107,6 +107,7 @@ class _Search:
             pack(first, outcomes, chances, durations, len(domain.actions), domain.goal),
             domain.goal,
             source=domain.step if isinstance(domain.step, SourceTable) else None,
+            time_limit=getattr(domain.step, "time_limit", None),
             unexplored=len(last_met),
             depths=np.repeat(np.arange(len(self.layers) - 1), np.diff(self.layers)) if last_met else None,
         )

@@ -47,6 +47,7 @@ class Model:
     transitions: Transitions
     goal: Objective
     source: SourceTable | None = None
+    time_limit: int | None = None  # that of the environment which it was read from
     unexplored: int = 0  # the first endings are such only because a horizon ends where they are first met
     depths: Array | None = None  # if there are any of those: by state, the fewest steps to it
 

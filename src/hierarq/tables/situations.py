@@ -2,8 +2,6 @@
 
 import copy
 import functools
-from array import array
-from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,16 +10,15 @@ import numpy as np
 from hierarq.describe.call_tree import NONE, checked_root, has_programs
 from hierarq.describe.domain import Domain
 from hierarq.describe.programs.controller import Controller, Here
-from hierarq.describe.programs.frames import MachineState
 from hierarq.describe.programs.hierarchy import Hierarchy, hierarchy_of
-from hierarq.describe.programs.limits import MANY_MACHINE_STATES, MAX_GROWTHS, refuse_instant_loop
 from hierarq.describe.programs.situation import Situation
 from hierarq.describe.task import Task
 from hierarq.describe.variables import State
-from hierarq.errors import HierarqError, LimitError, ProblemError
+from hierarq.errors import HierarqError, ProblemError
 from hierarq.jit import Array
 from hierarq.tables.explore import model_of
 from hierarq.tables.model import OUTCOME, Model, Transitions, pack
+from hierarq.tables.situation_search import SituationSearch
 
 _MOST_GROWTH = 20  # of the tables, for the sake of states in which no episode starts
 
@@ -87,133 +84,62 @@ def model_and_root(domain: Domain, root: Any) -> tuple[Model, Task]:
     except HierarqError:
         search = _from_starts(world, root, domain.max_states)
     hierarchy = hierarchy_of(search.controller)
-    return search.model(hierarchy), hierarchy.root
+    return _model_from(search, hierarchy), hierarchy.root
 
 
-def _from_starts(world: Model, root: Any, most_situations: int) -> "_Search":
-    search = _Search(world, Controller(root, world.variables, world.actions), most_situations)
+def _from_starts(world: Model, root: Any, most_situations: int) -> SituationSearch:
+    search = SituationSearch(world, Controller(root, world.variables, world.actions), most_situations)
     search.explore(world.starts.tolist())
     return search
 
 
-class _Search:
-    def __init__(self, world: Model, controller: Controller, most_situations: int) -> None:
-        self.world, self.controller, self.most_situations = world, controller, most_situations
-        rows = world.variables.rows(world.states)
-        self.heres = list(map(Here, rows, world.available.tolist()))
-        self._first = world.transitions.first.tolist()
-        outcomes = world.transitions.outcomes
-        self._next = np.where(outcomes["terminated"], NONE, outcomes["next"].astype(np.int64)).tolist()
-        self.numbers: dict[MachineState, dict[int, int]] = {}  # by stop, and then by the world's state
-        self.found: list[tuple[int, MachineState]] = []
-        self._arrivals: dict[tuple[Any, ...], dict[int, int]] = {}
-        # A machine state that is new goes first, so that a memory which grows without end soon meets its limit.
-        self._novel, self._usual = deque[int](), deque[int]()
-        self._dives_left = 3 * MAX_GROWTHS
-        self.choices: dict[Any, int] = {}
-        self.moves = array("q")  # four numbers each: the situation, the choice, the world's action, its first target
-        self.targets = array("q")  # by outcome: a situation, or NONE where the episode ends
-        self.beginnings = np.full(len(world.states), NONE)
+def _model_from(search: SituationSearch, hierarchy: Hierarchy) -> SituationModel:
+    world, moves, shape = search.world, search.moves, (len(search.found), len(hierarchy.actions))
+    columns = np.array([hierarchy.actions.place(choice) for choice in search.choices], np.int64)[moves.choices]
 
-    def explore(self, states: list[int]) -> None:
-        """Find all that can follow from starting the root in these states."""
-        self.beginnings[states] = [self._number(state, self.controller.start(self.heres[state])) for state in states]
-        while self._novel or self._usual:
-            if self._novel and self._dives_left and len(self.numbers) > MANY_MACHINE_STATES:
-                self._dives_left -= 1  # where it branches as it grows, only the newest leads to a limit soon
-                self._expand(self._novel.pop())
-            else:
-                self._expand((self._novel or self._usual).popleft())
-        self._refuse_instant_loop()
+    def by_pair(values: Array, default: int) -> Array:
+        table = np.full(shape, default, np.int64)
+        table[moves.sources, columns] = values
+        return table
 
-    def _number(self, state: int, stop: MachineState) -> int:
-        numbers = self.numbers.setdefault(stop, {})
-        if (number := numbers.get(state)) is None:
-            number = numbers[state] = len(self.found)
-            self.found.append((state, stop))
-            (self._novel if len(numbers) == 1 else self._usual).append(number)
-            if number == self.most_situations:
-                raise LimitError(
-                    f"the states, times the programs' {len(self.numbers):,} machine states, are past the limit of "
-                    f"max_states={self.most_situations:,}. The latest is `{stop}`. Keep less in the programs' "
-                    "variables, or raise Domain(max_states=...)."
-                )
-        return number
+    situations: list[State] = [Situation(world.states[state], stop) for state, stop in search.found]
+    world_states, world_actions = np.array([state for state, _ in search.found]), by_pair(moves.actions, NONE)
+    sizes = by_pair(np.diff(moves.first_targets, append=len(search.targets)), 0)
+    instants = by_pair(np.where(moves.actions == NONE, search.targets[moves.first_targets], NONE), NONE)
+    world_pairs = np.where(world_actions == NONE, NONE, world_states[:, None] * len(world.actions) + world_actions)
+    return SituationModel(
+        situations,
+        [Situation(ending, search.controller.machine.idle) for ending in world.endings],
+        {situation: number for number, situation in enumerate(situations)},
+        hierarchy.variables,
+        hierarchy.actions,
+        _transitions(search, sizes, world_pairs, by_pair(moves.first_targets, 0)),
+        world.goal,
+        world=world,
+        controller=search.controller,
+        world_states=world_states,
+        world_actions=world_actions.astype(np.int32),
+        instants=instants.astype(np.int32),
+        beginnings=search.beginnings,
+    )
 
-    def _expand(self, number: int) -> None:
-        (state, stop), controller, actions = self.found[number], self.controller, len(self.world.actions)
-        for choice, action, after in controller.moves(stop, self.heres[state]):
-            self.moves.extend((number, self.choices.setdefault(choice, len(self.choices)), action, len(self.targets)))
-            if action == NONE:
-                self.targets.append(self._number(state, after))
-                continue
-            arrivals, pair = self._arrivals.setdefault((stop.path, after), {NONE: NONE}), state * actions + action
-            for target in self._next[self._first[pair] : self._first[pair + 1]]:
-                if target not in arrivals:
-                    arrivals[target] = self._number(target, controller.stop_after(stop, after, self.heres[target]))
-                self.targets.append(arrivals[target])
 
-    def _refuse_instant_loop(self) -> None:
-        sources, _, actions, firsts = np.array(self.moves).reshape(-1, 4).T
-        steps = zip(
-            sources[actions == NONE].tolist(), np.array(self.targets)[firsts[actions == NONE]].tolist(), strict=True
-        )
+def _transitions(search: SituationSearch, sizes: Array, world_pairs: Array, first_targets: Array) -> Transitions:
+    """Each outcome is an instant step, or a copy of one of the world's. The arrays are [situation, action]."""
+    world, own, counts = search.world, search.world.transitions, sizes.ravel()
+    first = np.concatenate([[0], np.cumsum(counts), [counts.sum() + len(world.starts)]])
+    within = np.arange(counts.sum()) - np.repeat(first[:-2], counts)
+    pairs = np.repeat(world_pairs, counts)
+    originals = np.append(np.where(pairs == NONE, NONE, own.first[pairs] + within), np.arange(*own.first[-2:]))
+    targets = np.append(search.targets[np.repeat(first_targets, counts) + within], search.beginnings[world.starts])
+    is_instant, ends = originals == NONE, targets == NONE
 
-        def place(number: int) -> tuple[MachineState, Any]:
-            state, stop = self.found[number]
-            return stop, self.heres[state].row
-
-        refuse_instant_loop(steps, place, self.world.variables)
-
-    def model(self, hierarchy: Hierarchy) -> SituationModel:
-        world, count, width = self.world, len(self.found), len(hierarchy.actions)
-        world_states = np.array([state for state, _ in self.found])
-        sources, choices, actions, first_targets = np.asarray(self.moves).reshape(-1, 4).T
-        columns = np.array([hierarchy.actions.index(choice) for choice in self.choices], np.int64)[choices]
-        order = np.argsort(sources * width + columns)
-        sizes = np.diff(first_targets, append=len(self.targets))
-        sources, columns, actions, first_targets, sizes = (
-            each[order] for each in (sources, columns, actions, first_targets, sizes)
-        )
-
-        # Each outcome is a copy of one of the world's, and then come the starts.
-        within = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        pairs, own = world_states[sources] * len(world.actions) + actions, world.transitions
-        starts = np.arange(own.first[-2], own.first[-1])
-        is_instant = np.append(np.repeat(actions == NONE, sizes), np.zeros(len(starts), bool))
-        copied = np.where(is_instant, 0, np.append(np.repeat(own.first[pairs], sizes) + within, starts))
-        targets = np.asarray(self.targets)[np.repeat(first_targets, sizes) + within]
-        targets = np.append(targets, self.beginnings[world.starts])
-        outcomes = np.zeros(len(targets), OUTCOME)
-        outcomes["reward"], outcomes["terminated"] = (
-            np.where(is_instant, 0, own.outcomes["reward"][copied]),
-            targets == NONE,
-        )
-        endings = own.outcomes["next"][copied].astype(np.int64) - len(world.states) + count
-        outcomes["next"] = np.where(targets == NONE, endings, targets)
-        chances = np.where(is_instant, 1.0, own.probability[copied])
-        durations = np.where(is_instant, 0.0, own.duration[copied] if len(own.duration) else 1.0)
-
-        counts, world_actions, instants = (np.full((count, width), fill, np.int32) for fill in (0, NONE, NONE))
-        counts[sources, columns], world_actions[sources, columns] = sizes, actions
-        instants[sources, columns] = np.where(actions == NONE, np.asarray(self.targets)[first_targets], NONE)
-        first = np.concatenate([[0], np.cumsum(counts, dtype=np.int64), [len(outcomes)]])
-        transitions = pack(
-            first, outcomes, chances, durations[: len(durations) * (durations != 1).any()], width, world.goal
-        )
-        situations: list[State] = [Situation(world.states[state], stop) for state, stop in self.found]
-        return SituationModel(
-            situations,
-            [Situation(ending, self.controller.machine.idle) for ending in world.endings],
-            {situation: number for number, situation in enumerate(situations)},
-            hierarchy.variables,
-            hierarchy.actions,
-            transitions,
-            world.goal,
-            world=world,
-            controller=self.controller,
-            world_states=world_states,
-            world_actions=world_actions,
-            instants=instants,
-            beginnings=self.beginnings,
-        )
+    outcomes = np.zeros(len(targets), OUTCOME)
+    endings = own.outcomes["next"][originals].astype(np.int64) - len(world.states) + len(search.found)
+    outcomes["next"], outcomes["terminated"] = np.where(ends, endings, targets), ends
+    outcomes["reward"] = np.where(is_instant, 0.0, own.outcomes["reward"][originals])
+    chances = np.where(is_instant, 1.0, own.probability[originals])
+    durations = np.where(is_instant, 0.0, own.duration[originals] if len(own.duration) else 1.0)
+    return pack(
+        first, outcomes, chances, durations if (durations != 1).any() else durations[:0], sizes.shape[1], world.goal
+    )

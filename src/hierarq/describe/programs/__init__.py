@@ -16,6 +16,7 @@ controller   the machine in a state of the world: where it stops, and the moves 
 called_tasks the `Task`s among the programs
 met, shape   what the controller has met, and the same by task
 hierarchy    the task graph
+views        what its tasks see
 situation    the larger states and their variables
 outline      what can be told from the code alone
 """

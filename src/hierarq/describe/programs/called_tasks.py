@@ -10,7 +10,7 @@ from hierarq.describe.programs.frames import Option
 from hierarq.describe.programs.language import ProgramCall
 from hierarq.describe.programs.snapshot import Snapshots, TooLarge
 from hierarq.describe.reading import Meaning, Readers, as_chance
-from hierarq.describe.task import Call, Predicate, Task, fields_of, tasks_under
+from hierarq.describe.task import Call, Predicate, Task, tasks_under
 from hierarq.describe.variables import Row, Variables
 from hierarq.errors import ProblemError
 
@@ -95,6 +95,6 @@ class CalledTasks:
 
 def _definition(value: Task | ProgramCall) -> Hashable:
     try:
-        return Snapshots()(fields_of(value) if isinstance(value, Task) else value)
+        return Snapshots()(value)
     except TooLarge:
         return id(value)

@@ -2,6 +2,7 @@
 
 import copy
 import enum
+import inspect
 import itertools
 import sys
 import traceback
@@ -12,9 +13,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hierarq.describe.programs.language import Choose, Program, ProgramCall, is_program_running
+from hierarq.describe.programs.liveness import outer_assignments
 from hierarq.errors import HierarqError, ProblemError, ordered
 
 MAX_LINES = 1_000_000  # of a program's own, from one yield to the next
+_MOST_FINAL_YIELDS = 100
 
 
 class Fault(ProblemError):
@@ -60,16 +63,16 @@ class Activation:
         self.is_waiting = False  # whether the program or task that it called has begun
 
     @property
-    def innermost(self) -> Any:
-        """The user's generator that holds the yield. It is another one under `yield from`."""
-        generator = self.generator
-        while isinstance(inner := generator.gi_yieldfrom, types.GeneratorType) and not _is_our_own(inner):
-            generator = inner
-        return generator
+    def generators(self) -> list[Any]:
+        """Its own, and any of the user's that it yields from. The last holds the yield."""
+        found = [self.generator]
+        while isinstance(inner := found[-1].gi_yieldfrom, types.GeneratorType) and not _is_our_own(inner):
+            found.append(inner)
+        return found
 
     @property
     def place(self) -> Place:
-        generator = self.innermost
+        generator = self.generators[-1]
         line = generator.gi_frame.f_lineno if generator.gi_frame else generator.gi_code.co_firstlineno
         return Place(self.program.name, generator.gi_code.co_filename, line)
 
@@ -122,29 +125,46 @@ class Run:
             generator = call.start()
         except TypeError as error:
             raise Fault(f"{self.stack[-1].place if self.stack else 'a call of a program'}: {error}.") from error
+        if not call.program.is_made_by_program:
+            _refuse_outer_assignment(call.program)
         if self.stack:
             self.stack[-1].is_waiting = True
         self.stack.append(Activation(call.program, generator))
         self._resume(None)
 
     def _resume(self, value: Any) -> None:
-        """Until some program yields, or one returns to a task."""
+        """Until some program yields, or one returns to a task. An exception goes to each caller in turn."""
+        error: Exception | None = None
         while True:
             top = self.stack[-1]
             try:
-                top.request, top.is_waiting = top.generator.send(value), False
+                top.request = top.generator.send(value) if error is None else top.generator.throw(error)
+                top.is_waiting = False
                 if type(top.request) is Choose:
                     _list_options(top)
                 return
             except StopIteration as returned:
-                value = returned.value
+                value, error = returned.value, None
             except Fault:
                 raise
-            except Exception as error:
-                raise _fault_for(top.program, error) from error
+            except Exception as raised:
+                if raised is not error:
+                    error, fault = raised, _fault_for(top.program, raised)
             self.stack.pop()
             if not self.stack or type(self.stack[-1].request) is not ProgramCall:
-                return
+                if error is None:
+                    return
+                raise fault from error
+
+    def __del__(self) -> None:
+        """Python would complain of each `finally` that yields."""
+        for activation in self.stack:
+            for _ in range(_MOST_FINAL_YIELDS):
+                try:
+                    activation.generator.close()
+                    break
+                except Exception:
+                    continue
 
 
 def _list_options(activation: Activation) -> None:
@@ -157,6 +177,16 @@ def _list_options(activation: Activation) -> None:
             raise Fault(f"{activation.place}: {error}") from None
 
 
+def _refuse_outer_assignment(program: Program) -> None:
+    code = program.function.__code__
+    for assignment in outer_assignments(code):
+        place = Place(program.name, code.co_filename, getattr(assignment.positions, "lineno", code.co_firstlineno))
+        raise ProblemError(
+            f"{place}: it assigns {assignment.argval!r}, which is outside it, and so it does not repeat itself. "
+            "Keep that in a variable of its own, and pass or return it."
+        )
+
+
 def _fault_for(program: Program, error: Exception) -> Fault:
     code = program.function.__code__
     lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code is code]
@@ -167,7 +197,7 @@ def _fault_for(program: Program, error: Exception) -> Fault:
 
 
 def _line_limit() -> Callable[..., Any]:
-    """A trace function that counts the lines of the programs' own code."""
+    """A trace function that counts the lines that generators run. A plain function may take as long as it needs."""
     lines = itertools.count()
 
     def on_line(*_: Any) -> Any:
@@ -176,6 +206,7 @@ def _line_limit() -> Callable[..., Any]:
         return on_line
 
     def on_call(frame: types.FrameType, *_: Any) -> Any:
-        return on_line if frame.f_back and frame.f_back.f_code is Run._resume.__code__ else None
+        is_generator = frame.f_code.co_flags & inspect.CO_GENERATOR and frame.f_code.co_name != "<genexpr>"
+        return on_line if is_generator else None
 
     return on_call

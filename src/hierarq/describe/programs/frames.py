@@ -117,7 +117,7 @@ def sighting_of(activation: Activation, snapshots: Snapshots, variables: Variabl
     seeing, option_keys = None, tuple[Hashable, ...]()
     asked: Hashable
     if isinstance(request, Choose):
-        inner = activation.innermost
+        inner = activation.generators[-1]
         kept = held.variables if inner is generator else suspended(inner, variables).variables
         seeing = seeing_of(request, inner, kept, variables, activation.place)
         option_keys = tuple(Snapshots(variables, snapshots.constants)(option) for option in request.options)

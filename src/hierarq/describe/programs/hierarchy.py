@@ -9,17 +9,18 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from hierarq.describe.actions import Actions
+from hierarq.describe.actions import Actions, name_of
 from hierarq.describe.call_tree import checked_root
 from hierarq.describe.programs.called_tasks import entry_of
 from hierarq.describe.programs.controller import GO_ON, Controller
 from hierarq.describe.programs.frames import Doing, Frame, Option
 from hierarq.describe.programs.language import Program, ProgramCall
 from hierarq.describe.programs.sees import Sight
-from hierarq.describe.programs.shape import Offer, Shape, shapes_of
+from hierarq.describe.programs.shape import Shape, shapes_of
 from hierarq.describe.programs.situation import SituationVariables, TaskNames, situation_variables
-from hierarq.describe.reading import names_read_by, reading
-from hierarq.describe.task import Action, Call, Feature, Market, Offered, Task, checked_sees, fields_of, tasks_under
+from hierarq.describe.programs.views import Views
+from hierarq.describe.reading import reading
+from hierarq.describe.task import Call, Market, Offered, Task, fields_of, tasks_under
 from hierarq.errors import ProblemError
 
 
@@ -34,7 +35,7 @@ def hierarchy_of(controller: Controller) -> Hierarchy:
     root = controller.root
     task = builder.user_task(root) if isinstance(root, Task) else builder.program_task(root.program.name, is_root=True)
     choices = (call.choice for each in tasks_under(checked_root(task, ())) for call in each.calls)
-    options = sorted({choice for choice in choices if isinstance(choice, Option)}, key=builder.order.__getitem__)
+    options = dict.fromkeys(choice for choice in choices if isinstance(choice, Option))
     return Hierarchy(task, builder.variables, Actions([*controller.actions, *options]))
 
 
@@ -46,24 +47,23 @@ class _Builder:
         for program in _first_programs(controller, self.shapes.values()):
             self.shapes.setdefault(program.name, Shape(program))
         self.variables = situation_variables(self.world, self.task_names, sorted(self.shapes))
-        self.order: dict[Option, int] = {}
-        self._tasks: dict[str, Task | None] = {}  # None while it is being made
-        self._features: dict[tuple[str, Sight], list[Feature]] = {}
+        self.views = Views(controller.met, self.shapes, self.variables)
+        self._tasks: dict[tuple[type, str], Task | None] = {}  # None while it is being made
 
     def program_task(self, name: str, is_root: bool = False) -> Task:
-        return self._made(name, lambda: self._new_program_task(name, is_root))
+        return self._made((Program, name), lambda: self._new_program_task(name, is_root))
 
     def user_task(self, task: Task) -> Task:
         """It sees no program's memory, and so serves every caller."""
-        return self._made(f"task {task.name}", lambda: self._new_user_task(task))
+        return self._made((Task, task.name), lambda: self._new_user_task(task))
 
-    def _made(self, key: str, make: Callable[[], Task]) -> Task:
+    def _made(self, key: tuple[type, str], make: Callable[[], Task]) -> Task:
         if key not in self._tasks:
             self._tasks[key] = None
             self._tasks[key] = make()
         if (task := self._tasks[key]) is None:
-            cycle = [name.removeprefix("task ") for name, each in self._tasks.items() if each is None]
-            raise ProblemError(f"a task and a program call each other in a cycle: {' -> '.join([*cycle, key])}.")
+            cycle = [name for (_, name), each in self._tasks.items() if each is None]
+            raise ProblemError(f"a task and a program call each other in a cycle: {' -> '.join([*cycle, key[1]])}.")
         return task
 
     def _new_user_task(self, task: Task) -> Task:
@@ -81,81 +81,27 @@ class _Builder:
         def make() -> Task:
             callee, controller = self.program_task(call.program.name), self.controller.copy()
             starts = reading(self.world, lambda *row: not controller.would_return_at_once(call, row))
-            sees = [*self._world_read_by(callee), *self._memory_under(callee)]
-            return Task(call.name, [self._option(entry_of(call)), callee], callee.until, sees, starts=starts)
+            sees = [*self.views.world_read_by(callee), *self.views.memory_under(callee)]
+            return Task(call.name, [entry_of(call), callee], callee.until, sees, starts=starts)
 
-        return self._made(call.name, make)
+        return self._made((ProgramCall, call.name), make)
 
     def _new_program_task(self, name: str, is_root: bool) -> Task:
         shape, memory = self.shapes[name], self.variables.memory[name]
         guard = functools.cache(lambda test, *given: reading([memory], functools.partial(test, *given)))
-        own_sees = checked_sees(shape.program.sees, f"program {name!r}")
-        sees = [*(self.world if own_sees is None else own_sees), memory]
-        calls: list[tuple[Any, Call]] = []
-        callees = {
-            key: self.user_task(key) if isinstance(key, Task) else self.program_task(key) for key in shape.callees
-        }
-        for key, callee in callees.items():
-            when = guard(_is_calling, key.name if isinstance(key, Task) else self.shapes[key].program.name)
-            calls.append((key, Call(callee, when, [*sees, *self._memory_under(callee)])))
+        sees, calls, callees = self.views.default(name), dict[Any, Call](), dict[str, list[Task]]()
+        for key in shape.callees:
+            callee = self.user_task(key) if isinstance(key, Task) else self.program_task(key)
+            written_as = key.name if isinstance(key, Task) else self.shapes[key].program.name
+            calls[key] = Call(callee, guard(_is_calling, written_as), [*sees, *self.views.memory_under(callee)])
+            callees.setdefault(written_as, []).append(callee)
         for offer in shape.offers:
-            view = self._sees_of(name, offer, sees, callees)
-            point = f"{offer.option.label} (line {min(shape.lines[offer])})"
-            calls.append(
-                (offer, Call(Offered(self._option(offer.option), view, point), guard(_offers, offer.sight), view))
-            )
-        for action in shape.actions or [GO_ON] * (not calls):
-            calls.append((action, Call(self._option(action), guard(_goes_on) if action is GO_ON else guard(_acts))))
-        orders = {**shape.callees, **shape.offers, **shape.actions}
-        calls.sort(key=lambda each: (orders.get(each[0], ()), each[1].name))
-        until = None if is_root else reading([memory], lambda frame: frame is None)
-        return Task(name, [call for _, call in calls], until, sees)
-
-    def _option(self, choice: Any) -> Any:
-        if isinstance(choice, Option):
-            self.order.setdefault(choice, len(self.order))
-        return choice
-
-    def _sees_of(self, name: str, offer: Offer, default: list[Feature], callees: dict[Any, Task]) -> list[Feature]:
-        """An option that leads straight to a call holds that call's value too, and so sees all that it depends on."""
-        sees = default if offer.sight is None else self._features_of(name, offer.sight)
-        leads = self.controller.met.leads
-        followers = {
-            callee for path, option, callee in leads if option == offer.option and self.task_names(path)[-1] == name
-        }
-        for key, callee in callees.items():
-            if (key.name if isinstance(key, Task) else self.shapes[key].program.name) in followers:
-                sees = [*sees, *self._world_read_by(callee)]
-        return sees
-
-    def _features_of(self, name: str, sight: Sight) -> list[Feature]:
-        if (name, sight) not in self._features:
-            memory, features = self.variables.memory[name], list[Feature]()
-            for place, (label, reads, is_variable) in enumerate(sight.features):
-                value = functools.partial(_seen, sight, place)
-                features.append(label if is_variable else reading([memory, *reads], value, label))
-            self._features[name, sight] = features + [memory] * (not sight.reads_memory)
-        return self._features[name, sight]
-
-    def _memory_under(self, task: Task) -> list[str]:
-        return [self.variables.memory[each.name] for each in tasks_under(task) if each.name in self.variables.memory]
-
-    def _world_read_by(self, task: Task) -> list[str]:
-        read = set[str]()
-        for each in tasks_under(task):
-            program = self.shapes[each.name].program.name if each.name in self.shapes else None
-            read.update(variable for asker, variable in self.controller.met.asked if asker == program)
-            for call in each.calls:
-                rewards = (call.child.sees if isinstance(call.child, Action) else None) or ()
-                features = [
-                    *((each.sees or ()) if call.sees is None or not program else ()),
-                    *(call.sees or ()),
-                    *rewards,
-                ]
-                read.update(
-                    name for feature in features for name in names_read_by(feature, f"task {each.name!r}: sees")
-                )
-        return [variable for variable in self.world if variable in read]
+            view, point = self.views.of_offer(name, offer, callees), f"{offer.option.label} (line {shape.lines[offer]})"
+            calls[offer] = Call(Offered(offer.option, view, point), guard(_offers, offer.sight), view)
+        children = [calls[key] for key in sorted(calls, key=lambda key: (shape.orders[key], calls[key].name))]
+        for action in sorted(shape.actions or [GO_ON] * (not calls), key=name_of):
+            children.append(Call(action, guard(_goes_on if action is GO_ON else _acts)))
+        return Task(name, children, None if is_root else reading([memory], lambda frame: frame is None), sees)
 
 
 def _first_programs(controller: Controller, shapes: Iterable[Shape]) -> list[Program]:
@@ -186,8 +132,3 @@ def _goes_on(frame: Frame | None) -> bool:
     if frame is None:
         return False
     return frame.doing is (Doing.WAITING if isinstance(frame.request, Task) else Doing.CALLING)
-
-
-def _seen(sight: Sight, place: int, frame: Frame | None, *values: Any) -> Any:
-    seeing = frame and frame.seeing
-    return seeing.functions[place](*values) if seeing and seeing.sight == sight else None

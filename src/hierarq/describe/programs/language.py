@@ -13,7 +13,14 @@ from hierarq.errors import ProblemError
 is_program_running = contextvars.ContextVar("is_program_running", default=False)
 
 
-class Ask:
+class _Request:
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        raise ProblemError(f"{type(self).__name__}(...) gives its answer only to a `yield`; write (yield ...).")
+
+
+class Ask(_Request):
     """`yield Ask(lambda x, y: ...)` gives what that function of state variables does, or the variable of that name."""
 
     __slots__ = ("question",)
@@ -22,7 +29,7 @@ class Ask:
         self.question = question
 
 
-class Choose:
+class Choose(_Request):
     """`yield Choose(label, options)` gives the option that the learner picks. A tie goes to the one listed first.
 
     sees: the state variables, and functions of them, that index this choice's table. The default is all of them.
@@ -43,7 +50,7 @@ class Program:
             name = getattr(function, "__name__", function)
             raise ProblemError(f"a program must be a function with a `yield` in it, which {name!r} is not.")
         functools.update_wrapper(self, function)
-        self.function, self.name, self.sees = function, function.__name__, sees
+        self.function, self.name, self.sees = function, _name_of(function), sees
         self.is_made_by_program = is_program_running.get()  # if not, its closure is no part of any memory
 
     def __call__(self, *arguments: Any, **keywords: Any) -> "ProgramCall":
@@ -54,6 +61,12 @@ class Program:
 
     def __repr__(self) -> str:
         return f"<program {self.name}>"
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    """A method's has its class's before it. A factory can set `__name__`."""
+    qualified = function.__qualname__.rpartition("<locals>.")[2]
+    return qualified if qualified.endswith(f".{function.__name__}") else function.__name__
 
 
 class ProgramCall:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from hierarq.describe.programs.execution import Fault, Place
 from hierarq.describe.programs.frames import Frame, MachineState
+from hierarq.describe.programs.snapshot import MAX_PARTS
 from hierarq.describe.variables import Row, Variables
 from hierarq.errors import LimitError, ProblemError
 
@@ -18,6 +19,11 @@ MANY_MACHINE_STATES, MAX_GROWTHS = 2_000, 100  # past the first, the times that 
 class NotRepeatable(ProblemError):
     def __init__(self, before: MachineState, once: MachineState, again: MachineState) -> None:
         place = next(state.frames[-1].place for state in (once, again, before) if state.frames)
+        if repr(once) == repr(again):
+            super().__init__(
+                f"{place}: it does not repeat itself. It holds a class or an object() that each run makes anew."
+            )
+            return
         super().__init__(
             f"{place}: it does not repeat itself. Given the same answers, it came once to `{once}` and once to "
             f"`{again}`. Draw nothing at random, and change nothing outside it, its first arguments included."
@@ -50,6 +56,13 @@ def values_text(variables: Variables, row: Row) -> str:
 def endless_recursion(place: Place) -> LimitError:
     return LimitError(
         f"{place}: calls are nested over {MAX_CALL_DEPTH} deep. End the recursion, or write it as a loop."
+    )
+
+
+def large_memory(place: Place) -> LimitError:
+    return LimitError(
+        f"{place}: its memory grows past {MAX_PARTS:,} values. If they never change, keep them in a global or a "
+        "closure, not in an argument, `self` or a local variable."
     )
 
 

@@ -45,6 +45,16 @@ def choice_labels(code: types.CodeType) -> Iterator[dis.Instruction]:
             yield argument
 
 
+@functools.cache
+def outer_assignments(code: types.CodeType) -> list[dis.Instruction]:
+    """Those to variables that are declared `global` or `nonlocal`."""
+    return [
+        each
+        for each in dis.get_instructions(code)
+        if each.opname == "STORE_GLOBAL" or (each.opname == "STORE_DEREF" and each.argval in code.co_freevars)
+    ]
+
+
 def _is_constant(instruction: dis.Instruction) -> bool:
     return instruction.opname == "LOAD_CONST"
 

@@ -12,14 +12,14 @@ from hierarq.describe.programs import limits
 from hierarq.describe.programs.execution import Fault, Run, Told, Unavailable
 from hierarq.describe.programs.frames import Doing, Frame, MachineState, frame_of, sighting_of
 from hierarq.describe.programs.language import Ask
-from hierarq.describe.programs.snapshot import MAX_PARTS, Snapshots, TooLarge
+from hierarq.describe.programs.snapshot import Snapshots, TooLarge
 from hierarq.describe.reading import Reader
 from hierarq.describe.task import Task
 from hierarq.describe.variables import Row, Variables
-from hierarq.errors import LimitError, ProblemError, is_hashable
+from hierarq.errors import ProblemError, is_hashable
 
 _SPARE_RUNS = 8  # kept in each state
-_CHECKED_STEPS, _CHECKS = 50, 20
+_CHECKED_STEPS, _CHECKS = 50, 10
 
 
 class _Origin(NamedTuple):
@@ -107,6 +107,8 @@ class Machine:
         """Also its size, and whether the run can go on. It cannot if a frame keeps a function that reads from it."""
         if len(run.stack) > limits.MAX_CALL_DEPTH:
             raise limits.endless_recursion(run.stack[-2].place)
+        if run.stack and len(run.stack[-1].generators) > limits.MAX_CALL_DEPTH:
+            raise limits.endless_recursion(run.stack[-1].place)
         outer = [each.program.function for each in run.stack if not each.program.is_made_by_program]
         snapshots = Snapshots(self.variables, (id(cell) for each in outer for cell in each.__closure__ or ()))
         frames, is_kept = [], False
@@ -114,7 +116,7 @@ class Machine:
             try:
                 sighting = sighting_of(activation, snapshots, self.variables)
             except (TooLarge, RecursionError):
-                raise LimitError(f"{activation.place}: its memory grows past {MAX_PARTS:,} values.") from None
+                raise limits.large_memory(activation.place) from None
             if sighting.key not in self._frames:
                 self._frames[sighting.key] = frame = frame_of(sighting)
                 is_kept |= self._keeps_its_run(frame, snapshots.constants)

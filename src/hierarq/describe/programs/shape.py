@@ -1,11 +1,11 @@
 """What the controller has met, by the task that each program becomes."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from hierarq.describe.actions import Actions
 from hierarq.describe.programs.controller import GO_ON, Controller
-from hierarq.describe.programs.frames import Doing, Frame, MachineState, Option
+from hierarq.describe.programs.frames import Doing, Frame, Option
 from hierarq.describe.programs.language import Program
 from hierarq.describe.programs.sees import Sight
 from hierarq.describe.programs.situation import TaskNames
@@ -22,13 +22,21 @@ class Offer(NamedTuple):
 
 @dataclass
 class Shape:
-    """Of one task. Each dict gives the order of its keys: by the yield, and then by the place among the options."""
+    """Of one task. The dicts with no values keep the order in which their keys were met."""
 
     program: Program
-    offers: dict[Offer, tuple[int, int]] = field(default_factory=dict)
-    actions: dict[Any, tuple[int, int]] = field(default_factory=dict)  # those with no choice before them, or GO_ON
-    callees: dict[str | Task, tuple[int, int]] = field(default_factory=dict)  # a program's task, or a user's
-    lines: dict[Any, set[int]] = field(default_factory=lambda: defaultdict(set))  # by any of those keys
+    offers: dict[Offer, None] = field(default_factory=dict)
+    callees: dict[str | Task, None] = field(default_factory=dict)  # a program's task by its name, or a user's task
+    actions: dict[Any, None] = field(default_factory=dict)  # those with no choice before them, or GO_ON
+    orders: dict[Any, tuple[int, int]] = field(default_factory=dict)  # by offer or callee: its yield, and its place
+    lines: dict[Any, int] = field(default_factory=dict)  # likewise
+
+    def add(self, key: Offer | str | Task, frame: Frame, place: int = 0) -> None:
+        """An option that comes late in any list comes late here, so that short lists keep the order of long ones."""
+        kind: dict[Any, None] = self.offers if isinstance(key, Offer) else self.callees
+        number, latest = self.orders.get(key, (frame.number, place))
+        kind[key], self.orders[key] = None, (min(number, frame.number), max(latest, place))
+        self.lines[key] = min(self.lines.get(key, frame.place.line), frame.place.line)
 
 
 def shapes_of(controller: Controller, task_names: TaskNames) -> dict[str, Shape]:
@@ -40,26 +48,18 @@ def shapes_of(controller: Controller, task_names: TaskNames) -> dict[str, Shape]
             if shape.program.function.__code__ is not frame.program.function.__code__:
                 raise ProblemError(f"{frame.place}: another program has the same name. Rename one.")
             if isinstance(frame.request, Task):
-                _note(shape, shape.callees, controller.tasks.known(frame.request), frame)
+                shape.add(controller.tasks.known(frame.request), frame)
             elif frame.doing is Doing.WAITING:
-                _note(shape, shape.callees, names[depth + 1], frame)
-        _note_moves(shapes[names[-1]], stop, controller)
+                shape.add(names[depth + 1], frame)
+        _note_moves(shapes[names[-1]], stop.frames[-1], controller.actions)
     return shapes
 
 
-def _note_moves(shape: Shape, stop: MachineState, controller: Controller) -> None:
-    top = stop.frames[-1]
+def _note_moves(shape: Shape, top: Frame, actions: Actions) -> None:
     if top.doing is Doing.CHOOSING:
         for option, place in top.options.items():
-            _note(shape, shape.offers, Offer(option, top.seeing and top.seeing.sight), top, place)
-    elif top.doing is Doing.ACTING:
-        _note(shape, shape.actions, controller.actions[controller.actions.place(top.request) or 0], top)
-    else:
-        _note(shape, shape.actions, GO_ON, top)
-
-
-def _note(shape: Shape, orders: dict[Any, tuple[int, int]], key: Any, frame: Frame, place: int = 0) -> None:
-    """An option that comes late in any list comes late here, so that short lists keep the order of long ones."""
-    number, latest = orders.get(key, (frame.number, place))
-    orders[key] = min(number, frame.number), max(latest, place)
-    shape.lines[key].add(frame.place.line)
+            shape.add(Offer(option, top.seeing and top.seeing.sight), top, place)
+    elif top.doing is not Doing.ACTING:
+        shape.actions[GO_ON] = None
+    elif (action := actions.place(top.request)) is not None:
+        shape.actions[actions[action]] = None

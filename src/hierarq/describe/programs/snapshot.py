@@ -1,22 +1,25 @@
 """Any value, or a suspended generator, as nested tuples that are equal if it will behave alike from here on."""
 
+import contextlib
+import dataclasses
 import gc
 import inspect
 import itertools
 import sys
 import types
+import weakref
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from hierarq.describe.programs.language import Program, ProgramCall
 from hierarq.describe.programs.liveness import Yield, parameters_of, quoted_names, yield_at
-from hierarq.describe.task import Task
+from hierarq.describe.task import Task, fields_of
 from hierarq.errors import HierarqError, is_hashable
 
 MAX_PARTS = 100_000
 _ITEMS_READ = 1000  # of an iterator that can only be known by using it up
-_SCALARS = {type(None), bool, float, complex}
 _KNOWN_BY_IDENTITY = (type, types.ModuleType, types.CodeType)
+_definitions: weakref.WeakKeyDictionary[Task, Hashable] = weakref.WeakKeyDictionary()
 
 
 class TooLarge(Exception):
@@ -70,14 +73,14 @@ class Snapshots:
         self.parts += 1 + (sys.getsizeof(value) // 64 if kind in (int, str, bytes) else 0)
         if self.parts > MAX_PARTS:
             raise TooLarge
-        if kind in _SCALARS or kind in (int, str, bytes, object) or isinstance(value, _KNOWN_BY_IDENTITY):
+        if kind in (int, str, bytes, type(None), object) or isinstance(value, _KNOWN_BY_IDENTITY):
             return value
         if isinstance(value, tuple):
             return self.each(value) if kind is tuple else (kind, *self.each(value))
         if isinstance(value, Task | Program | ProgramCall | types.FunctionType | types.MethodType):
             return self._of_code(value)
         if kind.__eq__ is not object.__eq__ and is_hashable(value):
-            return value
+            return self._of_immutable(value)
         if id(value) in self._seen:
             return "the same as", self._seen[id(value)][0]
         self._seen[id(value)] = len(self._seen), value
@@ -86,21 +89,28 @@ class Snapshots:
     def each(self, values: Iterable[Any]) -> tuple[Hashable, ...]:
         return tuple(map(self, values))
 
+    def _of_immutable(self, value: Any) -> Hashable:
+        """Finer than `==`, for which True is 1, and which may leave out a dataclass's field."""
+        if dataclasses.is_dataclass(value):
+            return self((type(value), *(getattr(value, field.name) for field in dataclasses.fields(value))))
+        return self(type(value)), value if value == value else "NaN"
+
     def _of_code(self, value: Any) -> Hashable:
         if isinstance(value, Task):
-            return Task, value.name
+            return Task, _definition_of(value)
         if isinstance(value, ProgramCall):
             return self.each([value.program, value.arguments, tuple(value.keywords.items())])
         if isinstance(value, Program):
             return self(value.function) if value.is_made_by_program else value
         if isinstance(value, types.MethodType):
             return self.each([value.__func__, value.__self__])
-        cells = [cell for cell in value.__closure__ or () if id(cell) not in self.constants]
         defaults = value.__defaults__, tuple((value.__kwdefaults__ or {}).items())
-        return value.__code__, self.each(map(self._contents, cells)), self(defaults)
+        return value.__code__, self.each(map(self._contents, value.__closure__ or ())), self(defaults)
 
     def _contents(self, cell: types.CellType) -> Any:
         """A function may hold itself, or a variable that has no value yet."""
+        if id(cell) in self.constants:
+            return "constant", id(cell)
         if id(cell) in self._seen:
             return "the same as", self._seen[id(cell)][0]
         self._seen[id(cell)] = len(self._seen), cell
@@ -140,3 +150,12 @@ class Snapshots:
                 return recipe
         maker, arguments, *rest = recipe
         return maker, self(arguments), self.each(rest[:1]), self.each(tuple(items or ()) for items in rest[1:3])
+
+
+def _definition_of(task: Task) -> Hashable:
+    """A program may make a task anew in each run. One that is too large to compare is known by its identity."""
+    if task not in _definitions:
+        _definitions[task] = id(task)  # also for any function of its own that refers to it
+        with contextlib.suppress(TooLarge):
+            _definitions[task] = Snapshots()(fields_of(task))
+    return _definitions[task]

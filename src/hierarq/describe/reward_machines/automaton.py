@@ -45,9 +45,11 @@ class Automaton:
         return MachineEdge(stage, "", stage, 0.0)
 
     def labels_in(self, answer: Any) -> Labels:
-        """What a labelling function gave. A string is one label, or its letters if the machine's labels are letters."""
+        """What a labelling function gave. A string is one label."""
         if isinstance(answer, str):
-            return frozenset(answer if all(len(label) == 1 for label in self.labels) else [answer])
+            if len(answer) > 1 and self.labels & set(answer) and all(len(label) == 1 for label in self.labels):
+                raise ProblemError(f"it gave {answer!r}, which could be one label or several letters; return a set.")
+            return frozenset([answer])
         if isinstance(answer, Mapping):
             answer = [label for label, holds in answer.items() if holds]
         labels = list(answer) if isinstance(answer, Iterable) else [answer] * (answer is not None)

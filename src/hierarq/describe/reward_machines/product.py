@@ -42,7 +42,10 @@ class MachineStep:
     def __call__(self, state: State, action: Any) -> list[Outcome]:
         *row, stage = state
         outcomes = self.world.step(self._world_state(row), action)
-        return [self._with_machine(state, stage, *outcome) for outcome in outcomes if outcome[0] != 0]
+        possible = [outcome for outcome in outcomes if outcome[0] != 0]
+        if any(len(outcome) not in (4, 5) for outcome in possible):
+            return possible  # for the usual error
+        return [self._with_machine(self.kind._make(state), stage, *outcome) for outcome in possible]
 
     def state(self, world_state: State, stage: Stage) -> State:
         if misfit := self._variables.misfit(world_state):
@@ -52,9 +55,7 @@ class MachineStep:
     def _with_machine(
         self, state: State, stage: Stage, chance: float, after: State, reward: float, terminated: Any, *duration: float
     ) -> Outcome:
-        if after is None and terminated:
-            return chance, state, reward, terminated, *duration
-        arrival = self.state(after, stage)
+        arrival = state if after is None and terminated else self.state(after, stage)
         edge = self.labelled.edge_taken(stage, arrival[:-1])
         ends = terminated or edge.target in self.labelled.machine.final
         return chance, arrival._replace(stage=edge.target), reward + edge.reward, ends, *duration

@@ -35,7 +35,7 @@ def read_machine(path: Path) -> tuple[Stage, list[MachineEdge], list[Stage]]:
             return meaning(ast.parse(line, mode="eval").body)
         except ProblemError as error:
             raise ProblemError(f"{path}, line {number}: {error}") from None
-        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError):
             raise ProblemError(f"{path}, line {number}: {line!r:.80} is not {wanted}.") from None
 
     first, final = read(0, _FIRST, _stage), read(1, _FINAL, _stages)
@@ -67,7 +67,7 @@ def _stage(node: ast.expr) -> Stage:
 
 
 def _stages(node: ast.expr) -> list[Stage]:
-    return list(map(_stage, node.elts if isinstance(node, ast.List | ast.Set) else [node]))
+    return list(map(_stage, node.elts if isinstance(node, ast.List | ast.Set | ast.Tuple) else [node]))
 
 
 def _edge(node: ast.expr) -> MachineEdge:

@@ -11,7 +11,6 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, int64, rarely, uint64
-from hierarq.learners.core.control import SEARCHING
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.free_loops import discount_of
 from hierarq.learners.core.search import note_as_tried
@@ -33,8 +32,8 @@ class CounterfactualLearner(TDLearner):
             is_real = state == taken.state and edge == taken.edge
             if edge != NONE and self.main.cell(state, edge) != 0 and not is_real:
                 step = self.imagined_step(state, edge, feedback)
-                if self.control.frames[ROOT].mode == SEARCHING and self.searches:
-                    note_as_tried(self.search, self.tree, step, self.control.clock.step)
+                if self.searches:
+                    note_as_tried(self.search, self.tree, self.control, step)
                 self.update(step)
 
     def imagined_step(self, state: int, edge: int, feedback: Feedback) -> Step:

@@ -60,6 +60,11 @@ class Learner(Rule):
         """Whether its greedy policy goes back to the root after every action."""
         return False
 
+    @property
+    def named_tasks(self) -> dict[str, str]:
+        """Those that have settings of their own, each with one such setting."""
+        return {}
+
     def check(self, call_tree: CallTree) -> None:
         if type(self).update is Rule.update:
             raise SettingError(f"the learner {type(self).__name__} would learn nothing; give it a method update(step).")

@@ -16,11 +16,11 @@ import numpy as np
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, inline, int64, record, uint64
 from hierarq.jit.intrinsics import opaque
-from hierarq.learners.core.control import Control
+from hierarq.learners.core.control import SEARCHING, Control
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.step import Step
 from hierarq.tables.streams import quick_bits
-from hierarq.tables.tree import Tree, edges_of
+from hierarq.tables.tree import ROOT, Tree, edges_of
 
 SEARCHED = record(cost="u4", visits="u4", outcome="u4")  # the last is for `free_loops`
 PROGRESS = record(
@@ -91,10 +91,12 @@ def _take(search: Search, cell: int, step: int) -> None:
 
 
 @inline
-def note_as_tried(search: Search, tree: Tree, step: Step, now: int) -> None:
-    """For a counterfactual step, which teaches all that trying it would."""
+def note_as_tried(search: Search, tree: Tree, control: Control, step: Step) -> None:
+    """A counterfactual step teaches all that trying it would. Like a searching one, it is no visit by the policy."""
     cell, least = search.cells[uint64(step.state), uint64(step.edge)], uint64(CLOSED - 1)
-    _count_try(search, cell, now)
+    _count_try(search, cell, control.clock.step)
+    if control.frames[ROOT].mode != SEARCHING:
+        return
     if step.next_node == NONE:
         least = uint64(search.searched[cell].cost)  # it cannot know what the next start will cost
     else:

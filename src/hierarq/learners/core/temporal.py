@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from hierarq.describe.call_tree import CallTree
-from hierarq.errors import SettingError, is_number, unknown, whole_number
+from hierarq.errors import SettingError, is_number, whole_number
 from hierarq.jit import Array
 from hierarq.learners.core.control import AUTOMATIC_BOLTZMANN, BOLTZMANN, EPSILON_GREEDY, NEVER
 from hierarq.learners.core.learner import Learner
@@ -53,12 +53,14 @@ class TDLearner(Learner):
         by_task = {task: self._settings_of(task) for task in call_tree.task_names}
         settings[:] = [by_task[node.task.name] for node in call_tree.nodes]
 
+    @property
+    def named_tasks(self) -> dict[str, str]:
+        given = {setting: getattr(self, setting) for setting in _PER_TASK}
+        by_task = {setting: value for setting, value in given.items() if isinstance(value, Mapping)}
+        return {task: setting for setting, tasks in by_task.items() for task in tasks if task != OTHER_TASKS}
+
     def check(self, call_tree: CallTree) -> None:
-        for setting in _PER_TASK:
-            for task in getattr(self, setting) if isinstance(getattr(self, setting), Mapping) else ():
-                if task not in (*call_tree.known_names, OTHER_TASKS):
-                    raise SettingError(f"{setting}: {unknown('task', task, call_tree.known_names)}")
-        for task in call_tree.task_names:
+        for task in [*call_tree.task_names, *self.named_tasks]:
             if (initial := self._of("initial", task)) is not None and not is_number(initial):
                 raise SettingError(f"initial must be a finite number, or None, not {initial!r}.")
             if self._of("temperature", task) is not None and self._of("epsilon", task) is not None:

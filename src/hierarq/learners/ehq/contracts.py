@@ -45,7 +45,8 @@ def under_contract(call_tree: CallTree, to_the_letter: bool, node: int = 0, **te
             sees_its_price = to_the_letter or _sees_its_price(call_tree, child, edge.completion_view, node)
             contract = SUBSIDISED if sees_its_price else ON_TRIAL
             offers: list[Task] = [] if sees_its_price else [_with_terms(call_tree.nodes[child].task, bidder=bidder)]
-            offers.append(under_contract(call_tree, to_the_letter, child, contract=contract, bidder=bidder))
+            if sees_its_price or not call_tree.nodes[node].task.policy:  # a fixed policy cannot judge a trial
+                offers.append(under_contract(call_tree, to_the_letter, child, contract=contract, bidder=bidder))
             calls += [Call(offer, call.when, call.sees) for offer in offers]
     return _with_terms(call_tree.nodes[node].task, children=calls, **terms)
 
