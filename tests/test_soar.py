@@ -16,13 +16,14 @@ def largest_difference(domain, root, steps):
     trial = ours.setup.trial(ours.plan, seed=0)
     model, frames, seen = ours.setup.model, trial.learner.control.frames, set()
     is_met = np.zeros(len(model.states), bool)
+    unused = ours.setup.counterparts, trial.layout.instants
     with hq.SoarAgent(domain, root) as soar:
         for step in range(1, 100 * steps):
             episode = int(trial.clock["episode"])
             before = float(trial.world["gain"]), float(trial.world["returns"]), float(trial.world["discount"])
             node = int(trial.clock["node"])
             trial.clock["pause_at"] = step
-            advance(trial.learner.struct, trial.worlds, is_met, model.transitions, 10**9, 10**9)
+            advance(trial.learner.struct, trial.worlds, is_met, model.transitions, *unused, 10**9, 10**9)
             state, path = model.states[frames["state"][node]], [int(frames["edge"][node])]
             while (node := soar.call_tree.edges[path[-1]].child) >= 0:
                 path.append(int(frames["edge"][node]))

@@ -35,8 +35,8 @@ class LayeredSarsa(Sarsa):
         self.q.learn(step, self.routed_reward(step) + self.q.rest_of_call(step))
 
     def needs_greedy_calls(self, child: int) -> bool:
-        """A child that is searching ignores rewards, and so says nothing of what calling it is worth."""
-        return self.searches
+        """A searching child ignores rewards. A user who has said how it is to explore gets Bloch's own rule."""
+        return self.search.late_share > 0
 
     def begin_call(self, call: NewCall) -> None:
         total = self.routed_sums[call.node]
