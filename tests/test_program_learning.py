@@ -1,5 +1,8 @@
 """Learning programs, on tables and live; and saving what was learned."""
 
+import threading
+
+import numpy as np
 import pytest
 from random_programs import random_source, random_world, root_from
 from test_programs import MOVES, Cell, corridor, errand, line_of, walk
@@ -143,3 +146,13 @@ def test_a_flat_learner_ignores_a_program_and_polling_is_refused():
     assert hq.train(corridor(), errand(), "q", steps=5000, seeds=1).agent().q(Cell(5, True))["stop"] == 10
     with pytest.raises(hq.SettingError, match="cannot be interrupted"):
         hq.train(corridor(), errand(), "maxq", polling=True)
+
+
+@pytest.mark.parametrize("prepare", [lambda domain: domain, as_live])
+def test_a_seed_that_is_stopped_and_restored_ends_just_the_same(prepare):
+    whole = hq.train(prepare(corridor()), outing(), "hamq", steps=6000, seeds=1)
+    first, second = (whole.setup.trial(whole.plan, 0) for _ in range(2))
+    first.run(threading.Event(), until=2000)
+    second.restore({name: array.copy() for name, array in first.snapshot().items()})
+    second.run(threading.Event())
+    assert first.done < 6000 and np.array_equal(second.learner.q.tallies, whole.trials[0].learner.q.tallies)

@@ -7,7 +7,7 @@ at either. With N actions from one choice point ω to the next:
 """
 
 from hierarq.describe.call_tree import NONE
-from hierarq.jit import Record, record, uint64
+from hierarq.jit import Record, rarely, record, uint64
 from hierarq.learners.core.choice import Greedy, cached_greedy
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.looking_ahead import NO_CHOICE, PLAIN, LookingAhead
@@ -50,11 +50,18 @@ class HamqInt(Hamq, LookingAhead):
 
     def begin_step(self, state: int) -> None:
         """If a time limit came before the next choice, there may be none. So the rewards until then serve meanwhile."""
-        if self.last_choice.is_open and self.control.frames[ROOT].began == self.control.clock.step:
+        if rarely(self.last_choice.is_open) and self.control.frames[ROOT].began == self.control.clock.step:
             self.learn_last_choice(self.last_choice.reward, False)
 
     def best(self, state: int, node: int) -> Greedy:  # type: ignore[override]
-        return cached_greedy(self.q, state, node) if self.kind_of(state, node) == PLAIN else self.greedy(state, node)
+        if rarely(self.kind_of(state, node) != PLAIN):
+            return self.greedy(state, node)
+        return cached_greedy(self.q, state, node)
+
+    def choose(self, state: int, node: int) -> int:
+        """It does not look ahead from a point where only one edge is open."""
+        only = self.only_edge(state, node) if rarely(self.kind_of(state, node) != PLAIN) else NONE
+        return self.draw(state, node) if only == NONE else only
 
     def add_to_last_choice(self, step: Step) -> Record:
         last = self.last_choice

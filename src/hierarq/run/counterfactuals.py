@@ -38,9 +38,8 @@ def share_on_table(learner: Learner, transitions: Transitions, others: Array, pa
     for stage in range(len(others)):
         state = int64(others[stage])
         if state != NONE:
-            outcome = transitions.outcomes[
-                uint64(transitions.first[uint64(state * transitions.actions + action)] + place)
-            ]
+            own = uint64(state * transitions.actions + action)
+            outcome = transitions.leading[own] if place == 0 else transitions.outcomes[transitions.first[own] + place]
             feedback = Feedback(outcome.reward, duration, discount, int64(outcome.next), outcome.terminated, False)
             learner.update_counterfactual(stage, state, action, feedback)
 

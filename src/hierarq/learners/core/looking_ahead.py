@@ -6,7 +6,8 @@ A *point* is a state and the node that chooses there. Instant steps never loop, 
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.jit import Array, Record, int64, rarely, record, uint64
+from hierarq.jit import Array, Record, int64, out_of_line, rarely, record, uint64
+from hierarq.jit.intrinsics import keep_out_of_line
 from hierarq.learners.core.choice import argmax
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.learner import Learner
@@ -40,21 +41,17 @@ class LookingAhead(Learner):
             self.kinds[state, node] = NO_CHOICE if self.look.ways == 1 else PLAIN if self.look.points == 1 else LEADS_ON
         return self.kinds[uint64(state), uint64(node)]
 
+    def only_edge(self, state: int, node: int) -> int:
+        """NONE if more are open, or none."""
+        found, count = int64(NONE), 0
+        for edge in self.edges(node):
+            if self.main.cell(state, edge):
+                found, count = int64(edge), count + 1
+        return found if count == 1 else int64(NONE)
+
     def look_ahead(self, state: int, node: int) -> float:
         """The highest value among all the learned choices that can come next from this point."""
-        look, highest = self.look, -np.inf
-        look.number, look.waiting, look.points, look.ways = look.number + 1, 0, 0, 0
-        while True:
-            look.points += 1
-            if self.tree.nodes[uint64(node)].fixed:  # its policy may go several ways
-                highest, look.ways = max(highest, argmax(self.main, state, node).value), look.ways + 2
-            else:
-                for edge in self.edges(node):
-                    highest = max(highest, self.look_along(state, edge))
-            if look.waiting == 0:
-                return highest
-            look.waiting -= 1
-            state, node = int64(self.waiting[look.waiting].state), int64(self.waiting[look.waiting].node)
+        return _look_ahead(self, state, node)
 
     def look_along(self, state: int, edge: int) -> float:
         """The edge's own value. For one that is skipped it is -inf, and the point after it waits its turn."""
@@ -92,3 +89,21 @@ class LookingAhead(Learner):
     @compiled_field
     def waiting(self) -> Array:
         return np.zeros(self.tree.ends.size, POINT)
+
+
+@out_of_line
+def _look_ahead(learner: LookingAhead, state: int, node: int) -> float:
+    keep_out_of_line()
+    look, highest = learner.look, -np.inf
+    look.number, look.waiting, look.points, look.ways = look.number + 1, 0, 0, 0
+    while True:
+        look.points += 1
+        if learner.tree.nodes[uint64(node)].fixed:  # its policy may go several ways
+            highest, look.ways = max(highest, argmax(learner.main, state, node).value), look.ways + 2
+        else:
+            for edge in learner.edges(node):
+                highest = max(highest, learner.look_along(state, edge))
+        if look.waiting == 0:
+            return highest
+        look.waiting -= 1
+        state, node = int64(learner.waiting[look.waiting].state), int64(learner.waiting[look.waiting].node)
