@@ -309,7 +309,7 @@ def dithers():
 @hq.program
 def spins():
     yield "left"
-    for _ in itertools.count(): pass  # here  # fmt: skip  # noqa: E701
+    while True: pass  # here  # fmt: skip  # noqa: E701
 
 
 @hq.program
@@ -338,6 +338,17 @@ def keeps_outside():
     global last_move
     last_move = yield hq.Choose("move", MOVES)  # here
     yield last_move
+
+
+SCRATCH = {}
+
+
+@hq.program
+def counts_outside():
+    SCRATCH["moves"] = 0
+    while True:
+        SCRATCH["moves"] += 1
+        yield "left" if SCRATCH["moves"] < 5 else "stop"  # here
 
 
 @hq.program
@@ -376,6 +387,7 @@ def misreads():
         (misspells, "Did you mean 'left'"),
         (gambles, "does not repeat itself"),
         (keeps_outside, "assigns 'last_move', which is outside it"),
+        (counts_outside, "does not repeat itself"),
         (forgets_to_yield, "only to a `yield`"),
         (divides, "IndexError"),
         (forgets_to_call, r"must be called, as in errand\(\)"),

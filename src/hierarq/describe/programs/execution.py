@@ -16,7 +16,7 @@ from hierarq.describe.programs.language import Choose, Program, ProgramCall, is_
 from hierarq.describe.programs.liveness import outer_assignments
 from hierarq.errors import HierarqError, ProblemError, ordered
 
-MAX_LINES = 1_000_000  # of a program's own, from one yield to the next
+MAX_EVENTS = 5_000_000  # of tracing a program's own code, from one yield to the next
 _MOST_FINAL_YIELDS = 100
 
 
@@ -201,12 +201,14 @@ def _line_limit() -> Callable[..., Any]:
     lines = itertools.count()
 
     def on_line(*_: Any) -> Any:
-        if next(lines) > MAX_LINES:
-            raise ProblemError(f"this loop never acts: it has run {MAX_LINES:,} lines with no `yield`.")
+        if next(lines) > MAX_EVENTS:
+            raise ProblemError("this loop never acts: it has run for millions of instructions with no `yield`.")
         return on_line
 
     def on_call(frame: types.FrameType, *_: Any) -> Any:
         is_generator = frame.f_code.co_flags & inspect.CO_GENERATOR and frame.f_code.co_name != "<genexpr>"
+        if is_generator and sys.version_info < (3, 12):
+            frame.f_trace_opcodes = True  # there a loop of one instruction begins no new line
         return on_line if is_generator else None
 
     return on_call

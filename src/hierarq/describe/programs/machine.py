@@ -3,6 +3,7 @@
 A generator cannot be copied. So to try another answer at a yield, a new run is given the answers that first led there.
 """
 
+import random
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -19,7 +20,7 @@ from hierarq.describe.variables import Row, Variables
 from hierarq.errors import ProblemError, is_hashable
 
 _SPARE_RUNS = 8  # kept in each state
-_CHECKED_STEPS, _CHECKS = 50, 10
+_CHECKED_STEPS, _CHECKS = 50, 8
 
 
 class _Origin(NamedTuple):
@@ -39,6 +40,8 @@ class Machine:
         self._states = {self.idle.frames: self.idle}
         self._next: dict[tuple[MachineState, Hashable], MachineState] = {}
         self._origins = {self.idle: _Origin(self.idle, None, 0, 0, 0)}
+        self._answers = defaultdict[MachineState, list[Any]](list)  # those that each has been given
+        self._failures: dict[tuple[MachineState, Hashable], Fault] = {}
         self._asks: dict[Hashable, Ask] = {}
         self._spare = defaultdict[MachineState, list[Run]](list)
         self._questions: dict[Ask, Reader] = {}
@@ -74,12 +77,20 @@ class Machine:
         if (found := self._next.get(step)) is None:
             with self._lock:
                 found = self._next[step] = self._take(state, answer)
+                self._answers[state].append(answer)
+                self._check_merges()
         return found
 
     def _take(self, state: MachineState, answer: Any) -> MachineState:
+        if (state, answer) in self._failures:
+            raise self._failures[state, answer].with_traceback(None)
         run = self._run_to(state)
-        run.give_watched(answer)
-        found, size, is_intact = self._state_of(run)
+        try:
+            run.give_watched(answer)
+            found, size, is_intact = self._state_of(run)
+        except Fault as fault:
+            self._failures[state, answer] = fault
+            raise
         if found not in self._origins:
             last = self._origins[state]
             growths = last.growths + (size > last.largest)
@@ -96,11 +107,7 @@ class Machine:
             state, answer = self._origins[state][:2]
             answers.append(answer)
         run = Run() if state is self.idle else self._spare[state].pop()
-        try:
-            run.give(answers[::-1])
-        except (Fault, LookupError, AttributeError) as error:
-            place = run.stack[-1].place if run.stack else "a program"
-            raise ProblemError(f"{place}: it does not repeat itself, given the same answers ({error}).") from error
+        _replay(run, answers[::-1])
         return run
 
     def _state_of(self, run: Run) -> tuple[MachineState, int, bool]:
@@ -153,6 +160,32 @@ class Machine:
             run = self._run_to(state, then=[answer], may_use_spare=False)
             if (again := self._state_of(run)[0]) is not found:
                 raise limits.NotRepeatable(state, found, again)
+
+    def _check_merges(self) -> None:
+        """Now and then, see that one long run keeps to the machine. It would not if it had a memory outside itself."""
+        steps, state, run = len(self._next), self.idle, Run()
+        if steps > _CHECKS and steps.bit_count() > 1:
+            return
+        draw = random.Random(steps)
+        for _ in range(_CHECKED_STEPS):
+            if not self._answers[state]:
+                break
+            answer = draw.choice(self._answers[state])
+            _replay(run, [answer])
+            again, _, is_intact = self._state_of(run)
+            if again is not self._next[state, answer]:
+                raise limits.NotRepeatable(state, self._next[state, answer], again)
+            if not is_intact:
+                break
+            state = again
+
+
+def _replay(run: Run, answers: list[Any]) -> None:
+    try:
+        run.give(answers)
+    except (Fault, LookupError, AttributeError) as error:
+        place = run.stack[-1].place if run.stack else "a program"
+        raise ProblemError(f"{place}: it does not repeat itself, given the same answers ({error}).") from error
 
 
 def _told(value: Any) -> Told:
