@@ -1,1 +1,1 @@
-"""The two papers' experiments, each reported beside what the paper states and the exact optimum."""
+"""The papers' experiments, each reported beside what the paper states and the exact optimum."""
