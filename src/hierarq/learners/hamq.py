@@ -4,8 +4,6 @@ Q(stack, s, action) ← r + γ max Q(stack′, s′, ·)
 Q(stack, s, call)   ← max Q(stack + child, s, ·)
 """
 
-from dataclasses import fields
-
 from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.learners.core.declarations import table
 from hierarq.learners.core.keys import by_stack_and_state
@@ -35,5 +33,5 @@ class Hamq(TDLearner):
         from hierarq.learners.hamq_int import HamqInt  # which subclasses this one
 
         if call_tree.readers.variables.memory and type(self) is Hamq:
-            return HamqInt(**{field.name: getattr(self, field.name) for field in fields(self)})
+            return self.in_form(HamqInt)
         return self

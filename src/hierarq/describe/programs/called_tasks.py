@@ -1,6 +1,6 @@
 """The `Task`s that programs call or are called by, as the controller needs them."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from hierarq.describe.actions import Actions
@@ -10,7 +10,7 @@ from hierarq.describe.programs.frames import Option
 from hierarq.describe.programs.language import ProgramCall
 from hierarq.describe.programs.snapshot import Snapshots, TooLarge
 from hierarq.describe.reading import Meaning, Readers, as_chance
-from hierarq.describe.task import Call, Predicate, Task, tasks_under
+from hierarq.describe.task import Predicate, Task, tasks_under
 from hierarq.describe.variables import Row, Variables
 from hierarq.errors import ProblemError
 
@@ -19,7 +19,7 @@ class _Contents(NamedTuple):
     """Of a task and all the tasks below it."""
 
     actions: list[int]
-    program_calls: list[Call]
+    entries: list[tuple[Option, Predicate | None]]  # each with its guard
 
 
 def entry_of(call: ProgramCall) -> Option:
@@ -34,7 +34,6 @@ class CalledTasks:
         self.actions, self.readers = actions, Readers(variables)
         self._named: dict[str, Any] = {}
         self._contents: dict[Task, _Contents] = {}
-        self._entries: dict[ProgramCall, Option] = {}
 
     def known(self, task: Task) -> Task:
         """The first that had its name."""
@@ -44,12 +43,11 @@ class CalledTasks:
     def actions_under(self, task: Task) -> list[int]:
         return self._contents_of(task).actions
 
-    def entries_under(self, task: Task, row: Row) -> Iterator[tuple[Option, ProgramCall]]:
-        calls = self._contents_of(task).program_calls
-        guarded = (
-            call.child for call in calls if self._answer(call.when, row, f"the call of {call.name!r}", bool, True)
-        )
-        return iter({self._entries[call]: self._entries[call].value for call in guarded}.items())
+    def entries_under(self, task: Task, row: Row) -> list[Option]:
+        """Those whose guards hold, each once. An entry's value is its call."""
+        entries = self._contents_of(task).entries
+        held = (entry for entry, when in entries if self._answer(when, row, f"the call of {entry.text!r}", bool, True))
+        return list(dict.fromkeys(held))
 
     def can_begin(self, task: Task, row: Row, place: Place) -> bool:
         """False if it has nothing left to do, so that its caller goes on at once."""
@@ -76,13 +74,12 @@ class CalledTasks:
             program_calls = [call for call in calls if isinstance(call.child, ProgramCall)]
             for each in tasks:
                 self._register(each.name, each)
-            for call in program_calls:
-                self._entries[call.child] = entry_of(self._register(call.name, call.child))
+            entries = [(entry_of(self._register(call.name, call.child)), call.when) for call in program_calls]
             places = (
                 self.actions.place(call.choice) for call in calls if not isinstance(call.child, Task | ProgramCall)
             )
             actions = sorted({place for place in places if place is not None})  # the call tree refuses any other
-            self._contents[task] = _Contents(actions, program_calls)
+            self._contents[task] = _Contents(actions, entries)
         return self._contents[task]
 
     def _register(self, name: str, value: Task | ProgramCall) -> Any:

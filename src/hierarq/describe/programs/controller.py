@@ -152,9 +152,9 @@ class Controller:
         waiting = stop if has_begun else self.machine.after(stop, Signal.TASK_BEGUN)
         actions = [action for action in self.tasks.actions_under(task) if here.available[action]]
         moves = [Move(self.actions[action], action, waiting) for action in actions]
-        for entry, call in self.tasks.entries_under(task, here.row):
-            if not self.would_return_at_once(call, here.row):
-                moves.append(Move(entry, NONE, self.stop_after(stop, waiting, here, call)))
+        for entry in self.tasks.entries_under(task, here.row):
+            if not self.would_return_at_once(entry.value, here.row):
+                moves.append(Move(entry, NONE, self.stop_after(stop, waiting, here, entry.value)))
         if stop.frames and has_begun and self.tasks.may_end(task, here.row):
             moves.append(Move(GO_ON, NONE, self.stop_after(stop, stop, here, Signal.GO_ON)))
         return moves

@@ -95,6 +95,10 @@ class Learner(Rule):
         """Itself, or the subclass that its settings and that arranged hierarchy call for."""
         return self
 
+    def in_form(self, form: "type[Learner]") -> "Learner":
+        """A learner of that subclass, with the same settings."""
+        return form(**{field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
+
     @property
     def fixed_steps(self) -> int | None:
         """The default length of a run, if that is not to be judged as it goes."""

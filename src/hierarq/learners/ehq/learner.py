@@ -1,7 +1,5 @@
 """The learner `ehq`, which takes the form that its settings and its hierarchy call for."""
 
-import dataclasses
-
 from hierarq.describe.call_tree import CallTree
 from hierarq.describe.task import Task
 from hierarq.errors import SettingError, unknown
@@ -34,8 +32,7 @@ class Ehq(EhqRule, Records):
         return call_tree.root if self.reference == "none" else under_contract(call_tree, self.to_the_letter)
 
     def specialised(self, call_tree: CallTree) -> Learner:
-        form = _FORMS[self.to_the_letter, bool(rival_bidders(call_tree))]
-        return form(**{field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
+        return self.in_form(_FORMS[self.to_the_letter, bool(rival_bidders(call_tree))])
 
     def divided(self) -> Division:
         from hierarq.learners.ehq.shares import EhqDivision  # which subclasses this one
