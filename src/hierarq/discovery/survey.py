@@ -41,7 +41,7 @@ class Survey:
         self.goal, self.action_sources = trial.memory.goal, action_sources(self.actions)
         seen = history.seen["row"][: history.totals["states"]]
         _refuse_lookalikes(self.variables, layout.call_tree.readers.rows(layout.states[row] for row in seen))
-        imagination = learner.imagine()
+        imagination = learner.imagine().world
         self._effects, self.domain = imagination.effects, self._learned_domain(imagination)
         self.model = model_of(self.domain)
         self.optimum = hierarchical_optimum(Compiled(self.model))

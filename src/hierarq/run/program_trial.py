@@ -17,7 +17,6 @@ from hierarq.run.live import LiveSetup, LiveTrial
 from hierarq.run.plan import Plan
 from hierarq.run.situations import LiveSituations
 from hierarq.run.trial import RECORDS
-from hierarq.tables.cells import grown
 from hierarq.tables.layout import Layout
 
 
@@ -26,6 +25,12 @@ class ProgramSetup(LiveSetup):
 
     def trial(self, plan: Plan, seed: int) -> "ProgramTrial":
         return ProgramTrial(self, plan, seed)
+
+    def empty_layout(self) -> Layout:
+        layout = super().empty_layout()
+        layout.controller, layout.world_available = self.controller, np.zeros((0, len(self.live.actions)), bool)
+        layout.instants, layout.world_actions = np.zeros((2, 0, len(self.call_tree.actions)), np.int32)
+        return layout
 
     def with_controller(self, controller: Controller) -> "ProgramSetup":
         twin = copy.copy(self)
@@ -40,14 +45,6 @@ class ProgramTrial(LiveTrial):
     def _no_observations(self) -> LiveSituations:
         assert self.setup.controller
         return LiveSituations(self.live, self.setup.controller.copy())
-
-    def bind(self) -> None:
-        """Growing and forking both bind, and after either the numbers that it remembers may mean something else."""
-        if self.memory.layout is not vars(self).get("_numbered_for"):
-            self._numbered_for = self.memory.layout
-            self._world_actions: dict[tuple[int, int], int] = {}
-            self._next_rows: dict[tuple[int, int, Key, Mask], int] = {}
-        super().bind()
 
     def meet(self, observations: dict[str, Array]) -> None:
         try:
@@ -69,9 +66,7 @@ class ProgramTrial(LiveTrial):
         return row
 
     def _world_action(self, row: int, action: int) -> int:
-        if (row, action) not in self._world_actions:
-            self._world_actions[row, action] = self.seen.moves[row][self.call_tree.actions[action]].action
-        return self._world_actions[row, action]
+        return self.memory.layout.world_actions.item(row, action)
 
     def _first_row(self, key: Key, mask: Mask) -> int:
         row = self.seen.first(key, mask)
@@ -79,9 +74,8 @@ class ProgramTrial(LiveTrial):
         return row
 
     def _next_row(self, row: int, action: int, key: Key, mask: Mask) -> int:
-        if (found := self._next_rows.get(step := (row, action, key, mask))) is None:
-            found = self._next_rows[step] = self.seen.after(row, self.call_tree.actions[action], key, mask)
-            self._lay_out_new_rows()
+        found = self.seen.after(row, self.call_tree.actions[action], key, mask)
+        self._lay_out_new_rows()
         return found
 
     def _ending_row(self, key: Key) -> int:
@@ -103,15 +97,15 @@ class ProgramTrial(LiveTrial):
     def _add_rows(self, layout: Layout, rows: range) -> bool:
         """Returns whether the layout's arrays have moved."""
         actions, has_moved = layout.call_tree.actions, False
-        instants = np.full((len(rows), len(actions)), NONE, np.int32)
         for row in rows:
-            available = np.zeros(len(actions), bool)
-            for choice, move in self.seen.moves[row].items():
-                available[actions.place(choice)] = True
-                instants[row - rows.start, actions.place(choice)] = self.seen.instant_target(row, move)
+            moves = self.seen.moves[row]
+            places, available = np.array([actions.place(choice) for choice in moves], int), np.zeros(len(actions), bool)
+            available[places] = True
             has_moved |= layout.add(self.seen.situations[row], available)
-        layout.instants = grown(layout.instants if rows.start else instants[:0], len(layout.tree.ends))
-        layout.instants[rows.start : rows.stop] = instants
+            layout.instants[row] = layout.world_actions[row] = NONE
+            layout.instants[row, places] = [self.seen.instant_target(row, move) for move in moves.values()]
+            layout.world_actions[row, places] = [move.action for move in moves.values()]
+            layout.world_available[row] = self.live.available(self.seen.listed[row][1])
         return has_moved
 
     def _grow(self) -> None:

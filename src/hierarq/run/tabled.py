@@ -28,7 +28,9 @@ def lay_out(compiled: Compiled, learner: Learner) -> Layout:
     # From any state, not only the starts, so that a trained agent can be set down anywhere.
     beginnings = np.arange(len(states))
     if isinstance(model := compiled.model, SituationModel):
-        layout.instants, beginnings = model.instants, model.beginnings[model.beginnings != NONE]
+        layout.controller, layout.instants, layout.world_actions = model.controller, model.instants, model.world_actions
+        layout.world_available = model.world.available[model.world_states]
+        beginnings = model.beginnings[model.beginnings != NONE]
     layout.place(states, model.available, compiled.walk(beginnings).number > 0)
     return layout
 

@@ -14,7 +14,7 @@ from hierarq.run.trial import Trial
 from hierarq.storage.fingerprint import digest
 from hierarq.storage.matching import Match, Pair, choice_pairs, found, matches
 from hierarq.storage.recording import sketch_of
-from hierarq.storage.samples import has_same_world, samples_for, samples_under
+from hierarq.storage.samples import has_same_world, old_world_variables, samples_for, samples_under, world_variables
 from hierarq.storage.saved_seed import SavedSeed
 from hierarq.storage.state_table import Finder
 
@@ -35,7 +35,7 @@ class Reuse:
     def begin(self, trial: Trial) -> None:
         if trial.learner.reuses == "samples":
             if self.setup.controller and "origins" in (observations := self._source(trial).observations):
-                with contextlib.suppress(ProblemError):  # the programs' frames are known only by meeting them
+                with contextlib.suppress(ProblemError):  # so that the task graph has what the old run found
                     trial.meet(observations)
             trial.learner.take_samples(*self._samples(trial))
             trial.bind()
@@ -96,6 +96,9 @@ class Reuse:
         samples, _ = self._samples(trial)
         for task in trial.call_tree.task_names:
             actions = [trial.call_tree.edges[edge].action for edge in self._edges(trial, task)]
+            if trial.layout.controller:
+                own = [action for action in actions if action != NONE]
+                actions = np.unique(trial.layout.world_actions[: len(trial.states), own]).tolist()
             yield int(np.isin(samples["action"], actions).sum()) * (task in self.tasks or self._shares_world(trial)), 0
 
     def _why(self, trial: Trial, task: str, matched: int, size: int) -> str:
@@ -105,10 +108,8 @@ class Reuse:
         if task not in self.tasks:
             return "not asked for" if saved.tasks_named(task) else "the old run has no task of this name"
         node, old = call_tree.nodes_of(task)[0], saved.tasks[saved.tasks_named(task)[0]]
-        view = [
-            reader.name for reader in (call_tree.readers.everything if by_samples else call_tree.subtree_view(node))
-        ]
-        old_view = saved.states.names[: saved.variables] if by_samples else saved.states.names_of(old.depends_on)
+        view = world_variables(call_tree) if by_samples else [reader.name for reader in call_tree.subtree_view(node)]
+        old_view = old_world_variables(saved) if by_samples else saved.states.names_of(old.depends_on)
         if set(view) != set(old_view) and (matched < size or not matched):
             return f"it sees {view}, and saw {old_view}"
         if by_samples and not matched:

@@ -11,34 +11,59 @@ from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.reward_machines.product import Labelled
 from hierarq.describe.text import text_of
 from hierarq.describe.variables import Row, State
+from hierarq.jit import Array
 from hierarq.learners.core.notes import Columns
+from hierarq.learners.core.pooling import pooled
 from hierarq.storage.saved_seed import SavedSeed
 from hierarq.storage.world_steps import STATES, STEPS, with_machine
+
+_UNREADABLE = -2  # in place of a state
 
 
 def samples_for(
     saved: SavedSeed, tasks: list[str], call_tree: CallTree, known: Sequence[State]
 ) -> tuple[Columns, list[Any]]:
-    """The counts of the actions that these tasks take in both runs, and the rows of the states that they number."""
-    counts, seen = saved.notes["counts"], saved.notes["seen"]["state"]
-    variables, old_variables = call_tree.readers.variables, saved.states.names[: saved.variables]
-    states: list[Any] = [None] * len(seen)
-    if set(variables) == set(old_variables):
-        shown = saved.states.shown(tuple(map(old_variables.index, variables)))
-        states = _rows([shown[row] for row in seen], call_tree.readers.rows(known))
-    taken = {
-        edge.name for edge in call_tree.edges if edge.action != NONE and call_tree.nodes[edge.node].task.name in tasks
-    }
-    taken &= {choice.name for task in saved.tasks if task.name in tasks for choice in task.choices}
-    actions = np.array([call_tree.actions.place(name) if name in taken else NONE for name in saved.actions])
-    places = np.full(len(saved.states) + 1, NONE)  # the last is for the episode's end
-    places[seen] = np.arange(len(seen))
+    """The counts of the world's actions that these tasks took, and the rows of the world's states that they number."""
+    counts, numbers = saved.notes["counts"], dict[Row, int]()
+    seen, places = saved.notes["seen"]["state"], np.full(len(saved.states) + 1, _UNREADABLE)
+    places[seen] = [
+        _UNREADABLE if row is None else numbers.setdefault(row, len(numbers))
+        for row in _worlds(saved, seen, call_tree, known)
+    ]
+    places[NONE] = NONE  # the episode's end
+
+    taken = {choice.name for task in saved.tasks if task.name in tasks for choice in task.choices}
+    was_taken = np.array([name in taken for name in saved.actions])[counts["action"]]
     samples = {**counts, "state": places[counts["state"]], "next_state": places[counts["next_state"]]}
-    samples["action"] = actions[counts["action"]]
-    is_known = np.array([state is not None for state in states] + [True])
-    kept = (samples["action"] != NONE) & is_known[samples["state"]] & is_known[samples["next_state"]]
-    filler = next((state for state in states if state is not None), None)
-    return {name: column[kept] for name, column in samples.items()}, [each or filler for each in states if kept.any()]
+    samples["action"] = _places_of_actions(saved, call_tree)[counts.get("world_action", counts["action"])]
+    is_readable = (samples["state"] != _UNREADABLE) & (samples["next_state"] != _UNREADABLE)
+    kept = was_taken & is_readable & (samples["action"] != NONE)
+    gamma = float(saved.notes["discount"]["gamma"][0])
+    return pooled({name: column[kept] for name, column in samples.items()}, gamma), list(numbers) * int(kept.any())
+
+
+def world_variables(call_tree: CallTree) -> list[str]:
+    variables = call_tree.readers.variables
+    return list(variables[: len(variables) - len(variables.memory)])
+
+
+def old_world_variables(saved: SavedSeed) -> list[str]:
+    memories = saved.notes["programs"]["memories"][0] if "programs" in saved.notes else 0
+    return list(saved.states.names[: saved.variables - memories])
+
+
+def _worlds(saved: SavedSeed, rows: Array, call_tree: CallTree, known: Sequence[State]) -> list[Row | None]:
+    variables, old_variables = world_variables(call_tree), old_world_variables(saved)
+    if set(variables) != set(old_variables):
+        return [None] * len(rows)
+    shown = saved.states.shown(tuple(map(old_variables.index, variables)))
+    return _rows([shown[row] for row in rows], call_tree.readers.rows(known))
+
+
+def _places_of_actions(saved: SavedSeed, call_tree: CallTree) -> Array:
+    """By old action, and then for NONE: its place now, or NONE."""
+    places = [call_tree.actions.place(name) for name in saved.actions]
+    return np.array([NONE if place is None else place for place in [*places, None]])
 
 
 def has_same_world(saved: SavedSeed, call_tree: CallTree) -> bool:
@@ -50,9 +75,7 @@ def samples_under(
     labelled: Labelled, saved: SavedSeed, call_tree: CallTree, known: Sequence[State]
 ) -> tuple[Columns, list[Any]]:
     """The same for a run in the same world, whatever its machine was."""
-    places = [call_tree.actions.place(name) for name in saved.actions]
-    actions = np.array([NONE if place is None else place for place in places])
-    steps = {**saved.notes[STEPS], "action": actions[saved.notes[STEPS]["action"]]}
+    steps = {**saved.notes[STEPS], "action": _places_of_actions(saved, call_tree)[saved.notes[STEPS]["action"]]}
     worlds = _rows(saved.notes[STATES]["values"].tolist(), call_tree.readers.rows(known))
     return with_machine(steps, worlds, labelled)
 

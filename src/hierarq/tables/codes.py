@@ -34,6 +34,10 @@ class Codes:
                 self._values.append(value)
         return self._codes[type(value), value]
 
+    def known_code(self, value: Any) -> int:
+        """Of a value that is no number. One that has no code yet gets none, and is given one that nothing has."""
+        return self._codes.get((type(value), value), NAMED - 1)
+
     def value(self, code: int) -> Any:
         return code if code < NAMED else self._values[code - NAMED]
 

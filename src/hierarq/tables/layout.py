@@ -2,10 +2,12 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from hierarq.describe.call_tree import CallTree
+from hierarq.describe.programs.controller import Controller
 from hierarq.describe.reading import View
 from hierarq.describe.variables import State
 from hierarq.jit import Array
@@ -24,7 +26,12 @@ class Layout:
         self.rows = StateRows(call_tree)
         self.is_live = len(tree.ends) == 0  # there one state can have several rows, for its different masks
         self.states: list[State] = []
-        self.instants = np.zeros((0, 0), np.int32)  # under programs: [state, action], where an instant step leads
+        # Under programs, where each state is a situation. The arrays are [state, action].
+        self.controller: Controller | None = None
+        self.instants = np.zeros((0, 0), np.int32)  # where an instant step leads, or NONE
+        self.world_actions = np.zeros((0, 0), np.int32)  # the world's action that it takes, or NONE
+        self.world_available = np.zeros((0, 0), bool)  # by the world's actions
+        self.caches: dict[type, Any] = {}  # what a learner has worked out from the hierarchy alone, for all its seeds
         self.stages = 0  # of a reward machine, if the learner is told of each step in all of them
         views = list(dict.fromkeys(key.view for keys in tables.values() for key in keys.per_edge if key))
         self._view_numbers = [ViewNumbers(view) for view in views]
@@ -50,6 +57,11 @@ class Layout:
             self.tree = Tree(*self.tree[:2], *(grown(array, max(64, number + 1)) for array in self.tree[2:]))
             for index in self.indexes.values():
                 index.reserve(len(self.tree.ends))
+            if self.controller:
+                by_state = self.instants, self.world_actions, self.world_available
+                self.instants, self.world_actions, self.world_available = (
+                    grown(array, len(self.tree.ends)) for array in by_state
+                )
         for array, row in zip(self.tree[2:], rows, strict=True):
             array[number] = row[0]
         if rows[2].any():
@@ -57,9 +69,16 @@ class Layout:
         self.place([state], available[None])
         return moved
 
+    def tree_over(self, rows: Sequence[Array]) -> Tree:
+        """The same hierarchy over other states, given their `allowed`, `ends`, `stays` and `mix`."""
+        (allowed, ends, stays, mix), nodes = rows, self.tree.nodes.copy()
+        nodes["stochastic_end"] = stays.any(axis=0)
+        return self.tree._replace(nodes=nodes, allowed=allowed, ends=ends, stays=stays, mix=mix)
+
     def copy(self) -> "Layout":
         """One that can take more states without changing this one."""
-        shared = [self.call_tree, self.rows, *self.states, *(index.keys for index in self.indexes.values())]
+        keys = (index.keys for index in self.indexes.values())
+        shared = [self.call_tree, self.rows, self.controller, *self.states, *keys]
         return copy.deepcopy(self, {id(each): each for each in shared})
 
     def _needed(self, where: str, rows: slice, running: Array | None) -> Array:

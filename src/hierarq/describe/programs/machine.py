@@ -46,10 +46,19 @@ class Machine:
         self._spare = defaultdict[MachineState, list[Run]](list)
         self._questions: dict[Ask, Reader] = {}
         self._faulty: dict[tuple[MachineState, str], MachineState] = {}
-        self._lock = threading.RLock()
+        self._lock, self._was_sent = threading.RLock(), False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Machine, (self.variables,)  # generators cannot be sent to another process
+        """Neither runs nor snapshots can be sent to another process. It makes them again, from the origins."""
+        return Machine, (self.variables,), {"idle": self.idle, "_origins": self._origins, "_was_sent": True}
+
+    def _recognise_states(self) -> None:
+        self._states, self._was_sent = {state.frames: state for state in self._origins}, False
+        for state in self._origins:
+            run = self._run_to(state)
+            snapshots = self._snapshots_for(run)
+            for activation, frame in zip(run.stack, state.frames, strict=True):
+                self._frames[sighting_of(activation, snapshots, self.variables).key] = frame
 
     def faulty(self, last: MachineState, fault: Fault) -> MachineState:
         """The state of having gone wrong after that one."""
@@ -82,6 +91,8 @@ class Machine:
         return found
 
     def _take(self, state: MachineState, answer: Any) -> MachineState:
+        if self._was_sent:
+            self._recognise_states()
         if (state, answer) in self._failures:
             raise self._failures[state, answer].with_traceback(None)
         run = self._run_to(state)
@@ -116,9 +127,7 @@ class Machine:
             raise limits.endless_recursion(run.stack[-2].place)
         if run.stack and len(run.stack[-1].generators) > limits.MAX_CALL_DEPTH:
             raise limits.endless_recursion(run.stack[-1].place)
-        outer = [each.program.function for each in run.stack if not each.program.is_made_by_program]
-        snapshots = Snapshots(self.variables, (id(cell) for each in outer for cell in each.__closure__ or ()))
-        frames, is_kept = [], False
+        snapshots, frames, is_kept = self._snapshots_for(run), [], False
         for activation in run.stack:
             try:
                 sighting = sighting_of(activation, snapshots, self.variables)
@@ -131,6 +140,10 @@ class Machine:
         if (key := tuple(frames)) not in self._states:
             self._states[key] = MachineState(key)
         return self._states[key], snapshots.parts, not (is_kept or snapshots.has_used_up_iterator)
+
+    def _snapshots_for(self, run: Run) -> Snapshots:
+        outer = [each.program.function for each in run.stack if not each.program.is_made_by_program]
+        return Snapshots(self.variables, (id(cell) for each in outer for cell in each.__closure__ or ()))
 
     def _keeps_its_run(self, frame: Frame, constants: set[int]) -> bool:
         if frame.doing is Doing.ASKING:  # an earlier question that is just the same serves in its place

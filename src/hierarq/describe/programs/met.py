@@ -23,9 +23,17 @@ class Met:
     def noted(self, stop: MachineState) -> MachineState:
         if stop not in self.stops and stop.frames:
             self.stops.add(stop)
-            top = stop.frames[-1]
-            places = tuple((frame.program.name, frame.number, frame.callee) for frame in stop.frames)
-            sight, action = top.seeing and top.seeing.sight, top.request if top.doing is Doing.ACTING else None
-            for choice in top.options or [action]:
-                self.examples.setdefault((places, top.doing, sight, choice), stop)
+            for part in _parts_of(stop):
+                self.examples.setdefault(part, stop)
         return stop
+
+    def covers(self, stop: MachineState) -> bool:
+        """Whether the task graph has all that this stop needs."""
+        return stop in self.stops or not stop.frames or all(part in self.examples for part in _parts_of(stop))
+
+
+def _parts_of(stop: MachineState) -> list[Hashable]:
+    top = stop.frames[-1]
+    places = tuple((frame.program.name, frame.number, frame.callee) for frame in stop.frames)
+    sight, action = top.seeing and top.seeing.sight, top.request if top.doing is Doing.ACTING else None
+    return [(places, top.doing, sight, choice) for choice in top.options or [action]]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from hierarq.describe.programs.frames import Frame, MachineState, Path
+from hierarq.describe.reach import reachable
 from hierarq.describe.variables import Row, State, Variables, identifiers
 from hierarq.errors import ProblemError
 
@@ -27,7 +28,7 @@ class TaskNames:
             for caller, callee in zip(path, path[1:], strict=False):
                 callees[caller].add(callee)
         callees.pop(None, None)
-        self._recursive = {name for name in list(callees) if name in _reached(name, callees)}
+        self._recursive = {name for name in list(callees) if name in reachable(callees[name], callees.__getitem__)}
 
     def __call__(self, path: Path) -> list[str]:
         names, depth = [], 0
@@ -38,14 +39,6 @@ class TaskNames:
         return names
 
 
-def _reached(name: str | None, callees: dict[str | None, set[str | None]]) -> set[str | None]:
-    reached, found = set[str | None](), callees[name]
-    while found:
-        reached |= found
-        found = {callee for caller in found for callee in callees.get(caller, ())} - reached
-    return reached
-
-
 class SituationVariables(Variables):
     """The world's, which are its `kind`, and then each program's `Frame`, which is None unless that is running."""
 
@@ -54,9 +47,9 @@ class SituationVariables(Variables):
     def rows(self, states: Iterable[State]) -> Iterable[Row]:
         situations = list(states)
         rows = self.kind.rows([each.state for each in situations])
-        return [(*row, *self._frames(each.stop)) for row, each in zip(rows, situations, strict=True)]
+        return [(*row, *self.frames_of(each.stop)) for row, each in zip(rows, situations, strict=True)]
 
-    def _frames(self, stop: MachineState) -> tuple[Frame | None, ...]:
+    def frames_of(self, stop: MachineState) -> tuple[Frame | None, ...]:
         if stop not in self._known:
             frames = dict(zip(self.task_names(stop.path), stop.frames, strict=True))
             self._known[stop] = tuple(map(frames.get, self.memory))

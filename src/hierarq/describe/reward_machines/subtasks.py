@@ -1,10 +1,11 @@
 """The hierarchy that a reward machine implies: a subtask for each edge that leads towards a reward."""
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from hierarq.describe.reach import reachable
 from hierarq.describe.reading import reading
 from hierarq.describe.reward_machines.automaton import STAGE, Automaton, MachineEdge, Stage
 from hierarq.describe.reward_machines.product import Labelled
@@ -36,9 +37,8 @@ def _promising_edges(machine: Automaton) -> list[MachineEdge]:
     """Those that change the stage and pay, or lead to one that pays. If none pays, a final stage is the reward."""
     edges = [edge for edge in machine.edges if edge.source not in machine.final]
     goals = {edge for edge in edges if edge.reward > 0} or {edge for edge in edges if edge.target in machine.final}
-    hopeful: set[Stage] = set()
-    found = {edge.source for edge in goals}
-    while found:
-        hopeful |= found
-        found = {edge.source for edge in edges if edge.target in found} - hopeful
+    sources = defaultdict[Stage, set[Stage]](set)
+    for edge in edges:
+        sources[edge.target].add(edge.source)
+    hopeful = reachable((edge.source for edge in goals), sources.__getitem__)
     return [edge for edge in edges if edge.source != edge.target and (edge in goals or edge.target in hopeful)]

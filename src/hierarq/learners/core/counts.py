@@ -9,7 +9,7 @@ from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record
 from hierarq.learners.core.control import NEEDS_REBUILD, Control
 from hierarq.learners.core.memory import Memory
-from hierarq.learners.core.notes import Notes
+from hierarq.learners.core.notes import Columns, Notes
 from hierarq.learners.core.step import Step
 
 SEEN = record(row="u4", is_start="?", sources="u4")  # `sources`: the list of outcomes that lead here
@@ -74,8 +74,20 @@ def restore_counts(memory: Memory, notes: Notes) -> Counts:
     rows, counts = notes["seen"]["state"], notes["counts"]
     memory.arrays["totals"][0] = len(rows), len(counts["count"]), notes["discount"]["gamma"][0]
     history = counts_of(memory)
-    history.number[rows] = np.arange(1, len(rows) + 1)
-    history.seen["row"][: len(rows)], history.seen["is_start"][: len(rows)] = rows, notes["seen"]["is_start"]
+    history.seen["is_start"][: len(rows)] = notes["seen"]["is_start"]
+    return _filled(history, rows, counts)
+
+
+def counts_from(counts: Columns, states: int, actions: int, gamma: float) -> Counts:
+    """Only to be read. Each state is its own row."""
+    totals = np.array([(states, len(counts["count"]), gamma)], TOTALS)[0]
+    by_state = np.zeros(states, "u4"), np.zeros(states, SEEN), np.zeros(states * actions, PAIR)
+    history = Counts(*by_state, np.zeros(len(counts["count"]) + 1, COUNTED), totals, actions, _SPARE)
+    return _filled(history, np.arange(states), counts)
+
+
+def _filled(history: Counts, rows: Array, counts: Columns) -> Counts:
+    history.number[rows], history.seen["row"][: len(rows)] = np.arange(1, len(rows) + 1), rows
     numbers = np.append(history.number.astype(int) - 1, NONE)
     outcomes = history.outcomes[1 : len(counts["count"]) + 1]
     outcomes["pair"] = numbers[counts["state"]] * history.actions + counts["action"]

@@ -20,6 +20,7 @@ from hierarq.learners.scout.placing import ScoutPlaces
 from hierarq.learners.scout.planning import LOWEST
 from hierarq.learners.scout.predictions import BLIND, GUESSED, target_of
 from hierarq.learners.scout.search import begin_episode, forget_searches, next_edge
+from hierarq.learners.scout.sharing import world_action, world_pair
 from hierarq.tables.tree import ROOT
 
 
@@ -124,22 +125,29 @@ class ScoutRule(ScoutPlaces):
         """`here` is the step's state, in the plan's numbering."""
         status, history, terminated = self.status, self.history, step.next_node == NONE
         own_pair = (int64(history.number[step.state]) - 1) * history.actions + action
-        pair, tries = here * history.actions + action, int64(history.pairs[own_pair].tries)
-        if rarely(tries == 0):
-            self.judge_forecast(self.untried(here, action), step)
+        pair, own_tries = here * history.actions + action, int64(history.pairs[own_pair].tries)
+        tries, act = self.tries_of(pair, own_tries), world_action(self.sharing, here, action)
+        if rarely(own_tries == 0):
+            self.judge_forecast(self.untried(here, action), tries == 0 and act != NONE, step)
         if not terminated:
             self.locate(step.next_state)
         target = int64(NONE) if terminated else int64(history.number[step.next_state]) - 1
         outcome = outcome_of(history, own_pair, target, self.control)
-        if rarely(0 < tries < self.graph.state.quota):
-            note_retry(self.records[action], tries, outcome.count == 0 and not self.is_foreseen(pair, step))
-        if rarely(outcome.count == 0) and tries > 0:
+        if rarely(0 < tries < self.graph.state.quota) and act != NONE:
+            note_retry(self.records[act], tries, outcome.count == 0 and not self.is_foreseen(pair, step))
+        if rarely(outcome.count == 0) and own_tries > 0:
             status.has_met_chance = True
             self.note_new_link()
         status.has_met_chance |= outcome.count > 0 and differs(outcome, step, self.control)
         count(history, outcome, step, self.control)
-        if pair < len(self.surplus.tries):
-            self.surplus.tries[pair] += 1
+        shared = world_pair(self.sharing, pair)
+        if 0 <= shared < len(self.surplus.tries):
+            self.surplus.tries[shared] += 1
+
+    def tries_of(self, pair: int, own_tries: int) -> int:
+        """With those that it shares."""
+        shared = world_pair(self.sharing, pair)
+        return int64(self.surplus.tries[shared]) if 0 <= shared < len(self.surplus.tries) else own_tries
 
     def is_plan_old(self) -> bool:
         """Where nothing is random and all goes as foreseen, only the bounds change, and slowly."""
@@ -151,14 +159,16 @@ class ScoutRule(ScoutPlaces):
         there = int64(NONE) if step.next_node == NONE else self.locate(step.next_state)
         has_forecast, duration = predicted.knowledge[pair] >= GUESSED, duration_that_counts(step, self.control)
         for index in range(predicted.first[pair], predicted.first[pair + has_forecast]):
-            is_alike = predicted.outcomes[index].reward == step.reward and predicted.duration[index] == duration
+            is_on_time = predicted.duration[index] == duration or predicted.duration[index] == step.duration
+            is_alike = predicted.outcomes[index].reward == step.reward and is_on_time
             is_found |= is_alike and target_of(predicted, index) == there
         return is_found
 
-    def judge_forecast(self, untried: Untried, step: Step) -> None:
+    def judge_forecast(self, untried: Untried, is_new_to_world: bool, step: Step) -> None:
         is_guess = self.graph.predicted.knowledge[untried.pair] == GUESSED
         is_foreseen = self.is_foreseen(untried.pair, step)
-        note_first_try(self.novelty, untried, self.constants.prior, is_guess and not is_foreseen)
+        if is_new_to_world:
+            note_first_try(self.novelty, untried, self.constants.prior, is_guess and not is_foreseen)
         if not is_foreseen:
             self.status.surprised_at = self.control.clock.step
             self.note_new_link()
@@ -173,13 +183,19 @@ class ScoutRule(ScoutPlaces):
             target, chance = target_of(predicted, index), predicted.probability[index]
             to_unseen += chance * (target != NONE and self.graph.seen[target] == 0)
             to_itself += chance * (target == state)
-        return Untried(pair, action, predicted.codes[state], to_unseen, to_itself > 1 - to_itself, self.records[action])
+        act, codes = world_action(self.sharing, state, action), predicted.codes[state][self.memories :]
+        return Untried(pair, act, codes, to_unseen, to_itself > 1 - to_itself, self.records[act])
 
-    def doubt(self, state: int, action: int, tries: int) -> float:
-        if tries:
-            return doubt_of_retry(self.records[action], tries, self.constants.prior)
-        if self.graph.predicted.knowledge[state * self.history.actions + action] == BLIND:
+    def doubt(self, state: int, action: int, own_tries: int) -> float:
+        pair, act = state * self.history.actions + action, world_action(self.sharing, state, action)
+        knowledge, tries = self.graph.predicted.knowledge[pair], self.tries_of(pair, own_tries)
+        if own_tries == 0 and knowledge == BLIND:
             return 1.0
+        if act == NONE:  # an instant step has but one outcome
+            return 1.0 if own_tries == 0 and knowledge < GUESSED else 0.0
+        if tries:
+            is_due = tries < self.graph.state.quota
+            return doubt_of_retry(self.records[act], tries, self.constants.prior) if is_due else 0.0
         return doubt_of(self.novelty, self.untried(state, action), self.constants.prior)[0]
 
     def value(self, state: int, edge: int) -> float:

@@ -11,9 +11,11 @@ from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.table import TALLY
 from hierarq.learners.scout.constants import Constants
 from hierarq.learners.scout.doubt import OTHER_REASONS, TRACK_RECORD, Novelty
+from hierarq.learners.scout.experience import memories_of
 from hierarq.learners.scout.optimism import Surplus
 from hierarq.learners.scout.predictions import PredictedModel
 from hierarq.learners.scout.search import SEARCH_STATE, SearchGraph
+from hierarq.learners.scout.sharing import Sharing
 
 SCOUT_STATE = record(
     here="i8",  # the current state, in the plan's numbering
@@ -69,6 +71,10 @@ class ScoutFields(Learner):
         return self.kept(Surplus)
 
     @compiled_field
+    def sharing(self) -> Sharing:
+        return self.kept(Sharing)
+
+    @compiled_field
     def graph(self) -> SearchGraph:
         arrays, state = self.memory.arrays, self.memory.record("search_state", SEARCH_STATE)
         tree = self.tree._replace(allowed=arrays["plan_allowed"], ends=arrays["plan_ends"])
@@ -89,6 +95,15 @@ class ScoutFields(Learner):
     @compiled_field
     def variables(self) -> int:
         return len(self.memory.layout.call_tree.readers.variables)
+
+    @compiled_field
+    def memories(self) -> int:
+        return memories_of(self.memory.layout)
+
+    @compiled_field
+    def world_actions(self) -> Array:
+        """[row, action], under programs."""
+        return self.memory.layout.world_actions
 
     @compiled_field
     def q(self) -> Array:

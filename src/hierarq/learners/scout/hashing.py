@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.jit import Array, inline, int64, routine
+from hierarq.jit import Array, hot_kernel, inline, int64, routine
 from hierarq.tables.streams import scrambled
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -13,6 +13,19 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 @inline
 def mark(column: int, value: Any) -> int:
     return int64(scrambled(np.uint64(value) * _ODD + scrambled(np.uint64(column + 1) * _ODD)))
+
+
+def row_keys(table: Array) -> Array:
+    keys = np.zeros(len(table), np.int64)
+    _add_marks(table, keys)
+    return keys
+
+
+@hot_kernel
+def _add_marks(table: Array, keys: Array) -> None:
+    for row in range(len(table)):
+        for column in range(table.shape[1]):
+            keys[row] += mark(-1 - column, table[row, column])
 
 
 @inline

@@ -11,54 +11,64 @@ from hierarq.describe.reading import Reader, as_chance
 from hierarq.jit import Array
 from hierarq.learners.core.counts import Counts
 from hierarq.learners.core.memory import Memory
+from hierarq.learners.core.pooling import first_of_each
 from hierarq.learners.scout.blending import blend_with_own_counts
 from hierarq.learners.scout.constants import Constants
 from hierarq.learners.scout.effects import learn_effects
-from hierarq.learners.scout.hashing import table_size
-from hierarq.learners.scout.predictions import SIZES, Branches, PredictedModel, expand, locate, register
+from hierarq.learners.scout.experience import experience_of, memories_of
+from hierarq.learners.scout.hashing import row_keys
+from hierarq.learners.scout.predictions import Branches, PredictedModel, expand, locate
+from hierarq.learners.scout.room import empty_model, size_of, with_room, with_states
 from hierarq.learners.scout.samples import samples_of
+from hierarq.learners.scout.sharing import Sharing
 from hierarq.learners.scout.shrinkage import shrink_chances
-from hierarq.tables.cells import grown
-from hierarq.tables.model import OUTCOME
 from hierarq.tables.tree import Tree
 
 _MIXER = 0x5851F42D4C957F2D
 
 
 class Imagination:
-    """It depends on experience alone: of the layout it reads only the rows that have been seen."""
+    """Of the world alone. It depends only on experience: of the layout it reads only the rows that have been seen."""
 
     def __init__(self, memory: Memory, history: Counts, constants: Constants) -> None:
-        self.layout, self.history, self.goal = memory.layout, history, memory.goal
-        self.variables = len(self.layout.call_tree.readers.variables)
-        self.samples = samples_of(memory, history)
+        self.layout, self.goal, self.memories = memory.layout, memory.goal, memories_of(memory.layout)
+        self.variables = len(self.layout.call_tree.readers.variables) - self.memories
+        self.experience = experience_of(self.layout, history)
+        self.history, self.samples = self.experience.history, samples_of(memory, self.experience)
         self.effects = learn_effects(self.samples, self.variables, constants.prior)
+        self.has_durations = self.effects.duration_root != NONE
         shrink_chances(self.effects.forest.labels)
         self._widths = np.maximum(constants.width * self.effects.most_outcomes, 1).astype(np.int64)
-        self._derived = range(self.variables, self.layout.codes.shape[1])
-        self.seen = int(history.totals["states"])
+        self._spare = int(self._widths.sum()) + self.history.spare
+        self._derived = range(self.variables, self.samples.codes.shape[1])
+        self.seen = len(self.experience.codes)
         self._allowance = int(constants.imagined * math.sqrt(len(self.samples.codes)))
-        self.predicted = self._empty_model()
-        self._add(self.samples.codes[: self.seen])
-        self.predicted.available[: self.seen] = self.samples.available
+        self.predicted = empty_model(self.samples.codes.shape[1], self.history.actions)
+        self._add(self.experience.codes)
+        self.predicted.available[: self.seen] = self.experience.available
         self._expand()
-        blend_with_own_counts(self.predicted, history)
+        blend_with_own_counts(self.predicted, self.history)
         self.foreseen = self.size  # the states that follow from those seen
         self.is_closed = not self.predicted.sizes["is_full"][0]
 
     @property
     def size(self) -> int:
-        return int(self.predicted.sizes["states"][0])
+        return size_of(self.predicted)
 
-    def places(self, codes: Array) -> Array:
-        return places_of(self.predicted.keys, self.predicted.places, codes, self.variables)
+    @property
+    def world(self) -> "Imagination":
+        return self
 
-    def consider(self, codes: Array) -> None:
-        """Add these states too, and what follows from them. They change nothing about those that it had."""
-        new = codes[self.places(codes) == NONE]
+    def places(self, rows: Array) -> Array:
+        """Of the layout's rows."""
+        return places_of(self.predicted.keys, self.predicted.places, self._codes_of(rows), self.variables)
+
+    def consider(self, rows: Array) -> None:
+        """Add their states too, and what follows from those. They change nothing about the ones that it had."""
+        new = self._codes_of(rows[self.places(rows) == NONE])
         if len(new) and self.is_closed:
             self._allowance *= len(new)
-            self._add(new)
+            self._add(new[first_of_each(row_keys(new))[0]])
             self._expand()
 
     def tree(self) -> Tree:
@@ -70,53 +80,22 @@ class Imagination:
         guessed, _ = rows.from_answers(answers, self.predicted.available[imagined])
         seen_rows = self.history.seen["row"][: self.seen]
         known = (array[seen_rows] for array in self.layout.tree[2:6])
-        allowed, ends, stays, mix = (np.concatenate(parts) for parts in zip(known, guessed, strict=True))
-        nodes = self.layout.tree.nodes.copy()
-        nodes["stochastic_end"] = stays.any(axis=0)
-        return self.layout.tree._replace(nodes=nodes, allowed=allowed, ends=ends, stays=stays, mix=mix)
+        return self.layout.tree_over([np.concatenate(parts) for parts in zip(known, guessed, strict=True)])
 
-    def _empty_model(self) -> PredictedModel:
-        return PredictedModel(
-            sizes=np.zeros(1, SIZES),
-            codes=self.layout.codes[:0],
-            available=self.layout.available[:0],
-            keys=np.zeros(0, np.int64),
-            places=np.zeros(0, np.int32),
-            first=np.zeros(1, np.uint32),
-            outcomes=np.zeros(0, OUTCOME),
-            probability=np.zeros(0),
-            duration=np.zeros(0),
-            knowledge=np.zeros(0, np.uint8),
-        )
+    def world_pairs(self) -> Array:
+        return np.arange(self.size * self.history.actions)
+
+    def by_features(self) -> PredictedModel:
+        return self.predicted
+
+    def sharing(self) -> Sharing:
+        return Sharing(np.zeros(0, np.int64), np.zeros((0, 0), np.int32))
+
+    def _codes_of(self, rows: Array) -> Array:
+        return np.ascontiguousarray(self.layout.codes[rows, self.memories :])
 
     def _add(self, codes: Array) -> None:
-        first, last = self.size, self.size + len(codes)
-        self._make_room(last)
-        self.predicted.codes[first:last] = codes
-        self.predicted.sizes["states"], self.predicted.sizes["most_states"] = last, last + self._allowance
-        register(self.predicted, self.variables)
-
-    def _make_room(self, states: int) -> None:
-        """For twice as many states, and for one more state's outcomes."""
-        old, actions, spare = self.predicted, self.history.actions, int(self._widths.sum()) + self.history.spare
-        if states + spare >= len(old.codes):
-            codes = grown(old.codes, 2 * (states + spare))
-            slots = table_size(len(codes))
-            self.predicted = old._replace(
-                codes=codes,
-                available=grown(old.available, len(codes)),
-                keys=np.zeros(slots, np.int64),
-                places=np.zeros(slots, np.int32),
-                first=grown(old.first, len(codes) * actions + 1),
-                knowledge=grown(old.knowledge, len(codes) * actions),
-            )
-            register(self.predicted, self.variables)
-        room = max(int(old.sizes["outcomes"][0]) + spare, len(self.predicted.codes) * actions)
-        self.predicted = self.predicted._replace(
-            outcomes=grown(old.outcomes, room),
-            probability=grown(old.probability, room),
-            duration=grown(old.duration, room),
-        )
+        self.predicted = with_states(self.predicted, codes, self.variables, self._spare, self._allowance)
 
     def _expand(self) -> None:
         """New states wait for their derived features only if some tree reads those."""
@@ -125,7 +104,7 @@ class Imagination:
         widest = int(self._widths.max())
         rows, chances = np.zeros((widest, self.effects.columns.reward + 1), np.int64), np.zeros(widest)
         while sizes["expanded"] < self.size:
-            self._make_room(self.size)
+            self.predicted = with_room(self.predicted, self.size, self.variables, self._spare)
             branches = Branches(rows, chances, np.zeros(len(self.predicted.codes) + 1, np.int64), self._widths)
             expand(self.predicted, self.effects, self.history, branches, described if waits else sizes["most_states"])
             if sizes["expanded"] == (described if waits else self.size):
@@ -135,7 +114,7 @@ class Imagination:
     def _derive(self, states: slice) -> None:
         reader, coding = _CodeReader(self, states), self.layout.coding
         for column in self._derived:
-            self.predicted.codes[states, column] = reader(coding.features[column], coding.code)
+            self.predicted.codes[states, column] = reader(coding.features[self.memories + column], coding.code)
 
 
 def places_of(keys: Array, places: Array, codes: Array, variables: int) -> Array:

@@ -11,16 +11,18 @@ from hierarq.describe.task import Task
 from hierarq.errors import SettingError
 from hierarq.jit import Array, record
 from hierarq.learners.core.control import default_time_limit
-from hierarq.learners.core.counts import count_notes, restore_counts
+from hierarq.learners.core.counts import Counts, count_notes, restore_counts
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.notes import Columns, Notes
 from hierarq.learners.core.settling import MOST_LOSS, MOST_NEW
 from hierarq.learners.scout.acting import ScoutRule
 from hierarq.learners.scout.doubt import new_novelty
+from hierarq.learners.scout.experience import experience_of
 from hierarq.learners.scout.imagination import Imagination, places_of
 from hierarq.learners.scout.losses import chosen_edges, loss_of_older, may_lose, return_within
 from hierarq.learners.scout.optimism import new_surplus, quota_of
-from hierarq.learners.scout.planning import LOWEST, ModelPlan, Reach, plan_in_model
+from hierarq.learners.scout.planning import LOWEST, Imagined, ModelPlan, Reach, plan_in_model
+from hierarq.learners.scout.programs.situations import ImaginedSituations
 from hierarq.learners.scout.samples import SAMPLE
 from hierarq.learners.scout.search import VISIT, new_search_state
 from hierarq.tables.cells import grown
@@ -66,13 +68,18 @@ class Scout(ScoutRule):
         return call_tree.readers.everything
 
     def features(self, call_tree: CallTree) -> View:
+        """Any programs' memories, the world's variables, and what the tasks derive from those alone."""
+        readers, memories = call_tree.readers, set(call_tree.readers.variables.memory.values())
         views = (view for edge in call_tree.edges for view in (edge.completion_view, edge.reward_view))
-        return tuple(dict.fromkeys([*call_tree.readers.everything, *(reader for view in views for reader in view)]))
+        seen = [*readers.everything, *(reader for view in views for reader in view)]
+        of_world = [reader for reader in seen if memories.isdisjoint(reader.reads)]
+        return tuple(dict.fromkeys([*(each for each in readers.everything if each.name in memories), *of_world]))
 
-    def imagine(self) -> Imagination:
-        return Imagination(self.memory, self.history, self.constants)
+    def imagine(self) -> Imagined:
+        world = Imagination(self.memory, self.history, self.constants)
+        return ImaginedSituations(world, self.history, self.constants) if self.memories else world
 
-    def _plan(self, imagination: Imagination, reach: Reach, caution: float, haste: float = 1.0) -> ModelPlan:
+    def _plan(self, imagination: Imagined, reach: Reach, caution: float, haste: float = 1.0) -> ModelPlan:
         tree = imagination.tree()
         tree.allowed[:, self.is_escape] &= self.status["may_leave"]
         return plan_in_model(imagination, tree, caution, 1 - haste * self._step_share, reach, self.control)
@@ -89,35 +96,38 @@ class Scout(ScoutRule):
         is_known = step > 2 * status["surprised_at"] if status["has_met_chance"] else status["has_been_exhausted"]
         status["may_leave"] |= self.flatten and is_known
         imagination = self.imagine()
+        world = imagination.world
+        status["has_met_chance"] |= world.experience.has_met_chance
         plan = self._plan(imagination, Reach.FROM_STARTS, self.constants.caution)
         self.keep(new_surplus(plan, self.constants))
-        self.keep(new_novelty(imagination.samples, imagination.effects, len(imagination.predicted.knowledge)))
+        self.keep(new_novelty(world.samples, world.effects, len(imagination.predicted.knowledge)))
         self._keep_graph(imagination, plan)
         status["is_due"], status["is_exhausted"] = False, False
         status["placed"], status["planned_at"] = imagination.seen, step
 
-    def _keep_graph(self, imagination: Imagination, plan: ModelPlan) -> None:
+    def _keep_graph(self, imagination: Imagined, plan: ModelPlan) -> None:
         arrays, room, seen = self.memory.arrays, len(imagination.predicted.codes), imagination.seen
-        self.keep(imagination.predicted)
+        self.keep(imagination.by_features())
+        self.keep(imagination.sharing())
         arrays["plan_allowed"], arrays["plan_ends"] = (grown(each, room)[:room] for each in plan.tree[2:4])
         arrays["plan_place"], arrays["plan_seen"] = np.arange(seen, dtype=np.int32), np.zeros(room, np.int32)
         arrays["plan_seen"][:seen] = np.arange(1, seen + 1)
         starts, points = np.flatnonzero(self.history.seen["is_start"]), arrays["plan_ends"].size + 1
         arrays["plan_starts"] = np.append(starts, np.zeros(room - len(starts), int))
         arrays["plan_visits"], arrays["plan_queue"] = np.zeros(points, VISIT), np.zeros(points, np.int64)
-        arrays["search_state"] = new_search_state(len(starts), self._quota())
+        arrays["search_state"] = new_search_state(len(starts), self._quota(imagination.world.history))
 
-    def _quota(self) -> int:
+    def _quota(self, history: Counts) -> int:
         """While nothing has been left to chance, it tries everything once before it tries anything again."""
         retries = self.status["has_met_chance"] or self.status["has_been_exhausted"]
-        return max(1, int(quota_of(self.history.pairs["tries"], self.constants))) if retries else 1
+        return max(1, int(quota_of(history.pairs["tries"], self.constants))) if retries else 1
 
-    def _greedy_plan(self, imagination: Imagination, reach: Reach = Reach.FROM_STARTS, haste: float = 1.0) -> ModelPlan:
+    def _greedy_plan(self, imagination: Imagined, reach: Reach = Reach.FROM_STARTS, haste: float = 1.0) -> ModelPlan:
         """Once it may leave its hierarchy, one guess costs more than any way that it has tried."""
         caution = imagination.seen if self.status["may_leave"] else self.constants.caution
         return self._plan(imagination, reach, caution, haste)
 
-    def _plan_within_limit(self, imagination: Imagination, reach: Reach) -> ModelPlan:
+    def _plan_within_limit(self, imagination: Imagined, reach: Reach) -> ModelPlan:
         """A discount that stands for a time limit may undervalue a long way that fits, so try with hardly any too."""
         hasty = self._greedy_plan(imagination, reach)
         if hasty.long_run or hasty.gamma == self.history.totals["gamma"] or not self._step_share:
@@ -143,13 +153,14 @@ class Scout(ScoutRule):
         """A state that it has not seen gets the values of the imagined state with the same variables."""
         layout, arrays, imagination = self.memory.layout, self.memory.arrays, self.imagine()
         rows = np.arange(len(layout.states))
-        imagination.consider(layout.codes[rows])
+        imagination.consider(rows)
         arrays["conclusion"]["is_closed"] = imagination.is_closed
         reach = Reach.EVERYWHERE if final else Reach.FROM_ANY_STATE
         plan = self._plan_within_limit(imagination, reach)
         arrays["greedy_values"] = plan.by_edge()
         arrays["conclusion"]["gain"] = plan.long_run.gain_from(plan.starts) if plan.long_run else 0.0
-        arrays["greedy_keys"], arrays["greedy_places"] = imagination.predicted.keys, imagination.predicted.places
+        predicted = imagination.by_features()
+        arrays["greedy_keys"], arrays["greedy_places"] = predicted.keys, predicted.places
         self._read_values(rows)
         if not layout.is_live:  # no more rows can come
             del arrays["greedy_values"], arrays["greedy_keys"], arrays["greedy_places"]
@@ -170,10 +181,12 @@ class Scout(ScoutRule):
     def is_steady(self) -> bool:
         """Whether it has nothing left to try, and its last two policies lose little in its present model."""
         last, step = self.memory.record("review", REVIEW, loss=np.inf).copy(), int(self.control.clock["step"])
-        tried, elapsed = np.count_nonzero(self.history.pairs["tries"]), step - last["step"]
+        imagination = self.imagine()
+        history = imagination.world.history if imagination.is_closed else self.history
+        tried, elapsed = np.count_nonzero(history.pairs["tries"]), step - last["step"]
         new, has_had_time = tried - last["tried"], elapsed >= 2 * default_time_limit(int(self.history.totals["states"]))
         if self.has_met_chance():
-            plan = self._greedy_plan(self.imagine())
+            plan = self._greedy_plan(imagination)
             loss, is_thorough = self._loss_since_review(plan), new <= MOST_NEW * tried
             is_slowing = new <= MOST_NEW**2 * elapsed  # as in a tail of ever rarer states, which has no end
             is_steady = has_had_time and (is_thorough or is_slowing) and loss + last["loss"] <= MOST_LOSS
@@ -201,16 +214,19 @@ class Scout(ScoutRule):
         return True
 
     def notes(self) -> Notes:
-        return {**count_notes(self.history), "hierarchy": {"may_leave": np.array([self.status["may_leave"]])}}
+        notes = {**count_notes(self.history), "hierarchy": {"may_leave": np.array([self.status["may_leave"]])}}
+        if self.memories:  # so that another run can take the programs out
+            counts = notes["counts"]
+            counts["world_action"] = self.world_actions[counts["state"], counts["action"]]
+            notes["programs"] = {"memories": np.array([self.memories])}
+        return notes
 
     def estimated_gain(self) -> float:
         return float(self.memory.record("conclusion", CONCLUSION, step=NONE)["gain"])
 
     def take_up(self, notes: Notes) -> None:
         history, status = restore_counts(self.memory, notes), self.status
-        pairs = history.outcomes["pair"][1 : history.totals["outcomes"] + 1]
-        is_noisy = history.outcomes["squared_errors"].any() or history.outcomes["duration_errors"].any()
-        status["has_met_chance"] = len(np.unique(pairs)) < len(pairs) or is_noisy
+        status["has_met_chance"] = experience_of(self.memory.layout, history).has_met_chance
         status["may_leave"], status["is_due"] = notes["hierarchy"]["may_leave"][0], True
         status["surprised_at"] = self.control.clock["step"]
         self.memory.arrays.pop("conclusion", None)
@@ -221,5 +237,6 @@ class Scout(ScoutRule):
         for name in ("state", "action", "count", "reward"):
             inherited[name] = samples[name]
         self.memory.arrays["inherited"] = inherited
-        self.memory.arrays["inherited_codes"] = self.memory.layout.coding(states, lenient=True)
+        codes = self.memory.layout.coding([(*row, *[None] * self.memories) for row in states], lenient=True)
+        self.memory.arrays["inherited_codes"] = codes[:, self.memories :].copy()
         self.status["is_due"] = True

@@ -27,6 +27,8 @@ class ScoutPlaces(ScoutFields):
             state, sizes.states = sizes.states, sizes.states + 1
         for feature in range(self.codes.shape[1]):
             predicted.codes[state, feature] = self.codes[row, feature]
+        for action in range(self.sharing.actions.shape[1]):
+            self.sharing.actions[state, action] = self.world_actions[row, action]
         for edge in range(len(self.tree.edges)):
             is_open = self.tree.allowed[row, edge] and (status.may_leave or not self.is_escape[edge])
             is_foreseen &= graph.tree.allowed[state, edge] == is_open

@@ -18,12 +18,14 @@ from hierarq.learners.core.counts import Counts
 from hierarq.learners.scout.imagination import Imagination
 from hierarq.learners.scout.long_run import GainPlan, plan_for_gain
 from hierarq.learners.scout.predictions import GUESSED
+from hierarq.learners.scout.programs.situations import ImaginedSituations
 from hierarq.learners.scout.variances import add_return_variances, pair_summaries
 from hierarq.tables.model import Transitions
 from hierarq.tables.tree import ROOT, Tree
 from hierarq.tables.walk import Walk, walk_from, walk_over
 
 LOWEST = -sys.float_info.max
+Imagined = Imagination | ImaginedSituations
 
 
 class Reach(enum.Enum):
@@ -43,9 +45,9 @@ class ModelPlan(NamedTuple):
     values: Values  # by point
     policy: Array  # by point: a choice
     q: Array  # by choice
-    pairs: Array  # by choice: its pair, or NONE for a call
+    pairs: Array  # by choice: the world's pair, or NONE for a call or an instant step
     variances: Array  # by choice: of its return
-    summaries: Array  # by pair
+    summaries: Array  # by the world's pair
     starts: Array  # points
     gamma: float
     worst: float  # what it takes the unknown to be worth
@@ -66,30 +68,33 @@ class ModelPlan(NamedTuple):
 
 
 def plan_in_model(
-    imagination: Imagination, tree: Tree, caution: float, within_limit: float, reach: Reach, control: Control
+    imagination: Imagined, tree: Tree, caution: float, within_limit: float, reach: Reach, control: Control
 ) -> ModelPlan:
     """For the points within reach.
 
     within_limit: the discount that stands for a time limit, where some steps cost nothing.
     """
-    predicted, history, size = imagination.predicted, imagination.history, imagination.size
+    predicted, history, size = imagination.predicted, imagination.world.history, imagination.size
     gamma, worst = (1.0, 0.0) if control.is_average else (_discount(history, within_limit), _worst_value(history))
-    summaries = pair_summaries(predicted, history)
+    summaries = pair_summaries(imagination.world.predicted, history)
     transitions = _transitions(imagination, gamma)
-    starts = np.flatnonzero(history.seen["is_start"])
+    starts = np.flatnonzero(imagination.history.seen["is_start"])
     origins = starts if reach is Reach.FROM_STARTS else np.arange(size)
     walk = _every_point(tree) if reach is Reach.EVERYWHERE else walk_from(origins, transitions, tree)
     process = _without_stuck_points(process_of(transitions, tree, walk, False), worst)
 
     states = walk.states[owners(process)].astype(np.int64)
-    pairs = _pairs(tree, states, process.edge, summaries["tries"].reshape(size, history.actions))
-    knowledge = np.where(pairs == NONE, NONE, predicted.knowledge[pairs].astype(int))
+    world_pairs = np.append(imagination.world_pairs(), NONE)
+    tries = summaries["tries"][world_pairs[:-1]].reshape(size, imagination.history.actions)
+    own_pairs = _pairs(tree, states, process.edge, tries)
+    pairs = world_pairs[own_pairs]
+    knowledge = np.where(own_pairs == NONE, NONE, predicted.knowledge[own_pairs].astype(int))
     process.reward[(knowledge != NONE) & (knowledge < GUESSED)] = worst
     has_prize = history.outcomes["reward"].max() > 0 and not control.is_average
     process = _with_caution(process, knowledge == GUESSED, caution, has_prize)
     start_points, long_run, price = walk.number[starts, ROOT] - 1, None, 0.0
     if control.is_average and len(pairs):  # before its first step it knows no state
-        long_run = plan_for_gain(process, pairs != NONE, control)
+        long_run = plan_for_gain(process, own_pairs != NONE, control)
         policy, price = long_run.policy, long_run.gain_from(start_points)
         process, values, worst = long_run.as_total(start_points, float(control.gain["time"]))
     else:
@@ -101,7 +106,7 @@ def plan_in_model(
     worth_of_time = price - math.log(gamma or 1.0) * floored[owners(process)]
     variances = (summaries["noise"][pairs] + summaries["duration_noise"][pairs] * worth_of_time**2) * (pairs != NONE)
     onward = floored[np.maximum(walk.number, 1) - 1]
-    add_return_variances(transitions, tree, onward, price, process.edge, pairs, variances)
+    add_return_variances(transitions, tree, onward, price, process.edge, own_pairs, variances)
     by_choice = q, pairs, variances
     return ModelPlan(tree, walk, process, values, policy, *by_choice, summaries, start_points, gamma, worst, long_run)
 
@@ -140,10 +145,10 @@ def _worst_value(history: Counts) -> float:
     return float(history.outcomes["reward"].min()) * (steps if gamma == 1 else 1 / (1 - gamma))
 
 
-def _transitions(imagination: Imagination, gamma: float) -> Transitions:
+def _transitions(imagination: Imagined, gamma: float) -> Transitions:
     predicted, unused = imagination.predicted, np.zeros(0)
     draws = predicted.first, predicted.outcomes, predicted.outcomes, predicted.probability, unused, predicted.first
-    durations = unused if imagination.effects.duration_root == NONE else predicted.duration
+    durations = predicted.duration if imagination.has_durations else unused
     timing = gamma, imagination.goal.is_average, durations, gamma**durations
     return Transitions(*draws, imagination.history.actions, *timing)
 

@@ -12,7 +12,8 @@ from hierarq.learners.scout.hashing import mark, slot
 from hierarq.learners.scout.trees import Forest, labels_for
 
 # What is known of a pair. It is BLIND if the model cannot say, and OUT_OF_REACH if there was no room for the answer.
-OUT_OF_REACH, BLIND, GUESSED, TRIED = range(4)
+# Under programs it is SHARED if its world's pair has been tried, in this situation or another.
+OUT_OF_REACH, BLIND, GUESSED, TRIED, SHARED = range(5)
 SIZES = record(states="i8", expanded="i8", outcomes="i8", most_states="i8", is_full="?")
 
 
@@ -141,7 +142,7 @@ def _carry_over(predicted: PredictedModel, effects: Effects, branches: Branches,
             lost += chance
             continue
         if row[columns.ended] == 0:
-            target = _imagined(predicted, row[columns.next_values : columns.reward])
+            target = imagined(predicted, row[columns.next_values : columns.reward])
             if target == NONE:
                 lost_to_room += chance
                 continue
@@ -200,7 +201,7 @@ def _arrive(effects: Effects, row: Array) -> bool:
 
 
 @inline
-def _imagined(predicted: PredictedModel, values: Array) -> int:
+def imagined(predicted: PredictedModel, values: Array) -> int:
     """The state with these values, which is added if it is new. NONE if there is no room for it."""
     sizes, key = predicted.sizes[0], key_of(values, len(values))
     place = slot(predicted.keys, key)
@@ -241,7 +242,13 @@ def _add(
     if _has_outcome(predicted, branches, begin, target):
         predicted.probability[branches.outcome_at[target + 1]] += chance
         return
-    place = branches.outcome_at[target + 1] = predicted.sizes[0].outcomes
+    branches.outcome_at[target + 1] = predicted.sizes[0].outcomes
+    put_outcome(predicted, target, reward, duration, chance)
+
+
+@inline
+def put_outcome(predicted: PredictedModel, target: int, reward: float, duration: float, chance: float) -> None:
+    place = predicted.sizes[0].outcomes
     outcome, predicted.probability[place] = predicted.outcomes[place], chance
     outcome.next, outcome.terminated, outcome.reward = max(target, 0), target == NONE, reward
     predicted.duration[place] = duration

@@ -6,8 +6,8 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, record
-from hierarq.learners.core.counts import Counts
 from hierarq.learners.core.memory import Memory
+from hierarq.learners.scout.experience import Experience
 
 # `next` is NONE at an episode's end.
 SAMPLE = record(state="i8", action="i8", next="i8", count="i8", reward="f8", duration="f8")
@@ -19,14 +19,14 @@ class Samples(NamedTuple):
     available: Array  # [state, action], for this run's states, which come first
 
 
-def samples_of(memory: Memory, history: Counts) -> Samples:
-    rows = history.seen["row"][: history.totals["states"]]
+def samples_of(memory: Memory, experience: Experience) -> Samples:
+    history = experience.history
     counted = history.outcomes[1 : history.totals["outcomes"] + 1]
     outcomes = np.empty(len(counted), SAMPLE)
     outcomes["state"], outcomes["action"] = np.divmod(counted["pair"], history.actions)
     for name in ("next", "count", "reward", "duration"):
         outcomes[name] = counted[name]
-    own = Samples(outcomes, memory.layout.codes[rows], memory.layout.available[rows])
+    own = Samples(outcomes, experience.codes, experience.available)
     if "inherited" not in memory.arrays:
         return own
     return _with_inherited(own, memory.arrays["inherited"], memory.arrays["inherited_codes"])

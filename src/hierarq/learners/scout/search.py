@@ -11,7 +11,7 @@ from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, inline, int64, record
 from hierarq.learners.core.control import NEVER
 from hierarq.learners.core.counts import Counts
-from hierarq.learners.scout.predictions import GUESSED, PredictedModel, target_of
+from hierarq.learners.scout.predictions import GUESSED, SHARED, PredictedModel, target_of
 from hierarq.tables.tree import ROOT, Tree, edges_of, in_control
 
 # A point is state * nodes + node. Each field that is a search's number says that it holds for that search.
@@ -49,7 +49,7 @@ class Searcher(Protocol):
     @property
     def graph(self) -> SearchGraph: ...
 
-    def doubt(self, state: int, action: int, tries: int) -> float: ...
+    def doubt(self, state: int, action: int, own_tries: int) -> float: ...
 
     def doubt_of_restart(self) -> float: ...
 
@@ -173,10 +173,12 @@ def _follow_action(searcher: Searcher, tail: int, point: int, edge: int) -> tupl
     seen, links = int64(graph.seen[here]) - 1, int64(0)
     own = searcher.history.pairs[max(seen, 0) * actions + action]
     tries = int64(own.tries) if seen >= 0 else int64(0)
+    knowledge = graph.predicted.knowledge[here * actions + action]
     if tries:
         tail, links = _follow_own(searcher, tail, point, edge, own)
-    elif graph.predicted.knowledge[here * actions + action] == GUESSED:
-        tail, links = _follow_forecast(graph, tail, point, edge, here * actions + action)
+    if knowledge == SHARED or (knowledge == GUESSED and not tries):
+        tail, forecast_links = _follow_forecast(graph, tail, point, edge, here * actions + action)
+        links += forecast_links
     return tail, links, searcher.doubt(here, action, tries) if tries < graph.state.quota else 0.0
 
 
@@ -196,7 +198,8 @@ def _follow_forecast(graph: SearchGraph, tail: int, point: int, edge: int, pair:
     predicted = graph.predicted
     first, last = int64(predicted.first[pair]), int64(predicted.first[pair + 1])
     for index in range(first, last):
-        tail = _offer_outcome(graph, tail, point, edge, target_of(predicted, index), predicted.probability[index])
+        if predicted.probability[index] > 0:
+            tail = _offer_outcome(graph, tail, point, edge, target_of(predicted, index), predicted.probability[index])
     return tail, last - first
 
 
