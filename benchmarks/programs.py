@@ -10,6 +10,7 @@ from scale import quickest
 
 import hierarq as hq
 from hierarq.domains.grid import MOVES
+from hierarq.domains.taxi_map import CLASSIC
 from hierarq.interop.gym_env import as_live
 
 LEARNERS = ("hamq", "maxq", "ehq", "alispq", "hocq", "smdp-q", "scout")
@@ -50,8 +51,28 @@ def tour(seed, size, slip):
         return hq.Task(f"go {target}", [*steps, use], until)
 
     graph = hq.Task("root", [*map(task, things), hq.Call(task(door), when=lambda left: not left)])
-    assert abs(hq.solve(domain, root()).hierarchical.value - hq.solve(domain, graph).hierarchical.value) < 1e-9
     return domain, root(), graph
+
+
+def taxi():
+    """The task graph has only the program's choices, less a pickup and a putdown that would fail."""
+    domain, program = hq.problem("andre-russell-taxi")
+    stands = dict(CLASSIC.stands)
+    drives = {
+        name: hq.Task(f"navigate {name}", MOVES, lambda x, y, cell=cell: (x, y) == cell, sees=["x", "y"])
+        for name, cell in stands.items()
+    }
+    to_passenger = [hq.Call(drives[name], lambda passenger, name=name: passenger == name) for name in stands]
+    to_destination = [hq.Call(drives[name], lambda destination, name=name: destination == name) for name in stands]
+    pickup = hq.Call("pickup", lambda x, y, passenger: (x, y) == stands.get(passenger))
+    putdown = hq.Call("putdown", lambda x, y, destination: (x, y) == stands[destination])
+
+    def is_there_alone(x, y, passenger, destination):
+        return (x, y) == stands[destination] and passenger != "taxi"
+
+    get = hq.Task("get", [*to_passenger, pickup], lambda passenger: passenger == "taxi")
+    put = hq.Task("put", [*to_destination, putdown], is_there_alone)
+    return domain, program, hq.Task("root", [get, put])
 
 
 def ratio(problem, program, graph, learner, steps):
@@ -65,8 +86,14 @@ def ratio(problem, program, graph, learner, steps):
 if __name__ == "__main__":
     seed = int(sys.argv[1]) if sys.argv[1:] else 0
     print("problem", *LEARNERS, sep=" | ")
-    for name, size, slip, is_live in (("7 x 7", 7, 0, False), ("25 x 25, slips", 25, 0.2, False), ("live", 7, 0, True)):
-        domain, program, graph = tour(seed, size, slip)
+    for name, (domain, program, graph), is_live in (
+        ("7 x 7", tour(seed, 7, 0), False),
+        ("25 x 25, slips", tour(seed, 25, 0.2), False),
+        ("7 x 7, live", tour(seed, 7, 0), True),
+        ("taxi", taxi(), False),
+        ("taxi, live", taxi(), True),
+    ):
+        assert abs(hq.solve(domain, program).hierarchical.value - hq.solve(domain, graph).hierarchical.value) < 1e-9
         problem, steps = (as_live(domain), 100_000) if is_live else (domain, 20_000_000)
         ratios = [ratio(problem, program, graph, each, 100_000 if each == "scout" else steps) for each in LEARNERS]
         print(name, *ratios, sep=" | ", flush=True)

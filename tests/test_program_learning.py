@@ -2,7 +2,6 @@
 
 import threading
 
-import numpy as np
 import pytest
 from random_programs import random_source, random_world, root_from
 from test_programs import MOVES, Cell, corridor, errand, line_of, walk
@@ -148,11 +147,14 @@ def test_a_flat_learner_ignores_a_program_and_polling_is_refused():
         hq.train(corridor(), errand(), "maxq", polling=True)
 
 
+@pytest.mark.parametrize("learner", ["hamq", "scout"])
 @pytest.mark.parametrize("prepare", [lambda domain: domain, as_live])
-def test_a_seed_that_is_stopped_and_restored_ends_just_the_same(prepare):
-    whole = hq.train(prepare(corridor()), outing(), "hamq", steps=6000, seeds=1)
+def test_a_seed_that_is_stopped_and_restored_ends_just_the_same(prepare, learner):
+    whole = hq.train(prepare(corridor()), outing(), learner, steps=6000, seeds=1)
     first, second = (whole.setup.trial(whole.plan, 0) for _ in range(2))
     first.run(threading.Event(), until=2000)
     second.restore({name: array.copy() for name, array in first.snapshot().items()})
     second.run(threading.Event())
-    assert first.done < 6000 and np.array_equal(second.learner.q.tallies, whole.trials[0].learner.q.tallies)
+    assert first.done < 6000
+    ours, theirs = second.snapshot(), whole.trials[0].snapshot()
+    assert [name for name in theirs if repr(ours[name].tolist()) != repr(theirs[name].tolist())] == []

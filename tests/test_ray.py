@@ -14,10 +14,13 @@ import psutil
 import pytest
 from problems import random_problem
 from test_market import LEAVE, rival, with_market
+from test_program_learning import outing
+from test_programs import corridor
 from test_saving import assert_same
 
 import hierarq as hq
 from hierarq.cluster.connection import connected
+from hierarq.interop.gym_env import as_live
 
 PROBLEM = """
 import functools
@@ -91,6 +94,12 @@ def test_a_problem_file_works_on_workers_that_lack_it(ray, tmp_path, learner):
     for path in tmp_path.glob("*.py"):
         path.unlink()
     assert_same(*(hq.train(*problem, learner, steps=3000, seeds=7, ray=where) for where in ("local", None)))
+
+
+@pytest.mark.parametrize("prepare", [lambda domain: domain, as_live])
+def test_scout_runs_the_programs_on_workers(ray, prepare):
+    problem = prepare(corridor(starts=(1, 4))), outing()
+    assert_same(*(hq.train(*problem, steps=300, seeds=2, ray=where) for where in ("local", None)))
 
 
 def test_live_runs_and_the_other_verbs(ray, run):

@@ -105,8 +105,9 @@ class Machine:
         if found not in self._origins:
             last = self._origins[state]
             growths = last.growths + (size > last.largest)
-            self._origins[found] = _Origin(state, answer, last.yields + 1, max(size, last.largest), growths)
-            self._check_size(found)
+            origin = _Origin(state, answer, last.yields + 1, max(size, last.largest), growths)
+            self._check_size(found, origin)
+            self._origins[found] = origin
         if is_intact and len(self._spare[found]) < _SPARE_RUNS:
             self._spare[found].append(run)
         self._check_repeats(state, answer, found)
@@ -154,8 +155,7 @@ class Machine:
             return bool(frame.seeing and not all(feature.is_variable for feature in frame.seeing.sight.features))
         return frame.doing is Doing.CALLING and isinstance(frame.request, Task)
 
-    def _check_size(self, newest: MachineState) -> None:
-        origin = self._origins[newest]
+    def _check_size(self, newest: MachineState, origin: _Origin) -> None:
         if origin.yields > limits.MAX_YIELDS:
             excess = f"it is still new after {limits.MAX_YIELDS:,} yields"
         elif origin.growths > limits.MAX_GROWTHS and len(self._states) > limits.MANY_MACHINE_STATES:

@@ -4,8 +4,10 @@ It holds nothing of any seed's experience, so the seeds that have one layout sha
 *resumptions*: the machine states from which the programs go on after an action, once they can read the next state.
 """
 
+import contextlib
 import copy
 import threading
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ import numpy as np
 from hierarq.describe.call_tree import NONE
 from hierarq.describe.programs.controller import Here, Move
 from hierarq.describe.programs.frames import MachineState
+from hierarq.describe.programs.limits import NotRepeatable
 from hierarq.describe.programs.situation import SituationVariables
 from hierarq.describe.reading import as_chance
 from hierarq.errors import HierarqError
@@ -51,6 +54,17 @@ def answer_to(answers: Answers, key: int) -> int:
 def _enter(keys: Array, values: Array, new_keys: Array, new_values: Array) -> None:
     for place in range(len(new_keys)):
         values[claim(keys, new_keys[place])] = new_values[place]
+
+
+@contextlib.contextmanager
+def _in_imagined_state() -> Iterator[None]:
+    """To fail in a state that may never happen is no fault. But a program must repeat itself anywhere."""
+    try:
+        yield
+    except NotRepeatable:
+        raise
+    except HierarqError:
+        pass
 
 
 class MachineTable:
@@ -121,16 +135,14 @@ class MachineTable:
         return rows
 
     def _moves(self, stop: MachineState, here: Here) -> list[Move]:
-        try:
+        with _in_imagined_state():
             return self._controller.moves(stop, here)
-        except HierarqError:  # which is no fault in a state that may never happen
-            return []
+        return []
 
     def _arrival(self, resumption: int, here: Here) -> int:
-        try:
+        with _in_imagined_state():
             return self._number_if_sound(self._controller.stop_after(*self._resumptions[resumption], here))
-        except HierarqError:
-            return NONE
+        return NONE
 
     def _onward(self, stop: MachineState, move: Move) -> int:
         if move.action == NONE:
