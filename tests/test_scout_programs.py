@@ -82,7 +82,7 @@ def test_the_world_is_carried_to_other_programs_and_to_tasks(prepare, tmp_path):
     hq.train(prepare(corridor()), errand(), steps=2000, seeds=1, out=tmp_path)
     reused = hq.train(prepare(corridor()), errand_with_a_detour(), reuse=tmp_path, steps=30, seeds=1)
     assert hq.evaluate(corridor(), reused.agent()) == 0
-    assert reused.reused.set_index("task").matched["walk"] == 12 * 2  # each move in each state
+    assert reused.reused.set_index("task").matched["walk"] == 10 * 2  # each move in each state but its targets
 
     there = hq.Task("walk", MOVES, until=lambda x, lit: x == 5 * lit)
     as_tasks = hq.Task("errand", [there, hq.Call("light", when=lambda lit: not lit), "stop"])

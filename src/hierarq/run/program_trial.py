@@ -46,6 +46,13 @@ class ProgramTrial(LiveTrial):
         assert self.setup.controller
         return LiveSituations(self.live, self.setup.controller.copy())
 
+    def bind(self) -> None:
+        """Growing and forking both bind, and after either the numbers that it remembers may mean something else."""
+        if self.memory.layout is not vars(self).get("_numbered_for"):
+            self._numbered_for = self.memory.layout
+            self._next_rows: dict[tuple[int, int, Key, Mask], int] = {}  # so that most steps skip the programs
+        super().bind()
+
     def meet(self, observations: dict[str, Array]) -> None:
         try:
             self.seen.meet(observations)
@@ -74,8 +81,9 @@ class ProgramTrial(LiveTrial):
         return row
 
     def _next_row(self, row: int, action: int, key: Key, mask: Mask) -> int:
-        found = self.seen.after(row, self.call_tree.actions[action], key, mask)
-        self._lay_out_new_rows()
+        if (found := self._next_rows.get(step := (row, action, key, mask))) is None:
+            found = self._next_rows[step] = self.seen.after(row, self.call_tree.actions[action], key, mask)
+            self._lay_out_new_rows()
         return found
 
     def _ending_row(self, key: Key) -> int:

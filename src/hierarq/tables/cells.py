@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hierarq.describe.reading import View
-from hierarq.describe.variables import State
+from hierarq.describe.variables import Row, State
 from hierarq.jit import Array, hot_kernel
 
 
@@ -48,11 +48,14 @@ class ViewNumbers:
         return twin
 
     def __call__(self, states: Sequence[State]) -> list[int]:
-        if not self.view or not states:
-            return [0] * len(states)
+        return self.of_rows(list(self.view[0].variables.rows(states)) if self.view else states)
+
+    def of_rows(self, rows: Sequence[Row]) -> list[int]:
+        if not self.view or not rows:
+            return [0] * len(rows)
         numbers = self._numbers
         is_whole = len(self.view) == len(self.view[0].variables) and not self.view[-1].derived
-        shown = states if is_whole else zip(*(reader(states) for reader in self.view), strict=True)
+        shown = rows if is_whole else zip(*(reader.of_rows(rows) for reader in self.view), strict=True)
         return [numbers.setdefault(values, len(numbers)) for values in shown]
 
 

@@ -41,12 +41,13 @@ class Layout:
     def place(self, states: Sequence[State], available: Array, running: Array | None = None) -> None:
         """Give cells to the tree's next rows. `running[state, node]` spares those that cannot be used."""
         rows = slice(len(self.states), len(self.states) + len(states))
-        seen = np.array([number(states) for number in self._view_numbers], np.uint32)
+        values = self.call_tree.readers.rows(states)
+        seen = np.array([numbers.of_rows(values) for numbers in self._view_numbers], np.uint32)
         for index in self.indexes.values():
             index.extend(rows.start, seen, self._needed(index.keys.where, rows, running))
         if self.coding.features:
             self.codes, self.available = (grown(each, len(self.tree.ends)) for each in (self.codes, self.available))
-            self.codes[rows], self.available[rows] = self.coding(self.call_tree.readers.rows(states)), available
+            self.codes[rows], self.available[rows] = self.coding(values), available
         self.states += states
 
     def add(self, state: State, available: Array) -> bool:

@@ -128,8 +128,9 @@ class StateRows:
 
     def __call__(self, states: Sequence[State], available: Array, endings: Sequence[State] = ()) -> tuple[Array, ...]:
         holds = np.empty((len(self.predicates), len(states)))
+        rows = self.call_tree.readers.rows(states) if self.predicates else []
         for place, predicate in enumerate(self.predicates):
-            holds[place] = np.fromiter(predicate(states), float, len(states))
+            holds[place] = np.fromiter(predicate.of_rows(rows), float, len(states))
         (allowed, ends, stays, mix), state = self.from_answers(holds, available)
         if state != NONE:
             raise ProblemError(
