@@ -93,3 +93,11 @@ def test_from_the_command_line_and_into_a_live_environment(run):
     live = hq.train(*hq.problem("dietterich-taxi", live=True), reuse="old", steps=10, seeds=1, out="live")
     assert live.values[0] > 6
     assert "Did you mean 'navigate" in run(*["train", "taxi", "--reuse", "live", "--freeze", "navigat"], status=2).err
+
+
+def test_freezing_leaves_a_fixed_policy_as_it_is():
+    domain = hq.Domain([0], ["a", "b"], lambda x, action: [(1.0, x + 1, -1.0 - (action == "b"), x == 1)])
+    toss = hq.Task("toss", ["a", "b"], until=lambda state: state == 1, policy=lambda: {"a": 0.25, "b": 0.75})
+    root = hq.Task("root", [toss, hq.Call("a", when=lambda state: state == 1)])
+    old = hq.train(domain, root, "maxq", steps=200, seeds=1)
+    assert hq.train(domain, root, reuse=old, freeze=True, steps=200, seeds=1).values == -2.75

@@ -150,3 +150,25 @@ def test_chances_that_differ_too_little_to_split_still_count(monkeypatch):
     blended = squared_error()
     monkeypatch.setattr(imagination, "blend_with_own_counts", lambda *_: None)
     assert blended < 0.7 * squared_error()
+
+
+def test_a_mask_that_is_left_to_chance_is_planned_for():
+    class Ferry(gymnasium.Env):
+        """Three crossings. Swimming costs 3, and waiting 0.1. The ferry costs 1, and is there half the time."""
+
+        observation_space, action_space = gymnasium.spaces.Discrete(4), gymnasium.spaces.Discrete(3)
+
+        def reset(self, seed=None, options=None):
+            super().reset(seed=seed)
+            self.bank = 0
+            return self.bank, self.info()
+
+        def info(self):
+            return {"action_mask": np.array([1, 1, self.np_random.integers(2)], np.int8)}
+
+        def step(self, action):
+            self.bank += action != 0
+            return self.bank, [-0.1, -3.0, -1.0][action], self.bank == 3, False, self.info()
+
+    result = hq.train(Ferry(), steps=3000, seeds=3, time_limit=50)
+    assert result.values == pytest.approx([-3.3] * 3, abs=0.05)

@@ -1,5 +1,8 @@
 """Under programs, scout learns only the world."""
 
+import threading
+
+import gymnasium
 import numpy as np
 import pytest
 from test_programs import MOVES, Cell, corridor, errand, walk
@@ -85,7 +88,8 @@ def test_the_world_is_carried_to_other_programs_and_to_tasks(prepare, tmp_path):
     assert reused.reused.set_index("task").matched["walk"] == 10 * 2  # each move in each state but its targets
 
     there = hq.Task("walk", MOVES, until=lambda x, lit: x == 5 * lit)
-    as_tasks = hq.Task("errand", [there, hq.Call("light", when=lambda lit: not lit), "stop"])
+    light, stop = hq.Call("light", when=lambda lit: not lit), hq.Call("stop", when=lambda x, lit: x == 5 and lit)
+    as_tasks = hq.Task("errand", [there, light, stop])
     agent = hq.train(prepare(corridor()), as_tasks, reuse=tmp_path, steps=1, seeds=1).agent()
     assert hq.evaluate(corridor(), agent) == 2 and agent.q(Cell(2, False))["walk"] == pytest.approx(2, abs=0.01)
 
@@ -95,6 +99,82 @@ def test_seeds_that_share_the_programs_table_do_not_affect_each_other():
     together = hq.train(domain, program, steps=200, seeds=3, threads=2).trials[2]
     alone = hq.train(domain, program, steps=200, seeds=[2], checkpoints=2).trials[0]
     assert np.array_equal(together.learner.history.outcomes, alone.learner.history.outcomes)
+
+
+class Unobserved(gymnasium.Env):
+    """Its observation never changes. An episode has 8 steps, and `pay(time, action, random)` is each one's reward."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(1), gymnasium.spaces.Discrete(2)
+
+    def __init__(self, pay):
+        self.pay = pay
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return 0, {}
+
+    def step(self, action):
+        self.time += 1
+        return 0, float(self.pay(self.time, action, self.np_random)), self.time == 8, False, {}
+
+
+@hq.program
+def keeps_time():
+    for _ in range(8):
+        yield (yield hq.Choose("act", [0, 1]))
+
+
+def test_live_a_programs_memory_makes_up_for_what_the_world_hides():
+    env = Unobserved(lambda time, action, _: action * (1 if time == 6 else -1))
+    assert hq.train(env, keeps_time(), steps=3000, seeds=3).values.tolist() == [1] * 3
+
+
+@pytest.mark.parametrize("pay", [lambda random: random.normal(), lambda random: 1000 * (random.random() < 0.002)])
+def test_noise_and_rare_prizes_are_not_taken_for_hidden_state(pay):
+    class Endless(Unobserved):
+        def step(self, action):
+            observation, reward, *_ = super().step(action)
+            return observation, reward, self.np_random.random() < 0.1, False, {}
+
+    env = Endless(lambda time, action, random: pay(random))
+    result = hq.train(env, keeps_time(), steps=2000, seeds=5, checkpoints=1, evaluation_episodes=1)
+    assert [trial.learner.imagine().world.seen for trial in result.trials] == [1] * 5
+
+
+def test_live_it_knows_a_memory_that_it_had_only_imagined_and_does_so_after_a_restart():
+    def step(x, bit):
+        return (
+            [(1.0, x, float(x), True)] if bit == "end" else [(1.0, (2 * x + bit) % 7, (3 * x + bit) % 5 - 2.0, False)]
+        )
+
+    @hq.program
+    def records():
+        bits = []
+        for _ in range(7):
+            bits.append((yield hq.Choose("bit", [0, 1])))
+            yield bits[-1]
+        yield "end"
+        return bits
+
+    domain = hq.Domain([0], [0, 1, "end"], step, gamma=0.95)
+    whole = hq.train(as_live(domain), records(), steps=600, seeds=1)
+    assert whole.values == pytest.approx(hq.solve(domain, records()).hierarchical.value)
+    first, second = (whole.setup.trial(whole.plan, 0) for _ in range(2))
+    first.run(threading.Event(), until=100)
+    second.restore({name: array.copy() for name, array in first.snapshot().items()})
+    second.run(threading.Event())
+    assert first.done < 300 and np.array_equal(
+        second.learner.history.outcomes, whole.trials[0].learner.history.outcomes
+    )
+
+
+def test_live_a_program_can_call_a_task_with_a_pseudo_reward():
+    @hq.program
+    def leaves():
+        yield hq.Task("leave", ["stop"], until=lambda lit: lit, pseudo_reward=lambda: 1.0)
+
+    assert hq.train(as_live(corridor()), leaves(), steps=20, seeds=1).values == 0
 
 
 def test_pooled_counts_are_those_of_all_the_steps():

@@ -23,7 +23,8 @@ def freeze(call_tree: CallTree, frozen: Frozen, may_grow: bool = False) -> Task:
         number = call_tree.nodes_of(name)[0]
         task, calls = call_tree.nodes[number].task, []
         for call, edge in zip(task.calls, call_tree.nodes[number].edges, strict=True):
-            when = _guard(call_tree, number, edge, frozen[name], may_grow) if name in frozen else call.when
+            is_held = name in frozen and not task.policy  # a fixed policy has no choice to be held to
+            when = _guard(call_tree, number, edge, frozen[name], may_grow) if is_held else call.when
             calls.append(
                 Call(rebuilt(call.name) if isinstance(call.child, Task) else call.child, when, call.sees, call.shares)
             )

@@ -39,7 +39,7 @@ def samples_for(
     is_readable = (samples["state"] != _UNREADABLE) & (samples["next_state"] != _UNREADABLE)
     kept = was_taken & is_readable & (samples["action"] != NONE)
     gamma = float(saved.notes["discount"]["gamma"][0])
-    return pooled({name: column[kept] for name, column in samples.items()}, gamma), list(numbers) * int(kept.any())
+    return pooled({name: column[kept] for name, column in samples.items()}, gamma), list(numbers) if kept.any() else []
 
 
 def world_variables(call_tree: CallTree) -> list[str]:

@@ -1,28 +1,35 @@
 """The values of state variables and derived features as integers, for learners that read them."""
 
 import threading
+import zlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from hierarq.describe.reading import View
+from hierarq.describe.text import text_of
 from hierarq.describe.variables import Row
 from hierarq.jit import Array
 
 NAMED = 2**40  # a smaller whole number is its own code; other values are numbered from here
+_USE_BITS = 28
 _NUMBERING = threading.Lock()
 
 
 class Codes:
+    """A value's code comes from its text. So it is the same in a resumed run, whatever was only imagined before."""
+
     def __init__(self, features: View) -> None:
         self.features = features
         self._codes: dict[tuple[type, Any], int] = {}
-        self._values: list[Any] = []
+        self._values: dict[int, Any] = {}
+        self._uses = Counter[int]()  # of each digest, which different values may share
 
     def __deepcopy__(self, _: object) -> "Codes":
         twin = Codes(self.features)
-        twin._codes, twin._values = dict(self._codes), list(self._values)
+        twin._codes, twin._values, twin._uses = dict(self._codes), dict(self._values), self._uses.copy()
         return twin
 
     def code(self, value: Any) -> int:
@@ -30,16 +37,14 @@ class Codes:
             return int(value)
         with _NUMBERING:  # seeds on several threads share this, and may each imagine a new value
             if (type(value), value) not in self._codes:
-                self._codes[type(value), value] = NAMED + len(self._values)
-                self._values.append(value)
+                digest = zlib.crc32(ascii(text_of(value)).encode())
+                code = self._codes[type(value), value] = NAMED + (digest << _USE_BITS) + self._uses[digest]
+                self._values[code] = value
+                self._uses[digest] += 1
         return self._codes[type(value), value]
 
-    def known_code(self, value: Any) -> int:
-        """Of a value that is no number. One that has no code yet gets none, and is given one that nothing has."""
-        return self._codes.get((type(value), value), NAMED - 1)
-
     def value(self, code: int) -> Any:
-        return code if code < NAMED else self._values[code - NAMED]
+        return code if code < NAMED else self._values[code]
 
     def __call__(self, rows: Sequence[Row], lenient: bool = False) -> Array:
         """[state, feature]"""

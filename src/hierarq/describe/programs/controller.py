@@ -62,6 +62,8 @@ class Controller:
             return []
         if task := self._running_task(stop):
             return self._moves_of_tasks(stop, task, here)
+        if not stop.frames:  # the episode has ended
+            return []
         top = stop.frames[-1]
         if top.doing is Doing.CHOOSING:
             moves = [self._move_by(stop, option, place, here) for option, place in top.options.items()]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array
 from hierarq.learners.core.notes import Columns
 
@@ -13,11 +14,16 @@ def first_of_each(keys: Array) -> tuple[Array, Array]:
     return firsts[order], np.argsort(order)[inverse]
 
 
+def groups_of(*columns: Array) -> tuple[Array, Array]:
+    """The same for rows of numbers from NONE up."""
+    indexes = [column.astype(np.int64) - NONE for column in columns]
+    return first_of_each(np.ravel_multi_index(indexes, [each.max(initial=0) + 1 for each in indexes]))
+
+
 def pooled(counts: Columns, gamma: float) -> Columns:
     """One row for each state, action and next state. The columns are those of `count_notes`."""
     names = "state", "action", "next_state"
-    indexes = [counts[name].astype(np.int64) + 1 for name in names]
-    firsts, groups = first_of_each(np.ravel_multi_index(indexes, [each.max(initial=0) + 1 for each in indexes]))
+    firsts, groups = groups_of(*(counts[name] for name in names))
     totals = np.bincount(groups, counts["count"])
 
     def mean(values: Array) -> Array:

@@ -133,7 +133,7 @@ class ScoutRule(ScoutPlaces):
             self.locate(step.next_state)
         target = int64(NONE) if terminated else int64(history.number[step.next_state]) - 1
         outcome = outcome_of(history, own_pair, target, self.control)
-        if rarely(0 < tries < self.graph.state.quota) and act != NONE:
+        if rarely(self.is_due(tries, own_tries)) and tries > 0 and act != NONE:
             note_retry(self.records[act], tries, outcome.count == 0 and not self.is_foreseen(pair, step))
         if rarely(outcome.count == 0) and own_tries > 0:
             status.has_met_chance = True
@@ -148,6 +148,9 @@ class ScoutRule(ScoutPlaces):
         """With those that it shares."""
         shared = world_pair(self.sharing, pair)
         return int64(self.surplus.tries[shared]) if 0 <= shared < len(self.surplus.tries) else own_tries
+
+    def is_due(self, tries: int, own_tries: int) -> bool:
+        return bool(tries < self.graph.state.quota or own_tries < self.graph.state.own_quota)
 
     def is_plan_old(self) -> bool:
         """Where nothing is random and all goes as foreseen, only the bounds change, and slowly."""
@@ -183,7 +186,7 @@ class ScoutRule(ScoutPlaces):
             target, chance = target_of(predicted, index), predicted.probability[index]
             to_unseen += chance * (target != NONE and self.graph.seen[target] == 0)
             to_itself += chance * (target == state)
-        act, codes = world_action(self.sharing, state, action), predicted.codes[state][self.memories :]
+        act, codes = world_action(self.sharing, state, action), predicted.codes[state][self.status.left_out :]
         return Untried(pair, act, codes, to_unseen, to_itself > 1 - to_itself, self.records[act])
 
     def doubt(self, state: int, action: int, own_tries: int) -> float:
@@ -194,7 +197,7 @@ class ScoutRule(ScoutPlaces):
         if act == NONE:  # an instant step has but one outcome
             return 1.0 if own_tries == 0 and knowledge < GUESSED else 0.0
         if tries:
-            is_due = tries < self.graph.state.quota
+            is_due = self.is_due(tries, own_tries)
             return doubt_of_retry(self.records[act], tries, self.constants.prior) if is_due else 0.0
         return doubt_of(self.novelty, self.untried(state, action), self.constants.prior)[0]
 

@@ -8,7 +8,6 @@ class Constants(NamedTuple):
     prior: float = 1.0  # the samples that a prior belief is worth; one, as in Laplace's rule of succession
     width: float = 4.0  # times the outcomes of any tried pair, which has shown only some: a forecast's most branches
     imagined: float = 1000.0  # states, times the square root of those seen: enough to close a small problem at once
-    # Under programs, that is also how many stops it may imagine.
     caution: float = 1e-4  # the share of its worth that a guess loses, so that a tie goes to what has been tried
 
     # Time.

@@ -11,7 +11,6 @@ from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.table import TALLY
 from hierarq.learners.scout.constants import Constants
 from hierarq.learners.scout.doubt import OTHER_REASONS, TRACK_RECORD, Novelty
-from hierarq.learners.scout.experience import memories_of
 from hierarq.learners.scout.optimism import Surplus
 from hierarq.learners.scout.predictions import PredictedModel
 from hierarq.learners.scout.search import SEARCH_STATE, SearchGraph
@@ -21,6 +20,7 @@ SCOUT_STATE = record(
     here="i8",  # the current state, in the plan's numbering
     placed="i8",  # how many of the states seen have such a number
     unforeseen_starts="i8",
+    left_out="i8",  # how many of the first features are no part of the world's model
     planned_at="i8",  # a step, as are the next two
     surprised_at="i8",
     round_ends="i8",
@@ -95,10 +95,6 @@ class ScoutFields(Learner):
     @compiled_field
     def variables(self) -> int:
         return len(self.memory.layout.call_tree.readers.variables)
-
-    @compiled_field
-    def memories(self) -> int:
-        return memories_of(self.memory.layout)
 
     @compiled_field
     def world_actions(self) -> Array:

@@ -15,7 +15,7 @@ from hierarq.learners.core.pooling import first_of_each
 from hierarq.learners.scout.blending import blend_with_own_counts
 from hierarq.learners.scout.constants import Constants
 from hierarq.learners.scout.effects import learn_effects
-from hierarq.learners.scout.experience import experience_of, memories_of
+from hierarq.learners.scout.experience import experience_of
 from hierarq.learners.scout.hashing import row_keys
 from hierarq.learners.scout.predictions import Branches, PredictedModel, expand, locate
 from hierarq.learners.scout.room import empty_model, size_of, with_room, with_states
@@ -31,9 +31,9 @@ class Imagination:
     """Of the world alone. It depends only on experience: of the layout it reads only the rows that have been seen."""
 
     def __init__(self, memory: Memory, history: Counts, constants: Constants) -> None:
-        self.layout, self.goal, self.memories = memory.layout, memory.goal, memories_of(memory.layout)
-        self.variables = len(self.layout.call_tree.readers.variables) - self.memories
-        self.experience = experience_of(self.layout, history)
+        self.layout, self.goal, self.experience = memory.layout, memory.goal, experience_of(memory.layout, history)
+        self.features = self.layout.coding.features[self.experience.left_out :]
+        self.variables = len(self.layout.call_tree.readers.variables) - self.experience.left_out
         self.history, self.samples = self.experience.history, samples_of(memory, self.experience)
         self.effects = learn_effects(self.samples, self.variables, constants.prior)
         self.has_durations = self.effects.duration_root != NONE
@@ -54,10 +54,6 @@ class Imagination:
     @property
     def size(self) -> int:
         return size_of(self.predicted)
-
-    @property
-    def world(self) -> "Imagination":
-        return self
 
     def places(self, rows: Array) -> Array:
         """Of the layout's rows."""
@@ -82,17 +78,23 @@ class Imagination:
         known = (array[seen_rows] for array in self.layout.tree[2:6])
         return self.layout.tree_over([np.concatenate(parts) for parts in zip(known, guessed, strict=True)])
 
+    # A plan is over these states or, under programs, over `ImaginedSituations`. For those the next four do more.
+
+    @property
+    def world(self) -> "Imagination":
+        return self
+
     def world_pairs(self) -> Array:
         return np.arange(self.size * self.history.actions)
 
     def by_features(self) -> PredictedModel:
         return self.predicted
 
-    def sharing(self) -> Sharing:
-        return Sharing(np.zeros(0, np.int64), np.zeros((0, 0), np.int32))
+    def for_search(self) -> tuple[PredictedModel, Sharing]:
+        return self.predicted, Sharing(np.zeros(0, np.int64), np.zeros((0, 0), np.int32))
 
     def _codes_of(self, rows: Array) -> Array:
-        return np.ascontiguousarray(self.layout.codes[rows, self.memories :])
+        return np.ascontiguousarray(self.layout.codes[rows, self.experience.left_out :])
 
     def _add(self, codes: Array) -> None:
         self.predicted = with_states(self.predicted, codes, self.variables, self._spare, self._allowance)
@@ -114,7 +116,7 @@ class Imagination:
     def _derive(self, states: slice) -> None:
         reader, coding = _CodeReader(self, states), self.layout.coding
         for column in self._derived:
-            self.predicted.codes[states, column] = reader(coding.features[self.memories + column], coding.code)
+            self.predicted.codes[states, column] = reader(self.features[column], coding.code)
 
 
 def places_of(keys: Array, places: Array, codes: Array, variables: int) -> Array:
@@ -127,8 +129,12 @@ class _CodeReader:
     """Runs the user's functions on imagined states, once for each distinct input. Failing there is no fault."""
 
     def __init__(self, imagination: Imagination, states: slice) -> None:
-        self._codes = imagination.predicted.codes[states, : imagination.variables]
         self._value, self._variables = imagination.layout.coding.value, imagination.layout.call_tree.readers.variables
+        columns = [
+            imagination.features.index(each)
+            for each in imagination.layout.call_tree.readers.everything[: imagination.variables]
+        ]
+        self._codes = imagination.predicted.codes[states, columns]
         self._groups: dict[tuple[str, ...], tuple[list[Any], Array]] = {}
 
     def __call__(self, function: Reader, convert: Callable[[Any], Any]) -> Array:

@@ -17,7 +17,7 @@ from hierarq.learners.core.notes import Columns, Notes
 from hierarq.learners.core.settling import MOST_LOSS, MOST_NEW
 from hierarq.learners.scout.acting import ScoutRule
 from hierarq.learners.scout.doubt import new_novelty
-from hierarq.learners.scout.experience import experience_of
+from hierarq.learners.scout.experience import experience_of, may_hide_state, memories_of
 from hierarq.learners.scout.imagination import Imagination, places_of
 from hierarq.learners.scout.losses import chosen_edges, loss_of_older, may_lose, return_within
 from hierarq.learners.scout.optimism import new_surplus, quota_of
@@ -77,7 +77,7 @@ class Scout(ScoutRule):
 
     def imagine(self) -> Imagined:
         world = Imagination(self.memory, self.history, self.constants)
-        return ImaginedSituations(world, self.history, self.constants) if self.memories else world
+        return ImaginedSituations(world, self.history, self.constants) if world.experience.left_out else world
 
     def _plan(self, imagination: Imagined, reach: Reach, caution: float, haste: float = 1.0) -> ModelPlan:
         tree = imagination.tree()
@@ -98,6 +98,7 @@ class Scout(ScoutRule):
         imagination = self.imagine()
         world = imagination.world
         status["has_met_chance"] |= world.experience.has_met_chance
+        status["left_out"] = world.experience.left_out
         plan = self._plan(imagination, Reach.FROM_STARTS, self.constants.caution)
         self.keep(new_surplus(plan, self.constants))
         self.keep(new_novelty(world.samples, world.effects, len(imagination.predicted.knowledge)))
@@ -107,20 +108,28 @@ class Scout(ScoutRule):
 
     def _keep_graph(self, imagination: Imagined, plan: ModelPlan) -> None:
         arrays, room, seen = self.memory.arrays, len(imagination.predicted.codes), imagination.seen
-        self.keep(imagination.by_features())
-        self.keep(imagination.sharing())
+        for each in imagination.for_search():
+            self.keep(each)
         arrays["plan_allowed"], arrays["plan_ends"] = (grown(each, room)[:room] for each in plan.tree[2:4])
         arrays["plan_place"], arrays["plan_seen"] = np.arange(seen, dtype=np.int32), np.zeros(room, np.int32)
         arrays["plan_seen"][:seen] = np.arange(1, seen + 1)
         starts, points = np.flatnonzero(self.history.seen["is_start"]), arrays["plan_ends"].size + 1
         arrays["plan_starts"] = np.append(starts, np.zeros(room - len(starts), int))
         arrays["plan_visits"], arrays["plan_queue"] = np.zeros(points, VISIT), np.zeros(points, np.int64)
-        arrays["search_state"] = new_search_state(len(starts), self._quota(imagination.world.history))
+        quota = self._quota(imagination.world.history)
+        arrays["search_state"] = new_search_state(len(starts), quota, min(quota, self._own_quota()))
 
     def _quota(self, history: Counts) -> int:
         """While nothing has been left to chance, it tries everything once before it tries anything again."""
-        retries = self.status["has_met_chance"] or self.status["has_been_exhausted"]
-        return max(1, int(quota_of(history.pairs["tries"], self.constants))) if retries else 1
+        return max(1, int(quota_of(history.pairs["tries"], self.constants))) if self._retries else 1
+
+    def _own_quota(self) -> int:
+        """Where the world may hide some state, each situation is due tries of its own too, which would show that."""
+        return self._quota(self.history) if self._retries and may_hide_state(self.memory.layout) else 0
+
+    @property
+    def _retries(self) -> bool:
+        return bool(self.status["has_met_chance"] or self.status["has_been_exhausted"])
 
     def _greedy_plan(self, imagination: Imagined, reach: Reach = Reach.FROM_STARTS, haste: float = 1.0) -> ModelPlan:
         """Once it may leave its hierarchy, one guess costs more than any way that it has tried."""
@@ -182,7 +191,8 @@ class Scout(ScoutRule):
         """Whether it has nothing left to try, and its last two policies lose little in its present model."""
         last, step = self.memory.record("review", REVIEW, loss=np.inf).copy(), int(self.control.clock["step"])
         imagination = self.imagine()
-        history = imagination.world.history if imagination.is_closed else self.history
+        is_world_enough = imagination.is_closed and not may_hide_state(self.memory.layout)
+        history = imagination.world.history if is_world_enough else self.history
         tried, elapsed = np.count_nonzero(history.pairs["tries"]), step - last["step"]
         new, has_had_time = tried - last["tried"], elapsed >= 2 * default_time_limit(int(self.history.totals["states"]))
         if self.has_met_chance():
@@ -215,10 +225,10 @@ class Scout(ScoutRule):
 
     def notes(self) -> Notes:
         notes = {**count_notes(self.history), "hierarchy": {"may_leave": np.array([self.status["may_leave"]])}}
-        if self.memories:  # so that another run can take the programs out
+        if memories := memories_of(self.memory.layout):  # so that another run can take the programs out
             counts = notes["counts"]
             counts["world_action"] = self.world_actions[counts["state"], counts["action"]]
-            notes["programs"] = {"memories": np.array([self.memories])}
+            notes["programs"] = {"memories": np.array([memories])}
         return notes
 
     def estimated_gain(self) -> float:
@@ -237,6 +247,7 @@ class Scout(ScoutRule):
         for name in ("state", "action", "count", "reward"):
             inherited[name] = samples[name]
         self.memory.arrays["inherited"] = inherited
-        codes = self.memory.layout.coding([(*row, *[None] * self.memories) for row in states], lenient=True)
-        self.memory.arrays["inherited_codes"] = codes[:, self.memories :].copy()
+        memories = memories_of(self.memory.layout)
+        codes = self.memory.layout.coding([(*row, *[None] * memories) for row in states], lenient=True)
+        self.memory.arrays["inherited_codes"] = codes[:, memories:].copy()
         self.status["is_due"] = True

@@ -108,7 +108,7 @@ def _forecast(
     begin, knowledge = sizes.outcomes, TRIED
     if tries == 0 or effects.most_outcomes[action] > 1:
         knowledge = _carry_over(predicted, effects, branches, action)
-    is_pooled = knowledge == GUESSED
+    is_pooled = knowledge == GUESSED and (tries == 0 or _has_own_outcomes(predicted, history, branches, begin, pair))
     if not is_pooled:
         sizes.outcomes = begin
     place = history.pairs[pair].outcomes if tries else 0
@@ -116,13 +116,22 @@ def _forecast(
         own = history.outcomes[place]
         if not is_pooled:
             _add(predicted, branches, sizes.outcomes, own.next, own.reward, own.duration, own.count / tries)
-        elif _has_outcome(predicted, branches, begin, own.next):
+        else:
             index = branches.outcome_at[own.next + 1]
             predicted.outcomes[index].reward, predicted.duration[index] = own.reward, own.duration
         place = own.sibling
     if sizes.outcomes == begin:
         _add(predicted, branches, begin, NONE, 0.0, 1.0, 1.0)  # the planner says what it is worth
     predicted.knowledge[pair] = TRIED if tries else knowledge
+
+
+@inline
+def _has_own_outcomes(predicted: PredictedModel, history: Counts, branches: Branches, begin: int, pair: int) -> bool:
+    """The trees can miss one. They do not tell apart the states that differ only in their available actions."""
+    place = history.pairs[pair].outcomes
+    while place and _has_outcome(predicted, branches, begin, history.outcomes[place].next):
+        place = history.outcomes[place].sibling
+    return bool(place == 0)
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, record
 from hierarq.learners.core.memory import Memory
-from hierarq.learners.scout.experience import Experience
+from hierarq.learners.scout.experience import Experience, memories_of
 
 # `next` is NONE at an episode's end.
 SAMPLE = record(state="i8", action="i8", next="i8", count="i8", reward="f8", duration="f8")
@@ -27,7 +27,7 @@ def samples_of(memory: Memory, experience: Experience) -> Samples:
     for name in ("next", "count", "reward", "duration"):
         outcomes[name] = counted[name]
     own = Samples(outcomes, experience.codes, experience.available)
-    if "inherited" not in memory.arrays:
+    if "inherited" not in memory.arrays or experience.left_out != memories_of(memory.layout):
         return own
     return _with_inherited(own, memory.arrays["inherited"], memory.arrays["inherited_codes"])
 

@@ -23,6 +23,7 @@ SEARCH_STATE = record(
     work="i8",  # the links followed since then
     starts="i8",  # how many have been seen
     quota="i8",
+    own_quota="i8",  # under programs: the part of that which a pair may not share with other situations
     distance="f8",  # the steps that the route is expected to take in this episode
     restart_worth="f8",  # that of a target in another episode
     restarts_left="i8",  # the episodes that it may still take to draw that target's start
@@ -56,10 +57,10 @@ class Searcher(Protocol):
     def random(self) -> float: ...
 
 
-def new_search_state(starts: int, quota: int) -> Array:
+def new_search_state(starts: int, quota: int, own_quota: int) -> Array:
     state = np.zeros(1, SEARCH_STATE)
     state["search"], state["fruitless_since"], state["most_doubt"] = 1, NEVER, 1.0
-    state["starts"], state["quota"] = starts, quota
+    state["starts"], state["quota"], state["own_quota"] = starts, quota, own_quota
     return state
 
 

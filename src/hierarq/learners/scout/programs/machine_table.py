@@ -51,9 +51,9 @@ def answer_to(answers: Answers, key: int) -> int:
 
 
 @hot_kernel
-def _enter(keys: Array, values: Array, new_keys: Array, new_values: Array) -> None:
-    for place in range(len(new_keys)):
-        values[claim(keys, new_keys[place])] = new_values[place]
+def _enter(answers: Answers, keys: Array, values: Array) -> None:
+    for place in range(len(keys)):
+        answers.values[claim(answers.keys, keys[place])] = values[place]
 
 
 @contextlib.contextmanager
@@ -115,14 +115,15 @@ class MachineTable:
         values[~is_arrival] = self._add_rows([asked[place] for place in np.flatnonzero(~is_arrival).tolist()])
         self._answered += len(questions)
         if (slots := table_size(self._answered)) > len(self.answers.keys):
-            keys, known = self.answers[:2]
-            self.answers = self.answers._replace(keys=np.zeros(slots, np.int64), values=np.zeros(slots, np.int64))
-            _enter(*self.answers[:2], keys[keys != 0], known[keys != 0])
-        _enter(*self.answers[:2], questions["key"].copy(), values)
+            old = self.answers
+            self.answers = old._replace(keys=np.zeros(slots, np.int64), values=np.zeros(slots, np.int64))
+            _enter(self.answers, old.keys[old.keys != 0], old.values[old.keys != 0])
+        _enter(self.answers, questions["key"].copy(), values)
 
     def _add_rows(self, asked: list[tuple[int, Here]]) -> range:
         rows = range(self._rows, self._rows + len(asked))
-        actions, onward, self.guards = (grown(each, rows.stop) for each in (*self.answers[2:], self.guards))
+        actions, onward = grown(self.answers.actions, rows.stop), grown(self.answers.onward, rows.stop)
+        self.guards = grown(self.guards, rows.stop)
         actions[rows.start : rows.stop] = CLOSED
         for row, (number, here) in zip(rows, asked, strict=True):
             for move in self._moves(self.stops[number], here):

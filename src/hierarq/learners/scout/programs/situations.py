@@ -6,6 +6,7 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.describe.programs.controller import Here
+from hierarq.describe.programs.limits import MANY_MACHINE_STATES
 from hierarq.jit import Array
 from hierarq.learners.core.counts import Counts
 from hierarq.learners.scout.constants import Constants
@@ -19,11 +20,13 @@ from hierarq.learners.scout.sharing import Sharing
 from hierarq.tables.cells import grown
 from hierarq.tables.tree import Tree
 
+# In a plan, besides those met. A wrong guess may make a program's memory grow without end.
+MOST_NEW_STOPS = MANY_MACHINE_STATES // 2
 _KEY = STOP + 1  # how many of its codes a situation is known by
 
 
 class ImaginedSituations:
-    """It serves a plan as an `Imagination` does. The situations seen come first, in the history's order."""
+    """It serves a plan as an `Imagination` does. The situations seen come first, in the order of `history`."""
 
     has_durations = True  # those of instant steps are 0
 
@@ -31,7 +34,6 @@ class ImaginedSituations:
         self.world, self.layout, self.goal, self.history = world, world.layout, world.goal, history
         self.seen = int(history.totals["states"])
         self._allowance = int(constants.imagined * math.sqrt(max(self.seen, len(world.samples.codes))))
-        self._most_new_stops = int(constants.imagined)
         self._has_stop = np.zeros(0, bool)
         self.predicted = empty_model(MOVES_ROW + 1, history.actions)
         with IN_USE:
@@ -65,25 +67,26 @@ class ImaginedSituations:
         return self.layout.tree_over(self.layout.rows.from_answers(answers, self.predicted.available[: self.size])[0])
 
     def world_pairs(self) -> Array:
-        """By pair. NONE for an instant step."""
+        """By pair. NONE for an instant step, or a move that is not open."""
         states, actions = self.predicted.codes[: self.size, STATE, None], self._world_actions()
         return np.where(actions == NONE, NONE, states * self.world.history.actions + actions).ravel()
 
     def by_features(self) -> PredictedModel:
-        """With the codes that the layout gives these situations. Of a tried pair, only what was seen has a chance."""
-        own, size = self.predicted, self.size
+        """With the codes that the layout gives these situations, by which its rows can be found."""
+        own, size, layout = self.predicted, self.size, self.layout
         stops, stop_places = np.unique(own.codes[:size, STOP], return_inverse=True)
-        memories = [list(map(self.layout.coding.known_code, self._table.memory_of(stop))) for stop in stops.tolist()]
-        codes = np.zeros((len(own.codes), self.layout.codes.shape[1]), np.int64)
+        memories = np.array([list(map(layout.coding.code, self._table.memory_of(stop))) for stop in stops.tolist()])
+        codes = np.zeros((len(own.codes), layout.codes.shape[1]), np.int64)
         if size:
-            codes[:size] = np.hstack(
-                [np.array(memories)[stop_places], self.world.predicted.codes[own.codes[:size, STATE]]]
-            )
-        variables = len(self.layout.call_tree.readers.variables)
-        knowledge = np.where(own.knowledge == TRIED, SHARED, own.knowledge).astype(np.uint8)
-        return with_codes(own, codes, variables)._replace(knowledge=knowledge, probability=self._chances_of_seen())
+            codes[:size] = np.hstack([memories[stop_places], self.world.predicted.codes[own.codes[:size, STATE]]])
+        return with_codes(own, codes, len(layout.call_tree.readers.variables))
 
-    def sharing(self) -> Sharing:
+    def for_search(self) -> tuple[PredictedModel, Sharing]:
+        """From a pair that was tried in any situation, a search follows the outcomes that were seen."""
+        knowledge = np.where(self.predicted.knowledge == TRIED, SHARED, self.predicted.knowledge).astype(np.uint8)
+        return self.by_features()._replace(knowledge=knowledge, probability=self._chances_of_seen()), self._sharing()
+
+    def _sharing(self) -> Sharing:
         pairs, world = self.world_pairs(), self.world.predicted
         widths, world_widths = np.diff(self.predicted.first[: len(pairs) + 1]), np.diff(world.first)[pairs]
         is_whole = (widths == world_widths) & (self.predicted.knowledge[: len(pairs)] == world.knowledge[pairs])
@@ -120,7 +123,7 @@ class ImaginedSituations:
         self._has_stop = grown(self._has_stop, len(table.stops))
         self._has_stop[origins[:, STOP]] = True
         progress = np.zeros(1, PROGRESS)[0]
-        progress["stops_left"] = self._most_new_stops
+        progress["stops_left"] = MOST_NEW_STOPS
         described = np.column_stack([world.codes[:, : self.world.variables], world.available])
         world_keys, scratch = row_keys(described[: self.world.size]), np.zeros(_KEY, np.int64)
         while self.predicted.sizes["expanded"][0] < self.size:
