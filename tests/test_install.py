@@ -8,27 +8,33 @@ from pathlib import Path
 
 import pytest
 
+import hierarq as hq
+
 HOME = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize(("source", "medians"), [("wheel", {"q": 3, "maxq": -50, "ehq": 3}), ("git", {"q": 3})])
-def test_the_main_job_runs(tmp_path, source, medians):
-    def pip(*arguments):
-        subprocess.run(
-            [sys.executable, "-m", "pip", "--quiet", *arguments, "--no-deps", "--no-build-isolation"], check=True
-        )
+def pip(*arguments):
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--quiet", *arguments, "--no-deps", "--no-build-isolation"], check=True
+    )
 
-    if source == "wheel":
-        pip("wheel", HOME, "--wheel-dir", tmp_path)
-    elif not (HOME / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    pip("install", next(tmp_path.glob("*.whl"), f"git+{HOME.as_uri()}"), "--target", tmp_path / "site")
+
+def run_from(site, *words):
     code = "import os, hierarq.cli as cli; assert cli.__file__.startswith(os.environ['PYTHONPATH']); cli.main()"
-    command = [
-        sys.executable,
-        "-c",
-        code,
-        *["compare", "hofuel", "--learners", ",".join(medians), "--seeds", "3", "--json"],
-    ]
-    output = subprocess.check_output(command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(tmp_path / "site")})
-    assert [each["median"] for each in json.loads(output)["learners"]] == list(medians.values())
+    environment = {**os.environ, "PYTHONPATH": str(site)}
+    return subprocess.check_output([sys.executable, "-c", code, *words], cwd=site.parent, env=environment, text=True)
+
+
+def test_the_main_job_runs_from_a_wheel(tmp_path):
+    pip("wheel", HOME, "--wheel-dir", tmp_path)
+    pip("install", next(tmp_path.glob("*.whl")), "--target", tmp_path / "site")
+    output = run_from(tmp_path / "site", "compare", "hofuel", "--learners", "q,maxq,ehq", "--seeds", "3", "--json")
+    assert [each["median"] for each in json.loads(output)["learners"]] == [3, -50, 3]
+
+
+@pytest.mark.skipif(not (HOME / ".git").exists(), reason="this is not a git checkout")
+def test_a_git_url_installs_every_file(tmp_path):
+    pip("install", f"git+{HOME.as_uri()}", "--target", site := tmp_path / "site")
+    listing = subprocess.check_output(["git", "ls-tree", "-r", "--name-only", "HEAD:src"], cwd=HOME, text=True)
+    assert listing and [name for name in listing.splitlines() if not (site / name).exists()] == []
+    assert hq.__version__ in run_from(site, "--version")

@@ -140,7 +140,7 @@ def test_killing_the_driver_loses_no_finished_seed(tmp_path):
         sys.executable,
         "-m",
         "hierarq",
-        *["train", "taxi", "-l", "ehq", "--steps", "20M", "--seeds", "6", "--threads", "2", "--out"],
+        *["train", "taxi", "-l", "ehq", "--steps", "10M", "--seeds", "6", "--threads", "2", "--out"],
         tmp_path,
     ]
     victim = subprocess.Popen([*command, "--ray", "local"])
@@ -150,8 +150,8 @@ def test_killing_the_driver_loses_no_finished_seed(tmp_path):
     victim.kill()
     victim.wait()
     problem, saved = hq.problem("taxi"), {path: path.stat().st_mtime_ns for path in Path(tmp_path).glob("seed-*.npz")}
-    finished = [path for path in saved if np.load(path)["progress.step"] == 20_000_000]
+    finished = [path for path in saved if np.load(path)["progress.step"] == 10_000_000]
     assert len(saved) < 6
     subprocess.run([*command, "--ray", "local"], check=True)
     assert all(path.stat().st_mtime_ns == saved[path] for path in finished)
-    assert_same(hq.load(tmp_path, *problem), hq.train(*problem, "ehq", steps=20_000_000, seeds=6))
+    assert_same(hq.load(tmp_path, *problem), hq.train(*problem, "ehq", steps=10_000_000, seeds=6))

@@ -96,7 +96,10 @@ class _DecentralisedTrial(TableTrial):
         messenger = _Messenger(self._division.world)
         # An agent that waits for an answer may meanwhile be asked something itself.
         actor = ray.remote(num_cpus=0, max_concurrency=3)(_Agent)
-        messenger.actors = [actor.remote(pickle.dumps(agent)) for agent in self._division.agents]
+        first, *others = map(pickle.dumps, self._division.agents)
+        messenger.actors = [actor.remote(first)]
+        ray.get(messenger.actors[0].meet.remote([]))  # it compiles alone, and the others load that
+        messenger.actors += map(actor.remote, others)
         ray.get([each.meet.remote(messenger.actors) for each in messenger.actors])
         return messenger
 
