@@ -4,11 +4,10 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-
-import hierarq as hq
 
 HOME = Path(__file__).parents[1]
 
@@ -37,4 +36,4 @@ def test_a_git_url_installs_every_file(tmp_path):
     pip("install", f"git+{HOME.as_uri()}", "--target", site := tmp_path / "site")
     listing = subprocess.check_output(["git", "ls-tree", "-r", "--name-only", "HEAD:src"], cwd=HOME, text=True)
     assert listing and [name for name in listing.splitlines() if not (site / name).exists()] == []
-    assert hq.__version__ in run_from(site, "--version")
+    assert version("hierarq") in run_from(site, "--version")
