@@ -5,6 +5,15 @@ import pytest
 
 from hierarq.cli import main
 
+# One worker compiles the learners in the first file, while the other does what needs few of them. Long files follow.
+FIRST_FILES = ["saving", "install", "solve", "programs", "ray", "old_runs", "defaults", "scout", "docs", "papers"]
+FIRST_FILES += ["discovery", "gymnasium", "kit", "average"]
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}": place for place, name in enumerate(FIRST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
