@@ -6,8 +6,8 @@ import pytest
 from hierarq.cli import main
 
 # One worker compiles the learners in the first file, while the other does what needs few of them. Long files follow.
-FIRST_FILES = ["saving", "install", "solve", "programs", "ray", "old_runs", "defaults", "scout", "docs", "papers"]
-FIRST_FILES += ["discovery", "gymnasium", "kit", "average"]
+FIRST_FILES = ["saving", "install", "solve", "programs", "audit", "soar", "kit", "papers", "old_runs", "ray"]
+FIRST_FILES += ["defaults", "scout", "docs", "discovery", "gymnasium", "average"]
 
 
 def pytest_collection_modifyitems(items):
