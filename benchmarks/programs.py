@@ -6,7 +6,7 @@ python benchmarks/programs.py [SEED]
 import random
 import sys
 
-from scale import quickest
+from scale import timed
 
 import hierarq as hq
 from hierarq.domains.grid import MOVES
@@ -75,12 +75,13 @@ def taxi():
     return domain, program, hq.Task("root", [get, put])
 
 
-def ratio(problem, program, graph, learner, steps):
+def ratio(problem, program, graph, learner, steps, runs=3):
     hq.train(problem, program, learner, steps=1, seeds=1)
     hq.train(problem, graph, learner, steps=1, seeds=1)
-    _, ours = quickest(lambda: hq.train(problem, program, learner, steps=steps, seeds=1))
-    _, like = quickest(lambda: hq.train(problem, graph, learner, steps=steps, seeds=1))
-    return f"{ours / like:.1f}"
+    seconds = {program: [], graph: []}
+    for root in [program, graph] * runs:  # in turn, so that a slow spell of the machine falls on both
+        seconds[root].append(timed(lambda root=root: hq.train(problem, root, learner, steps=steps, seeds=1))[1])
+    return f"{min(seconds[program]) / min(seconds[graph]):.1f}"
 
 
 if __name__ == "__main__":

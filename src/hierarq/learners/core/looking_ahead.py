@@ -8,7 +8,7 @@ import numpy as np
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, int64, out_of_line, rarely, record, uint64
 from hierarq.jit.intrinsics import keep_out_of_line
-from hierarq.learners.core.choice import argmax
+from hierarq.learners.core.choice import argmax, cached_greedy
 from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.stack import next_chooser
@@ -38,7 +38,8 @@ class LookingAhead(Learner):
     def kind_of(self, state: int, node: int) -> int:
         if rarely(self.kinds[uint64(state), uint64(node)] == UNKNOWN):
             self.look_ahead(state, node)
-            self.kinds[state, node] = NO_CHOICE if self.look.ways == 1 else PLAIN if self.look.points == 1 else LEADS_ON
+            is_plain = self.look.points == 1 and self.look.ways > 1
+            self.kinds[state, node] = PLAIN if is_plain else NO_CHOICE if self.look.ways == 1 else LEADS_ON
         return self.kinds[uint64(state), uint64(node)]
 
     def only_edge(self, state: int, node: int) -> int:
@@ -100,6 +101,8 @@ def _look_ahead(learner: LookingAhead, state: int, node: int) -> float:
         look.points += 1
         if learner.tree.nodes[uint64(node)].fixed:  # its policy may go several ways
             highest, look.ways = max(highest, argmax(learner.main, state, node).value), look.ways + 2
+        elif learner.kinds[uint64(state), uint64(node)] == PLAIN:
+            highest, look.ways = max(highest, cached_greedy(learner.main, state, node).value), look.ways + 2
         else:
             for edge in learner.edges(node):
                 highest = max(highest, learner.look_along(state, edge))
