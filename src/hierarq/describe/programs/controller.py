@@ -43,6 +43,7 @@ class Controller:
         self.root, self.variables, self.actions = root, variables, actions
         self.machine, self.tasks = Machine(variables), CalledTasks(variables, actions)
         self.met = Met()
+        self._direct_moves: dict[tuple[MachineState, int], Move] = {}  # options that act with no question on the way
 
     def copy(self) -> "Controller":
         """One that notes things of its own."""
@@ -137,9 +138,14 @@ class Controller:
 
     def _move_by(self, stop: MachineState, option: Option, place: int, here: Here) -> Move:
         """An option that its own program follows with an action is one move with that action."""
+        if (move := self._direct_moves.get((stop, place))) and here.available[move.action]:
+            return move
         after = self._stop_after(stop, stop, here, place)
         if not after.fault and after.path == stop.path and after.frames[-1].doing is Doing.ACTING:
-            return self._action_at(after)._replace(choice=option)
+            move = self._action_at(after)._replace(choice=option)
+            if after is self.machine.after(stop, place):
+                self._direct_moves[stop, place] = move
+            return move
         if len(after.path) > len(stop.path):
             self.met.leads.add((stop.path, option, after.frames[len(stop.frames) - 1].callee))
         return Move(option, NONE, self.met.noted(after))
