@@ -126,15 +126,15 @@ class ScoutRule(ScoutPlaces):
         status, history, terminated = self.status, self.history, step.next_node == NONE
         own_pair = (int64(history.number[step.state]) - 1) * history.actions + action
         pair, own_tries = here * history.actions + action, int64(history.pairs[own_pair].tries)
-        tries, act = self.tries_of(pair, own_tries), world_action(self.sharing, here, action)
+        tries, in_world = self.tries_of(pair, own_tries), world_action(self.sharing, here, action)
         if rarely(own_tries == 0):
-            self.judge_forecast(self.untried(here, action), tries == 0 and act != NONE, step)
+            self.judge_forecast(self.untried(here, action), tries == 0 and in_world != NONE, step)
         if not terminated:
             self.locate(step.next_state)
         target = int64(NONE) if terminated else int64(history.number[step.next_state]) - 1
         outcome = outcome_of(history, own_pair, target, self.control)
-        if rarely(self.is_due(tries, own_tries)) and tries > 0 and act != NONE:
-            note_retry(self.records[act], tries, outcome.count == 0 and not self.is_foreseen(pair, step))
+        if rarely(self.is_due(tries, own_tries)) and tries > 0 and in_world != NONE:
+            note_retry(self.records[in_world], tries, outcome.count == 0 and not self.is_foreseen(pair, step))
         if rarely(outcome.count == 0) and own_tries > 0:
             status.has_met_chance = True
             self.note_new_link()
@@ -162,6 +162,7 @@ class ScoutRule(ScoutPlaces):
         there = int64(NONE) if step.next_node == NONE else self.locate(step.next_state)
         has_forecast, duration = predicted.knowledge[pair] >= GUESSED, duration_that_counts(step, self.control)
         for index in range(predicted.first[pair], predicted.first[pair + has_forecast]):
+            # An instant step is planned as taking no time, even where time does not count.
             is_on_time = predicted.duration[index] == duration or predicted.duration[index] == step.duration
             is_alike = predicted.outcomes[index].reward == step.reward and is_on_time
             is_found |= is_alike and target_of(predicted, index) == there
@@ -186,19 +187,19 @@ class ScoutRule(ScoutPlaces):
             target, chance = target_of(predicted, index), predicted.probability[index]
             to_unseen += chance * (target != NONE and self.graph.seen[target] == 0)
             to_itself += chance * (target == state)
-        act, codes = world_action(self.sharing, state, action), predicted.codes[state][self.status.left_out :]
-        return Untried(pair, act, codes, to_unseen, to_itself > 1 - to_itself, self.records[act])
+        in_world, codes = world_action(self.sharing, state, action), predicted.codes[state][self.status.left_out :]
+        return Untried(pair, in_world, codes, to_unseen, to_itself > 1 - to_itself, self.records[in_world])
 
     def doubt(self, state: int, action: int, own_tries: int) -> float:
-        pair, act = state * self.history.actions + action, world_action(self.sharing, state, action)
+        pair, in_world = state * self.history.actions + action, world_action(self.sharing, state, action)
         knowledge, tries = self.graph.predicted.knowledge[pair], self.tries_of(pair, own_tries)
         if own_tries == 0 and knowledge == BLIND:
             return 1.0
-        if act == NONE:  # an instant step has but one outcome
+        if in_world == NONE:  # an instant step has but one outcome
             return 1.0 if own_tries == 0 and knowledge < GUESSED else 0.0
         if tries:
             is_due = self.is_due(tries, own_tries)
-            return doubt_of_retry(self.records[act], tries, self.constants.prior) if is_due else 0.0
+            return doubt_of_retry(self.records[in_world], tries, self.constants.prior) if is_due else 0.0
         return doubt_of(self.novelty, self.untried(state, action), self.constants.prior)[0]
 
     def value(self, state: int, edge: int) -> float:
