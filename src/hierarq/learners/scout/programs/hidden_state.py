@@ -11,37 +11,38 @@ import numpy as np
 
 from hierarq.jit import Array
 from hierarq.learners.core.notes import Columns
-from hierarq.learners.core.pooling import groups_of
+from hierarq.learners.core.pooling import Pools
 
 
 def has_hidden_state(steps: Columns, situations: Array) -> bool:
     """`steps` are the counts by the world's states and actions, before they are pooled over these situations."""
-    counts, world_pairs = steps["count"], groups_of(steps["state"], steps["action"])[1]
+    counts = steps["count"]
     if len(counts) == 0:
         return False
-    own_pairs, outcomes = groups_of(world_pairs, situations)[1], groups_of(world_pairs, steps["next_state"])[1]
-    own_tries = np.bincount(own_pairs, counts)[own_pairs]
-    chances = np.bincount(outcomes, counts)[outcomes] / np.bincount(world_pairs, counts)[world_pairs]
-    own_outcomes = groups_of(own_pairs, outcomes)[1]
-    own_chances = np.bincount(own_outcomes, counts)[own_outcomes] / own_tries
-    evidence = [_evidence(own_tries, own_chances - chances, chances * (1 - chances), 1.0)]
+    pairs = Pools(counts, steps["state"], steps["action"])
+    outcomes = Pools(counts, pairs.of_row, steps["next_state"])
+    evidence = [_evidence_of_chances(pairs, outcomes, situations)]
     for name, errors in (("reward", "squared_errors"), ("duration", "duration_errors")):
         if name in steps:
-            evidence.append(_evidence_of_means(counts, steps[name], steps[errors], outcomes))
+            evidence.append(_evidence_of_means(outcomes, steps[name], steps[errors]))
     # So that the chance of any false alarm is about one in the number of steps.
     return bool(np.max(evidence) > np.log(len(counts) * len(evidence) * counts.sum()))
 
 
-def _evidence_of_means(counts: Array, means: Array, squared_errors: Array, outcomes: Array) -> Array:
-    totals = np.bincount(outcomes, counts)
-    lowest = np.full(len(totals), np.inf)
-    np.minimum.at(lowest, outcomes, means)
-    excess = means - lowest[outcomes]  # so that equal means stray by exactly 0
-    strays = excess - (np.bincount(outcomes, counts * excess) / totals)[outcomes]
-    variances = np.bincount(outcomes, squared_errors + counts * strays**2) / totals
-    farthest = np.zeros(len(totals))
-    np.maximum.at(farthest, outcomes, np.abs(strays) + np.sqrt(squared_errors))
-    return _evidence(counts, strays, variances[outcomes], farthest[outcomes])
+def _evidence_of_chances(pairs: Pools, outcomes: Pools, situations: Array) -> Array:
+    own_pairs = Pools(pairs.counts, pairs.of_row, situations)
+    own_outcomes = Pools(pairs.counts, outcomes.of_row, situations)  # two options may lead to one action
+    chances = outcomes.totals[outcomes.of_row] / pairs.totals[pairs.of_row]
+    own_tries = own_pairs.totals[own_pairs.of_row]
+    own_chances = own_outcomes.totals[own_outcomes.of_row] / own_tries
+    return _evidence(own_tries, own_chances - chances, chances * (1 - chances), 1.0)
+
+
+def _evidence_of_means(outcomes: Pools, means: Array, squared_errors: Array) -> Array:
+    strays = outcomes.deviations(means)
+    variances = outcomes.squared_errors(means, squared_errors) / outcomes.totals
+    farthest = outcomes.largest(np.abs(strays) + np.sqrt(squared_errors))
+    return _evidence(outcomes.counts, strays, variances[outcomes.of_row], farthest[outcomes.of_row])
 
 
 def _evidence(samples: Array, strays: Array, variances: Array, farthest: Array | float) -> Array:
