@@ -41,6 +41,11 @@ class Variables(tuple[str, ...]):
         """Less any `steps_left` that a horizon added."""
         return self
 
+    @property
+    def world(self) -> "Variables":
+        """Less any programs' memories."""
+        return self
+
     def rows(self, states: Iterable[State]) -> Iterable[Row]:
         return states
 

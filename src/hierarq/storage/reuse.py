@@ -14,7 +14,7 @@ from hierarq.run.trial import Trial
 from hierarq.storage.fingerprint import digest
 from hierarq.storage.matching import Match, Pair, choice_pairs, found, matches
 from hierarq.storage.recording import sketch_of
-from hierarq.storage.samples import has_same_world, old_world_variables, samples_for, samples_under, world_variables
+from hierarq.storage.samples import has_same_world, old_world_variables, samples_for, samples_under
 from hierarq.storage.saved_seed import SavedSeed
 from hierarq.storage.state_table import Finder
 
@@ -108,8 +108,11 @@ class Reuse:
         if task not in self.tasks:
             return "not asked for" if saved.tasks_named(task) else "the old run has no task of this name"
         node, old = call_tree.nodes_of(task)[0], saved.tasks[saved.tasks_named(task)[0]]
-        view = world_variables(call_tree) if by_samples else [reader.name for reader in call_tree.subtree_view(node)]
-        old_view = old_world_variables(saved) if by_samples else saved.states.names_of(old.depends_on)
+        if by_samples:
+            view, old_view = list(call_tree.readers.variables.world), old_world_variables(saved)
+        else:
+            view = [reader.name for reader in call_tree.subtree_view(node)]
+            old_view = list(saved.states.names_of(old.depends_on))
         if set(view) != set(old_view) and (matched < size or not matched):
             return f"it sees {view}, and saw {old_view}"
         if by_samples and not matched:

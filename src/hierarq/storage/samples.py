@@ -42,18 +42,13 @@ def samples_for(
     return pooled({name: column[kept] for name, column in samples.items()}, gamma), list(numbers) if kept.any() else []
 
 
-def world_variables(call_tree: CallTree) -> list[str]:
-    variables = call_tree.readers.variables
-    return list(variables[: len(variables) - len(variables.memory)])
-
-
 def old_world_variables(saved: SavedSeed) -> list[str]:
     memories = saved.notes["programs"]["memories"][0] if "programs" in saved.notes else 0
     return list(saved.states.names[: saved.variables - memories])
 
 
 def _worlds(saved: SavedSeed, rows: Array, call_tree: CallTree, known: Sequence[State]) -> list[Row | None]:
-    variables, old_variables = world_variables(call_tree), old_world_variables(saved)
+    variables, old_variables = call_tree.readers.variables.world, old_world_variables(saved)
     if set(variables) != set(old_variables):
         return [None] * len(rows)
     shown = saved.states.shown(tuple(map(old_variables.index, variables)))

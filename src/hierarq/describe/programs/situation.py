@@ -44,9 +44,13 @@ class SituationVariables(Variables):
 
     task_names: TaskNames
 
+    @property
+    def world(self) -> Variables:
+        return self.kind
+
     def rows(self, states: Iterable[State]) -> Iterable[Row]:
         situations = list(states)
-        rows = self.kind.rows([each.state for each in situations])
+        rows = self.world.rows([each.state for each in situations])
         return [(*row, *self.frames_of(each.stop)) for row, each in zip(rows, situations, strict=True)]
 
     def frames_of(self, stop: MachineState) -> tuple[Frame | None, ...]:

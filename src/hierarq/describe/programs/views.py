@@ -14,7 +14,7 @@ from hierarq.describe.task import Action, Feature, Task, checked_sees, tasks_und
 
 class Views:
     def __init__(self, met: Met, shapes: dict[str, Shape], variables: SituationVariables) -> None:
-        self.met, self.shapes, self.variables, self.world = met, shapes, variables, variables.kind
+        self.met, self.shapes, self.variables, self.world = met, shapes, variables, variables.world
         self._features: dict[tuple[str, Sight], list[Feature]] = {}
         self._followers: dict[tuple[str, Any], set[str | None]] = {}
         for path, option, callee in met.leads:
