@@ -84,6 +84,7 @@ class Imagination:
     def world(self) -> "Imagination":
         return self
 
+    @property
     def world_pairs(self) -> Array:
         return np.arange(self.size * self.history.actions)
 

@@ -1,5 +1,6 @@
 """The setting of `scout`, and its work between pauses of the loop: planning, and concluding a greedy policy."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -190,13 +191,13 @@ class Scout(ScoutRule):
     def is_steady(self) -> bool:
         """Whether it has nothing left to try, and its last two policies lose little in its present model."""
         last, step = self.memory.record("review", REVIEW, loss=np.inf).copy(), int(self.control.clock["step"])
-        imagination = self.imagine()
-        is_world_enough = imagination.is_closed and not may_hide_state(self.memory.layout)
-        history = imagination.world.history if is_world_enough else self.history
+        layout, imagine = self.memory.layout, functools.cache(self.imagine)
+        is_world_enough = memories_of(layout) and not may_hide_state(layout) and imagine().is_closed
+        history = imagine().world.history if is_world_enough else self.history
         tried, elapsed = np.count_nonzero(history.pairs["tries"]), step - last["step"]
         new, has_had_time = tried - last["tried"], elapsed >= 2 * default_time_limit(int(self.history.totals["states"]))
         if self.has_met_chance():
-            plan = self._greedy_plan(imagination)
+            plan = self._greedy_plan(imagine())
             loss, is_thorough = self._loss_since_review(plan), new <= MOST_NEW * tried
             is_slowing = new <= MOST_NEW**2 * elapsed  # as in a tail of ever rarer states, which has no end
             is_steady = has_had_time and (is_thorough or is_slowing) and loss + last["loss"] <= MOST_LOSS

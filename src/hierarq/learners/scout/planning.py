@@ -84,7 +84,7 @@ def plan_in_model(
     process = _without_stuck_points(process_of(transitions, tree, walk, False), worst)
 
     states = walk.states[owners(process)].astype(np.int64)
-    world_pairs = np.append(imagination.world_pairs(), NONE)
+    world_pairs = np.append(imagination.world_pairs, NONE)
     tries = summaries["tries"][world_pairs[:-1]].reshape(size, imagination.history.actions)
     own_pairs = _pairs(tree, states, process.edge, tries)
     pairs = world_pairs[own_pairs]

@@ -29,6 +29,8 @@ class ImaginedSituations:
     """It serves a plan as an `Imagination` does. The situations seen come first, in the order of `history`."""
 
     has_durations = True  # those of instant steps are 0
+    world_pairs: Array  # by pair. NONE for an instant step, or a move that is not open
+    _world_actions: Array  # the same by [situation, action]
 
     def __init__(self, world: Imagination, history: Counts, constants: Constants) -> None:
         self.world, self.layout, self.goal, self.history = world, world.layout, world.goal, history
@@ -66,11 +68,6 @@ class ImaginedSituations:
         answers = np.ascontiguousarray(guards.T)
         return self.layout.tree_over(self.layout.rows.from_answers(answers, self.predicted.available[: self.size])[0])
 
-    def world_pairs(self) -> Array:
-        """By pair. NONE for an instant step, or a move that is not open."""
-        states, actions = self.predicted.codes[: self.size, STATE, None], self._world_actions()
-        return np.where(actions == NONE, NONE, states * self.world.history.actions + actions).ravel()
-
     def by_features(self) -> PredictedModel:
         """With the codes that the layout gives these situations, by which its rows can be found."""
         own, size, layout = self.predicted, self.size, self.layout
@@ -87,21 +84,16 @@ class ImaginedSituations:
         return self.by_features()._replace(knowledge=knowledge, probability=self._chances_of_seen()), self._sharing()
 
     def _sharing(self) -> Sharing:
-        pairs, world = self.world_pairs(), self.world.predicted
+        pairs, world = self.world_pairs, self.world.predicted
         widths, world_widths = np.diff(self.predicted.first[: len(pairs) + 1]), np.diff(world.first)[pairs]
         is_whole = (widths == world_widths) & (self.predicted.knowledge[: len(pairs)] == world.knowledge[pairs])
         room = len(self.predicted.codes)
-        return Sharing(np.where(is_whole, pairs, NONE), grown(self._world_actions(), room)[:room])
-
-    def _world_actions(self) -> Array:
-        """[situation, action]"""
-        return np.maximum(self._table.answers.actions.take(self.predicted.codes[: self.size, MOVES_ROW], axis=0), NONE)
+        return Sharing(np.where(is_whole, pairs, NONE), grown(self._world_actions, room)[:room])
 
     def _chances_of_seen(self) -> Array:
         own, history, chances = self.predicted, self.world.history, self.predicted.probability.copy()
         if self.world.experience.has_met_chance:
-            pairs = self.world_pairs()
-            pairs = np.repeat(pairs, np.diff(own.first[: len(pairs) + 1]))
+            pairs = np.repeat(self.world_pairs, np.diff(own.first[: len(self.world_pairs) + 1]))
             outcomes, counted = own.outcomes[: len(pairs)], history.outcomes[1 : history.totals["outcomes"] + 1]
             targets = np.where(outcomes["terminated"], NONE, own.codes[outcomes["next"], STATE])
             width = self.world.size + 1
@@ -136,6 +128,13 @@ class ImaginedSituations:
             expand_situations(product, spare)
             if len(asked := questions[: progress["questions"]]):
                 table.answer(asked, {state: self._here(state) for state in set(asked["state"].tolist())})
+        self._find_world_pairs()
+
+    def _find_world_pairs(self) -> None:
+        codes = self.predicted.codes[: self.size]
+        actions = np.maximum(self._table.answers.actions.take(codes[:, MOVES_ROW], axis=0), NONE)
+        pairs = codes[:, STATE, None] * self.world.history.actions + actions
+        self._world_actions, self.world_pairs = actions, np.where(actions == NONE, NONE, pairs).ravel()
 
     def _here(self, state: int) -> Here:
         world = self.world.predicted
