@@ -48,7 +48,7 @@ class LiveSituations(Observations):
 
     def after(self, row: int, choice: Any, key: Key, mask: Mask) -> int:
         last, moves = self.situations[row].stop, self.moves[row]
-        arrival = last.path, moves[choice].after, key, mask
+        arrival = moves[choice].resumption(last), key, mask
         if (found := self._arrivals.get(arrival)) is None:
             origin = row, list(moves).index(choice)
             found = self._arrivals[arrival] = self._arrive(last, moves[choice].after, key, mask, origin)

@@ -112,7 +112,7 @@ class Reuse:
             view, old_view = list(call_tree.readers.variables.world), old_world_variables(saved)
         else:
             view = [reader.name for reader in call_tree.subtree_view(node)]
-            old_view = list(saved.states.names_of(old.depends_on))
+            old_view = saved.states.names_of(old.depends_on)
         if set(view) != set(old_view) and (matched < size or not matched):
             return f"it sees {view}, and saw {old_view}"
         if by_samples and not matched:

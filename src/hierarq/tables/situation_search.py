@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.describe.programs.controller import Controller, Here
+from hierarq.describe.programs.controller import Controller, Here, Resumption
 from hierarq.describe.programs.frames import MachineState
 from hierarq.describe.programs.limits import MANY_MACHINE_STATES, MAX_GROWTHS, refuse_instant_loop
 from hierarq.describe.variables import Row
@@ -35,7 +35,7 @@ class SituationSearch:
         self._next = np.where(outcomes["terminated"], NONE, outcomes["next"].astype(np.int64)).tolist()
         self.numbers: dict[MachineState, dict[int, int]] = {}  # by stop, and then by the world's state
         self.found: list[tuple[int, MachineState]] = []
-        self._arrivals: dict[tuple[Any, ...], dict[int, int]] = {}
+        self._arrivals: dict[Resumption, dict[int, int]] = {}
         # A machine state that is new goes first, so that a memory which grows without end soon meets its limit.
         self._novel, self._usual = deque[int](), deque[int]()
         self._dives_left = 3 * MAX_GROWTHS
@@ -71,12 +71,13 @@ class SituationSearch:
 
     def _expand(self, number: int) -> None:
         (state, stop), controller, actions = self.found[number], self.controller, len(self.world.actions)
-        for choice, action, after in controller.moves(stop, self._heres[state]):
+        for move in controller.moves(stop, self._heres[state]):
+            choice, action, after = move
             self._moves.extend((number, self.choices.setdefault(choice, len(self.choices)), action, len(self._targets)))
             if action == NONE:
                 self._targets.append(self._number(state, after))
                 continue
-            arrivals, pair = self._arrivals.setdefault((stop.path, after), {NONE: NONE}), state * actions + action
+            arrivals, pair = self._arrivals.setdefault(move.resumption(stop), {NONE: NONE}), state * actions + action
             for target in self._next[self._first[pair] : self._first[pair + 1]]:
                 if target not in arrivals:
                     arrivals[target] = self._number(target, controller.stop_after(stop, after, self._heres[target]))

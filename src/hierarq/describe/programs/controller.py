@@ -8,7 +8,7 @@ from hierarq.describe.actions import Actions
 from hierarq.describe.call_tree import NONE
 from hierarq.describe.programs.called_tasks import CalledTasks
 from hierarq.describe.programs.execution import Fault, Signal, Unavailable
-from hierarq.describe.programs.frames import Doing, MachineState, Option
+from hierarq.describe.programs.frames import Doing, MachineState, Option, Path
 from hierarq.describe.programs.language import ProgramCall
 from hierarq.describe.programs.limits import never_acts, values_text
 from hierarq.describe.programs.machine import Machine
@@ -18,6 +18,7 @@ from hierarq.describe.variables import Row, Variables
 from hierarq.errors import unknown
 
 GO_ON = Option("", Signal.GO_ON, "go on")  # the instant step of a program that has no choice to make
+Resumption = tuple[Path, MachineState]  # with the state that an action led to, all that decides the next stop
 
 
 class Here(NamedTuple):
@@ -31,6 +32,10 @@ class Move(NamedTuple):
     choice: Any  # an `Option`, or one of the world's actions
     action: int  # the place of the world's action, or NONE for an instant step
     after: MachineState  # the stop that an instant step leads to. After an action it has yet to go on to one
+
+    def resumption(self, stop: MachineState) -> Resumption:
+        """Of an action that was taken at this stop."""
+        return stop.path, self.after
 
 
 class Controller:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.describe.programs.controller import Here, Move
+from hierarq.describe.programs.controller import Here, Move, Resumption
 from hierarq.describe.programs.frames import MachineState
 from hierarq.describe.programs.limits import NotRepeatable
 from hierarq.describe.programs.situation import SituationVariables
@@ -81,7 +81,7 @@ class MachineTable:
         self._stop_numbers: dict[MachineState, int] = {}
         self._stops_of_rows = np.zeros(0, np.int64)
         self._resumptions: list[tuple[MachineState, MachineState]] = []  # each with a stop that it follows
-        self._resumption_numbers: dict[Any, int] = {}
+        self._resumption_numbers: dict[Resumption, int] = {}
         self._rows = self._answered = 0
 
     def __deepcopy__(self, _: object) -> "MachineTable":
@@ -148,7 +148,7 @@ class MachineTable:
     def _onward(self, stop: MachineState, move: Move) -> int:
         if move.action == NONE:
             return self._number_if_sound(move.after)
-        if (key := (stop.path, move.after)) not in self._resumption_numbers:
+        if (key := move.resumption(stop)) not in self._resumption_numbers:
             self._resumption_numbers[key] = len(self._resumptions)
             self._resumptions.append((stop, move.after))
         return self._resumption_numbers[key]
