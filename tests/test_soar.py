@@ -16,7 +16,7 @@ def largest_difference(domain, root, steps):
     trial = ours.setup.trial(ours.plan, seed=0)
     model, frames, seen = ours.setup.model, trial.learner.control.frames, set()
     is_met = np.zeros(len(model.states), bool)
-    unused = ours.setup.counterparts, trial.layout.instants
+    unused = ours.setup.successors, ours.setup.counterparts
     with hq.SoarAgent(domain, root) as soar:
         for step in range(1, 100 * steps):
             episode = int(trial.clock["episode"])

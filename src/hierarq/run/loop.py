@@ -10,8 +10,9 @@ from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.stack import act, begin_episode, next_chooser, observe
 from hierarq.learners.core.step import Feedback
 from hierarq.run.counterfactuals import share_live, share_on_table
-from hierarq.tables.model import Transitions, discount_after, draw, draw_start, duration_of
+from hierarq.tables.model import Transitions
 from hierarq.tables.streams import scrambled
+from hierarq.tables.successors import Successors, draw_first_state, draw_step, is_instant_step
 from hierarq.tables.tree import ROOT, edges_of
 from hierarq.tables.walk import Walk, first_asked, follow
 
@@ -65,8 +66,8 @@ def advance(
     worlds: Array,
     is_met: Array,
     transitions: Transitions,
+    successors: Successors,
     counterparts: Array,
-    instants: Array,
     last_episode: int,
     time_limit: int,
 ) -> bool:
@@ -79,7 +80,7 @@ def advance(
     state, limit = int64(world.state), time_limit or default_time_limit(0, 0)
     while clock.step < clock.pause_at and clock.episode < last_episode:
         if not world.has_begun:
-            state, world.has_begun = int64(draw_start(transitions, world)), True
+            state, world.has_begun = draw_first_state(transitions, successors, world), True
             _arrive(world, is_met, state)
             begin_episode(learner)
         while clock.step < clock.pause_at:
@@ -87,21 +88,16 @@ def advance(
             if rarely(action == NONE):
                 world.state = state
                 return False
-            pair = state * transitions.actions + action
-            outcome = draw(transitions, uint64(pair), world)
+            drawn = draw_step(transitions, successors, state, action, world)
             if learner.counterfactual and rarely(len(counterparts) > 0):
-                share_on_table(learner, transitions, counterparts[state], pair, world)
-            is_instant = rarely(len(instants) > 0) and instants[uint64(state), uint64(action)] != NONE
-            reward, state, terminated = outcome.reward, int64(outcome.next), outcome.terminated
-            truncated = False
+                share_on_table(learner, transitions, counterparts[state], state * transitions.actions + action, world)
+            is_instant, truncated = is_instant_step(successors, state, action), False
+            reward, duration, discount, state, terminated = drawn
             if rarely(world.length + 1 >= limit) and not is_instant:
                 limit = time_limit or default_time_limit(world.states_met, clock.longest_call)
                 truncated = world.length + 1 >= limit
             if not terminated:
                 _arrive(world, is_met, state)
-            duration, discount = duration_of(transitions, world.drawn), discount_after(transitions, world.drawn)
-            if is_instant:
-                duration, discount = 0.0, 1.0
             account(world, clock, reward, discount, is_instant)
             observe(learner, Feedback(reward, duration, discount, state, terminated, truncated))
             if rarely(terminated | truncated):

@@ -19,6 +19,7 @@ from hierarq.run.trial import Trial
 from hierarq.tables.layout import Layout
 from hierarq.tables.situations import SituationModel
 from hierarq.tables.streams import WORLD, streams
+from hierarq.tables.successors import Successors
 from hierarq.tables.walk import Walk, new_walk
 
 
@@ -49,6 +50,9 @@ class TableSetup(Setup):
         self.call_tree, self.learner = self.arranged.call_tree, learner.specialised(self.arranged.call_tree)
         self.layout = lay_out(self.arranged, self.learner)
         self.layout.stages = self.stages
+        self.draws, self.successors = self.model.transitions, Successors()
+        if isinstance(self.model, SituationModel):
+            self.draws, self.successors = self.model.world.transitions, self.model.successors
         self.counterparts = np.zeros((0, 0), np.int32)
         if self.labelled:
             self.counterparts = counterparts_in(self.model, self.labelled.machine)
@@ -80,9 +84,9 @@ class TableTrial(Trial):
         return walk
 
     def _run_loop(self, learner: Learner, last_episode: int) -> bool:
-        transitions, is_met = self.setup.model.draws, self.memory.array("is_met", self.setup.states, bool)
-        learn = kernel_for(learner, advance)
-        world = self.worlds, is_met, transitions, self.setup.counterparts, self.layout.instants
+        setup, learn = self.setup, kernel_for(learner, advance)
+        is_met = self.memory.array("is_met", setup.states, bool)
+        world = self.worlds, is_met, setup.draws, setup.successors, setup.counterparts
         return learn(learner.struct, *world, last_episode, self.plan.time_limit or 0)
 
     def _advance(self, last_step: int, last_episode: int) -> None:

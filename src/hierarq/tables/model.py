@@ -67,11 +67,6 @@ class Model:
         return self.transitions.probability[self.transitions.first[-2] :]
 
     @property
-    def draws(self) -> Transitions:
-        """What training draws its steps from."""
-        return self.transitions
-
-    @property
     def possible_starts(self) -> list[State]:
         """The states in which the root could be given control."""
         return [*self.states, *self.endings[: self.unexplored]]

@@ -1,7 +1,6 @@
 """A domain under a hierarchy with programs in it: the tables of all the situations that can arise."""
 
 import copy
-import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +18,7 @@ from hierarq.jit import Array
 from hierarq.tables.explore import model_of
 from hierarq.tables.model import OUTCOME, Model, Transitions, pack
 from hierarq.tables.situation_search import SituationSearch
+from hierarq.tables.successors import Successors, successors_of
 
 _MOST_GROWTH = 20  # of the tables, for the sake of states in which no episode starts
 
@@ -33,6 +33,7 @@ class SituationModel(Model):
     world_actions: Array  # [situation, action]: the one that it takes, or NONE
     instants: Array  # [situation, action]: where it leads if it is an instant step, or NONE
     beginnings: Array  # by the world's state: the situation in which the root starts there, or NONE
+    successors: Successors
 
     def first(self, state: State) -> int:
         if (number := self.beginnings[self.world.number(state)]) == NONE:
@@ -53,14 +54,6 @@ class SituationModel(Model):
 
     def _here(self, number: int) -> Here:
         return Here(self.world.variables.row(self.world.states[number]), self.world.available[number])
-
-    @functools.cached_property
-    def draws(self) -> Transitions:
-        """Without the durations, if only instant steps have any. A loop knows those, and draws faster without."""
-        own = self.transitions
-        if len(self.world.transitions.duration):
-            return own
-        return pack(own.first, own.outcomes, own.probability, own.duration[:0], own.actions, self.goal)
 
     @property
     def possible_starts(self) -> list[State]:
@@ -107,13 +100,14 @@ def _model_from(search: SituationSearch, hierarchy: Hierarchy) -> SituationModel
     sizes = by_pair(np.diff(moves.first_targets, append=len(search.targets)), 0)
     instants = by_pair(np.where(moves.actions == NONE, search.targets[moves.first_targets], NONE), NONE)
     world_pairs = np.where(world_actions == NONE, NONE, world_states[:, None] * len(world.actions) + world_actions)
+    transitions = _transitions(search, sizes, world_pairs, by_pair(moves.first_targets, 0))
     return SituationModel(
         situations,
         [Situation(ending, search.controller.machine.idle) for ending in world.endings],
         {situation: number for number, situation in enumerate(situations)},
         hierarchy.variables,
         hierarchy.actions,
-        _transitions(search, sizes, world_pairs, by_pair(moves.first_targets, 0)),
+        transitions,
         world.goal,
         world=world,
         controller=search.controller,
@@ -121,6 +115,7 @@ def _model_from(search: SituationSearch, hierarchy: Hierarchy) -> SituationModel
         world_actions=world_actions.astype(np.int32),
         instants=instants.astype(np.int32),
         beginnings=search.beginnings,
+        successors=successors_of(transitions, world_pairs, search.beginnings),
     )
 
 
