@@ -75,6 +75,89 @@ def taxi():
     return domain, program, hq.Task("root", [get, put])
 
 
+def maintenance(seed, worn=15, full=24, prices=5):
+    """Never ends: a machine wears as it makes stock, which sells at a price that drifts."""
+    draw = random.Random(seed)
+    wears = {"slow": draw.uniform(0.1, 0.2), "fast": draw.uniform(0.5, 0.7)}
+
+    def effects(wear, stock, price, action):
+        if action in wears:
+            made, chance = min(full, stock + 1 + (action == "fast")), wears[action]
+            return [(chance, min(worn, wear + 1), made, -1.0), (1 - chance, wear, made, -1.0)]
+        if action == "repair":
+            return [(1.0, max(0, wear - 3), stock, -4.0)]
+        sold = min(stock, 4) * (action == "sell")
+        return [(1.0, wear, stock - sold, sold * (1.0 + price) - 0.05 * stock)]
+
+    def step(state, action):
+        drifts = [(0.8, state[2]), (0.1, max(0, state[2] - 1)), (0.1, min(prices - 1, state[2] + 1))]
+        return [
+            (chance * drift, (wear, stock, price), reward, False)
+            for chance, wear, stock, reward in effects(*state, action)
+            for drift, price in drifts
+        ]
+
+    actions, variables = [*wears, "repair", "sell", "hold"], ["wear", "stock", "price"]
+    domain, batches = hq.Domain([(0, 0, 2)], actions, step, variables=variables, gamma=0.98), (8, 16, full)
+
+    @hq.program
+    def produce(batch):
+        while (yield hq.Ask(lambda wear, stock: stock < batch and wear < worn)):
+            yield (yield hq.Choose("speed", wears))
+
+    @hq.program
+    def overhaul():
+        while (yield hq.Ask(lambda wear: wear > 0)):
+            yield "repair"
+
+    @hq.program
+    def clear():
+        while (yield hq.Ask(lambda stock: stock > 0)):
+            yield (yield hq.Choose("sale", ["sell", "hold"]))
+
+    def jobs(wear, stock):
+        open_batches = [batch for batch in batches if stock < batch and wear < worn]
+        return (*open_batches, *["overhaul"] * (wear > 0), *["clear"] * (stock > 0))
+
+    @hq.program
+    def root():
+        job = yield hq.Choose("job", (yield hq.Ask(jobs)))
+        yield overhaul() if job == "overhaul" else clear() if job == "clear" else produce(job)
+
+    tasks = [hq.Task(f"make {n}", wears, lambda wear, stock, n=n: stock >= n or wear == worn) for n in batches]
+    tasks.append(hq.Task("overhaul", ["repair"], lambda wear: wear == 0))
+    tasks.append(hq.Task("clear", ["sell", "hold"], lambda stock: stock == 0))
+    return domain, root(), hq.Task("root", tasks)
+
+
+def routing(seed, nodes=150, links=8, hubs=6):
+    """Short episodes: send a packet from hub to hub over lossy links, until it is at the one that it is for."""
+    draw = random.Random(seed)
+    neighbours = [[(node + 1) % nodes, *draw.sample(range(nodes), links - 1)] for node in range(nodes)]
+    losses = [[draw.uniform(0, 0.4) for _ in range(links)] for _ in range(nodes)]
+
+    def step(state, link):
+        node, address = state
+        to, loss = neighbours[node][link], losses[node][link]
+        return [(1 - loss, (to, address), -1.0, to == address), (loss, state, -1.0, False)]
+
+    starts = [(node, address) for node in range(hubs, nodes) for address in range(hubs)]
+    domain = hq.Domain(starts, range(links), step, variables=["node", "address"])
+
+    @hq.program
+    def route(hub):
+        while (yield hq.Ask(lambda node: node != hub)):
+            yield (yield hq.Choose("link", range(links)))
+
+    @hq.program
+    def root():
+        other_hubs = yield hq.Ask(lambda node: tuple(hub for hub in range(hubs) if hub != node))
+        yield route((yield hq.Choose("hub", other_hubs)))
+
+    tasks = [hq.Task(f"route {hub}", range(links), lambda node, hub=hub: node == hub) for hub in range(hubs)]
+    return domain, root(), hq.Task("root", tasks)
+
+
 def ratio(problem, program, graph, learner, steps, runs=3):
     hq.train(problem, program, learner, steps=1, seeds=1)
     hq.train(problem, graph, learner, steps=1, seeds=1)
@@ -93,6 +176,9 @@ if __name__ == "__main__":
         ("7 x 7, live", tour(seed, 7, 0), True),
         ("taxi", taxi(), False),
         ("taxi, live", taxi(), True),
+        ("maintenance", maintenance(seed), False),
+        ("routing", routing(seed), False),
+        ("routing, live", routing(seed), True),
     ):
         assert abs(hq.solve(domain, program).hierarchical.value - hq.solve(domain, graph).hierarchical.value) < 1e-9
         problem, steps = (as_live(domain), 100_000) if is_live else (domain, 20_000_000)

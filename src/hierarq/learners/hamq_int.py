@@ -22,7 +22,9 @@ class HamqInt(Hamq, LookingAhead):
     values_are_local = True  # those that it caches
 
     def update(self, step: Step) -> None:
-        if step.child != NONE or self.is_skipped(step.state, step.edge):
+        if step.child != NONE:
+            return
+        if rarely(self.kind_of(step.state, step.node) != PLAIN) and self.is_skipped(step.state, step.edge):
             return
         last = self.add_to_last_choice(step)
         if step.next_node == NONE:
@@ -34,8 +36,7 @@ class HamqInt(Hamq, LookingAhead):
     def value(self, state: int, edge: int) -> float:
         if self.q.cell(state, edge) == 0 or not self.is_skipped(state, edge):
             return self.q[state, edge]
-        next_state, next_node = self.point_after(state, edge)
-        return self.look_ahead(next_state, next_node)
+        return self.look_beyond(state, edge)
 
     def is_skipped(self, state: int, edge: int) -> bool:
         """A fixed policy's calls are learned, since it is worth their mean and not their best."""

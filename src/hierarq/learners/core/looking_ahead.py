@@ -13,8 +13,16 @@ from hierarq.learners.core.declarations import compiled_field
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.stack import next_chooser
 
-LOOK = record(number="i8", waiting="i8", points="i8", ways="i8")  # `ways`: the learned choices that it has found
 POINT = record(state="u4", node="u4")
+LOOK = record(
+    number="i8",
+    waiting="i8",
+    points="i8",
+    ways="i8",  # the learned choices that it has found. A point that is known to have several counts as 2
+    plain_state="i8",  # of the last plain point that it came to, or NONE
+    plain_node="i8",
+)
+SHORTCUT = record(is_known="?", state="u4", node="u4")
 # Kinds of point: with one way on; with only learned choices; and with some that are skipped.
 UNKNOWN, NO_CHOICE, PLAIN, LEADS_ON = range(4)
 
@@ -54,6 +62,17 @@ class LookingAhead(Learner):
         """The highest value among all the learned choices that can come next from this point."""
         return _look_ahead(self, state, node)
 
+    def look_beyond(self, state: int, edge: int) -> float:
+        """The same after a skipped edge. Most lead to one plain point, which the next look can go straight to."""
+        shortcut, look = self.shortcuts[uint64(state), uint64(edge)], self.look
+        if shortcut.is_known:
+            return cached_greedy(self.main, int64(shortcut.state), int64(shortcut.node)).value
+        next_state, next_node = self.point_after(state, edge)
+        highest = self.look_ahead(next_state, next_node)
+        if look.ways == 2 and look.plain_state != NONE and not self.ends_by_chance:
+            shortcut.is_known, shortcut.state, shortcut.node = True, look.plain_state, look.plain_node
+        return highest
+
     def look_along(self, state: int, edge: int) -> float:
         """The edge's own value. For one that is skipped it is -inf, and the point after it waits its turn."""
         look = self.look
@@ -72,6 +91,15 @@ class LookingAhead(Learner):
     @compiled_field
     def instants(self) -> Array:
         return self.memory.layout.instants
+
+    @compiled_field
+    def ends_by_chance(self) -> bool:
+        return bool(self.tree.nodes["stochastic_end"].any())
+
+    @compiled_field
+    def shortcuts(self) -> Array:
+        """[state, edge]"""
+        return np.zeros(self.tree.allowed.shape, SHORTCUT)
 
     @compiled_field
     def kinds(self) -> Array:
@@ -97,12 +125,14 @@ def _look_ahead(learner: LookingAhead, state: int, node: int) -> float:
     keep_out_of_line()
     look, highest = learner.look, -np.inf
     look.number, look.waiting, look.points, look.ways = look.number + 1, 0, 0, 0
+    look.plain_state = NONE
     while True:
         look.points += 1
         if learner.tree.nodes[uint64(node)].fixed:  # its policy may go several ways
             highest, look.ways = max(highest, argmax(learner.main, state, node).value), look.ways + 2
         elif learner.kinds[uint64(state), uint64(node)] == PLAIN:
             highest, look.ways = max(highest, cached_greedy(learner.main, state, node).value), look.ways + 2
+            look.plain_state, look.plain_node = state, node
         else:
             for edge in learner.edges(node):
                 highest = max(highest, learner.look_along(state, edge))
