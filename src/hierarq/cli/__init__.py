@@ -3,7 +3,6 @@
 Commands reach the library through `hierarq`'s lazy names, so that `--help` loads none of it.
 """
 
-import gc
 import sys
 import warnings
 from typing import Annotated
@@ -12,6 +11,7 @@ import typer
 
 from hierarq.cli import learning, papers, problems, seeing
 from hierarq.errors import HierarqError
+from hierarq.garbage import fewer_collections
 
 app = typer.Typer(
     help="Tabular hierarchical reinforcement learning: exact optima and compiled learners.",
@@ -42,9 +42,8 @@ def _before_any_command(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    gc.set_threshold(50_000)  # compiling makes millions of objects, and is quicker with fewer collections
     try:
-        with warnings.catch_warnings():
+        with fewer_collections(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
             app(arguments, prog_name="hierarq")
     except (HierarqError, OSError) as error:

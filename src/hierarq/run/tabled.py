@@ -8,6 +8,7 @@ from hierarq.describe.task import Root
 from hierarq.describe.variables import State
 from hierarq.errors import SettingError
 from hierarq.exact.compiled import Compiled
+from hierarq.garbage import fewer_collections
 from hierarq.jit.kernels import kernel_for
 from hierarq.learners.core.learner import Learner
 from hierarq.run.counterfactuals import counterparts_in
@@ -37,6 +38,7 @@ def lay_out(compiled: Compiled, learner: Learner) -> Layout:
 
 
 class TableSetup(Setup):
+    @fewer_collections()
     def __init__(self, domain: Domain, root: Root, learner: Learner, frozen: Frozen | None = None) -> None:
         super().__init__(domain, root, learner, frozen)
         self.states, arranged = len(self.model.states), learner.arrange(self.guarded)

@@ -14,6 +14,7 @@ from hierarq.describe.programs.situation import Situation
 from hierarq.describe.task import Task
 from hierarq.describe.variables import State
 from hierarq.errors import HierarqError, ProblemError
+from hierarq.garbage import fewer_collections
 from hierarq.jit import Array
 from hierarq.tables.explore import model_of
 from hierarq.tables.model import OUTCOME, Model, Transitions, pack
@@ -65,6 +66,7 @@ class SituationModel(Model):
         return twin
 
 
+@fewer_collections()
 def model_and_root(domain: Domain, root: Any) -> tuple[Model, Task]:
     """The tables and the task graph that solvers and learners work on."""
     world = model_of(domain)
