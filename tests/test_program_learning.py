@@ -1,5 +1,6 @@
 """Learning programs, on tables and live; and saving what was learned."""
 
+import gc
 import threading
 
 import pytest
@@ -35,6 +36,36 @@ def test_each_learner_reaches_its_own_optimum(learner):
     # Each level of layered-sarsa is paid only for its own steps.
     assert result.values.tolist() == [0 if learner in ("maxq", "smdp-q", "layered-sarsa") else 2] * 3
     assert result.steps == 3 * 30_000
+
+
+@pytest.mark.parametrize("slow", [1, 3])
+def test_training_follows_the_worlds_starts_chances_and_durations(slow):
+    def step(x, action):
+        if action == "roll":
+            return [(0.25, 2, 0.0, False, slow), (0.75, 3, 0.0, False, 1)]
+        return [(1.0, None, {(2, "keep"): 8.0, (1, "sell"): 4.0}.get((x, action), 0.0), True, 1)]
+
+    @hq.program
+    def rolled():
+        yield "roll"
+        return (yield hq.Ask("x"))
+
+    @hq.program
+    def game():
+        x = yield hq.Ask("x")
+        yield hq.Choose("whim", ["a", "b"])
+        yield "keep" if x == 0 and (yield rolled()) == 2 else "sell"
+
+    domain = hq.Domain({0: 0.8, 1: 0.2}, ["roll", "keep", "sell"], step, variables=["x"], gamma=0.5)
+    [trial] = hq.train(domain, game(), "hamq", episodes=40_000, seeds=1).trials
+    assert trial.world["returns"] / 40_000 == pytest.approx(0.8 * 0.25 * 8 * 0.5**slow + 0.2 * 4, abs=0.03)
+
+
+def test_the_garbage_collector_is_left_as_it_was():
+    before = gc.get_threshold()
+    with pytest.raises(hq.ProblemError, match="not available"):
+        hq.train(corridor(), hq.program(lambda: (yield "light"))(), "hamq", steps=1)
+    assert gc.get_threshold() == before
 
 
 @pytest.mark.parametrize("learner", ["hamq", "ehq", "scout"])

@@ -42,24 +42,24 @@ def successors_of(own: Transitions, world_pairs: Array, beginnings: Array) -> Su
 
 
 @inline
-def has_programs(successors: Successors) -> bool:
+def _is_in_use(successors: Successors) -> bool:
     return rarely(len(successors.moves) > 0)
 
 
 @inline
 def is_instant_step(successors: Successors, state: int, action: int) -> bool:
-    return has_programs(successors) and successors.moves[uint64(state), uint64(action)].pair == NONE
+    return _is_in_use(successors) and successors.moves[uint64(state), uint64(action)].pair == NONE
 
 
 @inline
 def draw_first_state(transitions: Transitions, successors: Successors, world: Record) -> int:
     start = draw_start(transitions, world)
-    return int64(successors.beginnings[start] if has_programs(successors) else start)
+    return int64(successors.beginnings[start] if _is_in_use(successors) else start)
 
 
 @inline
 def draw_step(transitions: Transitions, successors: Successors, state: int, action: int, world: Record) -> Drawn:
-    if not has_programs(successors):
+    if not _is_in_use(successors):
         outcome = draw(transitions, uint64(state * transitions.actions + action), world)
         return _with_time(transitions, outcome, int64(outcome.next), world)
     move = successors.moves[uint64(state), uint64(action)]
