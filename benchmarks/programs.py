@@ -158,12 +158,37 @@ def routing(seed, nodes=150, links=8, hubs=6):
     return domain, root(), hq.Task("root", tasks)
 
 
-def ratio(problem, program, graph, learner, steps, runs=3):
-    hq.train(problem, program, learner, steps=1, seeds=1)
-    hq.train(problem, graph, learner, steps=1, seeds=1)
+def waypoints(size=8):
+    """Far more subtasks than it needs: one for each cell of an open floor, whose way out is the far corner."""
+    cells = [(x, y) for x in range(size) for y in range(size)]
+
+    def step(cell, move):
+        to = tuple(min(max(place + change, 0), size - 1) for place, change in zip(cell, MOVES[move], strict=True))
+        return [(1.0, to, -1.0, to == cells[-1])]
+
+    @hq.program
+    def go(target):
+        while (yield hq.Ask(lambda x, y: (x, y) != target)):
+            yield (yield hq.Choose("move", MOVES))
+
+    @hq.program
+    def root():
+        other_cells = yield hq.Ask(lambda x, y: tuple(cell for cell in cells if cell != (x, y)))
+        yield go((yield hq.Choose("next", other_cells)))
+
+    tasks = [hq.Task(f"go {cell}", MOVES, lambda x, y, cell=cell: (x, y) == cell) for cell in cells]
+    return hq.Domain(cells[:1], MOVES, step, variables=["x", "y"]), root(), hq.Task("root", tasks)
+
+
+def ratio(problem, program, graph, learner, steps, time_limit, runs=3):
+    def train(root, steps):
+        return hq.train(problem, root, learner, steps=steps, seeds=1, time_limit=time_limit)
+
+    train(program, 1)
+    train(graph, 1)
     seconds = {program: [], graph: []}
     for root in [program, graph] * runs:  # in turn, so that a slow spell of the machine falls on both
-        seconds[root].append(timed(lambda root=root: hq.train(problem, root, learner, steps=steps, seeds=1))[1])
+        seconds[root].append(timed(lambda root=root: train(root, steps))[1])
     return f"{min(seconds[program]) / min(seconds[graph]):.1f}"
 
 
@@ -179,8 +204,11 @@ if __name__ == "__main__":
         ("maintenance", maintenance(seed), False),
         ("routing", routing(seed), False),
         ("routing, live", routing(seed), True),
+        ("64 waypoints", waypoints(), False),
     ):
         assert abs(hq.solve(domain, program).hierarchical.value - hq.solve(domain, graph).hierarchical.value) < 1e-9
-        problem, steps = (as_live(domain), 100_000) if is_live else (domain, 20_000_000)
-        ratios = [ratio(problem, program, graph, each, 100_000 if each == "scout" else steps) for each in LEARNERS]
+        # Live, one time limit for both, so that their greedy episodes can be equally long.
+        problem, steps, limit = (as_live(domain), 100_000, 200) if is_live else (domain, 20_000_000, None)
+        budgets = {learner: 100_000 if learner == "scout" else steps for learner in LEARNERS}
+        ratios = [ratio(problem, program, graph, learner, budget, limit) for learner, budget in budgets.items()]
         print(name, *ratios, sep=" | ", flush=True)
