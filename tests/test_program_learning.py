@@ -61,6 +61,54 @@ def test_training_follows_the_worlds_starts_chances_and_durations(slow):
     assert trial.world["returns"] / 40_000 == pytest.approx(0.8 * 0.25 * 8 * 0.5**slow + 0.2 * 4, abs=0.03)
 
 
+@pytest.mark.parametrize("prepare", [lambda domain: domain, as_live])
+@pytest.mark.parametrize(("sure", "optimum"), [(2, 5), (8, 8)])
+def test_hamq_looks_both_ways_past_a_task_that_ends_by_chance(prepare, sure, optimum):
+    def step(x, action):
+        if action == "walk":
+            return [(1.0, 1, 0.0, False)]
+        return [(1.0, None, {"sure": sure, "win": 10.0 * x, "lose": 0.0, "forfeit": -1.0}[action], True)]
+
+    @hq.program
+    def attempt():
+        if (yield hq.Ask("x")):
+            yield (yield hq.Choose("too late", ["lose", "forfeit"]))
+        yield "walk"
+        if not (yield hq.Choose("report", [True, False])):
+            yield "lose"
+
+    @hq.program
+    def gamble():
+        if (yield hq.Choose("play", [False, True])):
+            yield hq.Task("trying", [attempt()], until=lambda x: 0.5 * x)
+            yield (yield hq.Choose("prize", ["lose", "win"]))
+        yield "sure"
+
+    domain = hq.Domain([0], ["walk", "sure", "win", "lose", "forfeit"], step, variables=["x"])
+    assert hq.solve(domain, gamble()).hierarchical.value == optimum
+    result = hq.train(prepare(domain), gamble(), "hamq", steps=3000, seeds=4)
+    assert [hq.evaluate(domain, result.agent(seed)) for seed in range(4)] == [optimum] * 4
+
+
+def test_hamq_learns_a_choice_that_only_a_chance_end_leads_to():
+    def step(x, action):
+        return [(1.0, 1, 0.0, False) if action == "walk" else (1.0, None, 10.0 * (action == "win"), True)]
+
+    @hq.program
+    def attempt():
+        if (yield hq.Ask("x")):
+            yield (yield hq.Choose("prize", ["lose", "win"]))
+        yield hq.Task("walking", ["walk"], until=lambda x: x == 1)
+
+    @hq.program
+    def gamble():
+        yield hq.Task("trying", [attempt()], until=lambda x: 0.5 * x)
+        yield "lose"
+
+    domain = hq.Domain([0], ["walk", "win", "lose"], step, variables=["x"])
+    assert hq.train(domain, gamble(), "hamq", steps=1000, seeds=8).values.tolist() == [5] * 8
+
+
 def test_the_garbage_collector_is_left_as_it_was():
     before = gc.get_threshold()
     with pytest.raises(hq.ProblemError, match="not available"):

@@ -47,7 +47,8 @@ class LookingAhead(Learner):
         if rarely(self.kinds[uint64(state), uint64(node)] == UNKNOWN):
             self.look_ahead(state, node)
             is_plain = self.look.points == 1 and self.look.ways > 1
-            self.kinds[state, node] = PLAIN if is_plain else NO_CHOICE if self.look.ways == 1 else LEADS_ON
+            has_one_way = self.look.ways == 1 and (self.look.points == 1 or not self.has_stochastic_end())
+            self.kinds[state, node] = PLAIN if is_plain else NO_CHOICE if has_one_way else LEADS_ON
         return self.kinds[uint64(state), uint64(node)]
 
     def only_edge(self, state: int, node: int) -> int:
@@ -69,9 +70,16 @@ class LookingAhead(Learner):
             return cached_greedy(self.main, int64(shortcut.state), int64(shortcut.node)).value
         next_state, next_node = self.point_after(state, edge)
         highest = self.look_ahead(next_state, next_node)
-        if look.ways == 2 and look.plain_state != NONE and not self.ends_by_chance:
+        if look.ways == 2 and look.plain_state != NONE and not self.has_stochastic_end():
             shortcut.is_known, shortcut.state, shortcut.node = True, look.plain_state, look.plain_node
         return highest
+
+    def has_stochastic_end(self) -> bool:
+        """If so, the next look may go another way. Live, any new state can bring one."""
+        for node in range(len(self.tree.nodes)):  # noqa: SIM110
+            if self.tree.nodes[node].stochastic_end:
+                return True
+        return False
 
     def look_along(self, state: int, edge: int) -> float:
         """The edge's own value. For one that is skipped it is -inf, and the point after it waits its turn."""
@@ -91,10 +99,6 @@ class LookingAhead(Learner):
     @compiled_field
     def instants(self) -> Array:
         return self.memory.layout.instants
-
-    @compiled_field
-    def ends_by_chance(self) -> bool:
-        return bool(self.tree.nodes["stochastic_end"].any())
 
     @compiled_field
     def shortcuts(self) -> Array:
