@@ -12,7 +12,7 @@ from hierarq.learners.core.step import Feedback
 from hierarq.run.counterfactuals import share_live, share_on_table
 from hierarq.tables.model import Transitions
 from hierarq.tables.streams import scrambled
-from hierarq.tables.successors import Successors, draw_first_state, draw_step, is_instant_step
+from hierarq.tables.successors import Successors, draw_first_state, draw_step
 from hierarq.tables.tree import ROOT, edges_of
 from hierarq.tables.walk import Walk, first_asked, follow
 
@@ -91,8 +91,8 @@ def advance(
             drawn = draw_step(transitions, successors, state, action, world)
             if learner.counterfactual and rarely(len(counterparts) > 0):
                 share_on_table(learner, transitions, counterparts[state], state * transitions.actions + action, world)
-            is_instant, truncated = is_instant_step(successors, state, action), False
-            reward, duration, discount, state, terminated = drawn
+            reward, duration, discount, state, terminated, is_instant = drawn
+            truncated = False
             if rarely(world.length + 1 >= limit) and not is_instant:
                 limit = time_limit or default_time_limit(world.states_met, clock.longest_call)
                 truncated = world.length + 1 >= limit

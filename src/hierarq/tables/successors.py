@@ -32,6 +32,7 @@ class Drawn(NamedTuple):
     discount: float
     state: int
     terminated: bool
+    is_instant: bool
 
 
 def successors_of(own: Transitions, world_pairs: Array, beginnings: Array) -> Successors:
@@ -47,11 +48,6 @@ def _is_in_use(successors: Successors) -> bool:
 
 
 @inline
-def is_instant_step(successors: Successors, state: int, action: int) -> bool:
-    return _is_in_use(successors) and successors.moves[uint64(state), uint64(action)].pair == NONE
-
-
-@inline
 def draw_first_state(transitions: Transitions, successors: Successors, world: Record) -> int:
     start = draw_start(transitions, world)
     return int64(successors.beginnings[start] if _is_in_use(successors) else start)
@@ -64,7 +60,7 @@ def draw_step(transitions: Transitions, successors: Successors, state: int, acti
         return _with_time(transitions, outcome, int64(outcome.next), world)
     move = successors.moves[uint64(state), uint64(action)]
     if move.pair == NONE:
-        return Drawn(0.0, 0.0, 1.0, int64(move.leading), False)
+        return Drawn(0.0, 0.0, 1.0, int64(move.leading), terminated=False, is_instant=True)
     outcome, situation = draw(transitions, uint64(move.pair), world), move.leading
     if not outcome.certain:
         place = world.drawn - transitions.first[uint64(move.pair)]
@@ -75,4 +71,4 @@ def draw_step(transitions: Transitions, successors: Successors, state: int, acti
 @inline
 def _with_time(transitions: Transitions, outcome: Record, state: int, world: Record) -> Drawn:
     duration, discount = duration_of(transitions, world.drawn), discount_after(transitions, world.drawn)
-    return Drawn(outcome.reward, duration, discount, state, outcome.terminated)
+    return Drawn(outcome.reward, duration, discount, state, outcome.terminated, is_instant=False)
