@@ -54,7 +54,7 @@ class TableSetup(Setup):
         self.layout.stages = self.stages
         self.draws, self.successors = self.model.transitions, Successors()
         if isinstance(self.model, SituationModel):
-            self.draws, self.successors = self.model.world.transitions, self.model.successors
+            self.draws, self.successors = self.model.world.transitions, self.model.successors()
         self.counterparts = np.zeros((0, 0), np.int32)
         if self.labelled:
             self.counterparts = counterparts_in(self.model, self.labelled.machine)

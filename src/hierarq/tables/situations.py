@@ -34,7 +34,6 @@ class SituationModel(Model):
     world_actions: Array  # [situation, action]: the one that it takes, or NONE
     instants: Array  # [situation, action]: where it leads if it is an instant step, or NONE
     beginnings: Array  # by the world's state: the situation in which the root starts there, or NONE
-    successors: Successors
 
     def first(self, state: State) -> int:
         if (number := self.beginnings[self.world.number(state)]) == NONE:
@@ -55,6 +54,10 @@ class SituationModel(Model):
 
     def _here(self, number: int) -> Here:
         return Here(self.world.variables.row(self.world.states[number]), self.world.available[number])
+
+    def successors(self) -> Successors:
+        world_pairs = _world_pairs(self.world, self.world_states, self.world_actions)
+        return successors_of(self.transitions, world_pairs, self.beginnings)
 
     @property
     def possible_starts(self) -> list[State]:
@@ -101,15 +104,14 @@ def _model_from(search: SituationSearch, hierarchy: Hierarchy) -> SituationModel
     world_states, world_actions = np.array([state for state, _ in search.found]), by_pair(moves.actions, NONE)
     sizes = by_pair(np.diff(moves.first_targets, append=len(search.targets)), 0)
     instants = by_pair(np.where(moves.actions == NONE, search.targets[moves.first_targets], NONE), NONE)
-    world_pairs = np.where(world_actions == NONE, NONE, world_states[:, None] * len(world.actions) + world_actions)
-    transitions = _transitions(search, sizes, world_pairs, by_pair(moves.first_targets, 0))
+    world_pairs = _world_pairs(world, world_states, world_actions)
     return SituationModel(
         situations,
         [Situation(ending, search.controller.machine.idle) for ending in world.endings],
         {situation: number for number, situation in enumerate(situations)},
         hierarchy.variables,
         hierarchy.actions,
-        transitions,
+        _transitions(search, sizes, world_pairs, by_pair(moves.first_targets, 0)),
         world.goal,
         world=world,
         controller=search.controller,
@@ -117,8 +119,12 @@ def _model_from(search: SituationSearch, hierarchy: Hierarchy) -> SituationModel
         world_actions=world_actions.astype(np.int32),
         instants=instants.astype(np.int32),
         beginnings=search.beginnings,
-        successors=successors_of(transitions, world_pairs, search.beginnings),
     )
+
+
+def _world_pairs(world: Model, states: Array, actions: Array) -> Array:
+    """[situation, action], or NONE where the world does not move."""
+    return np.where(actions == NONE, NONE, states[:, None] * len(world.actions) + actions)
 
 
 def _transitions(search: SituationSearch, sizes: Array, world_pairs: Array, first_targets: Array) -> Transitions:
