@@ -110,6 +110,7 @@ def test_hamq_learns_a_choice_that_only_a_chance_end_leads_to():
 
 
 def test_the_garbage_collector_is_left_as_it_was():
+    gc.set_threshold(700)  # Python 3.11's own, in case an earlier call had left it raised
     before = gc.get_threshold()
     with pytest.raises(hq.ProblemError, match="not available"):
         hq.train(corridor(), hq.program(lambda: (yield "light"))(), "hamq", steps=1)
