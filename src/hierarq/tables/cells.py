@@ -68,6 +68,7 @@ class CellIndex:
         self._assigned = np.zeros((0, len(groups)), np.uint32)
         self.cell = np.zeros((0, len(keys.per_edge)), np.uint32)
         self.size, self._reserved = 1, 0
+        self.confuses_states = False  # whether any two share a cell
 
     @property
     def capacity(self) -> int:
@@ -82,13 +83,19 @@ class CellIndex:
         """Give cells to the states from `first_row` on, for each [state, edge] that is `needed`."""
         rows = first_row + len(needed)
         self.cell, self._assigned = grown(self.cell, rows), grown(self._assigned, rows)
-        new_rows = self.cell[first_row:rows]
-        self.size = _assign(new_rows, needed, view_numbers, self._view, self._group, self._assigned, self.size)
+        new_rows, keys = self.cell[first_row:rows], (self._view, self._group)
+        self.size, shares = _assign(new_rows, needed, view_numbers, *keys, self._assigned, self.size)
+        self.confuses_states |= shares
 
 
 @hot_kernel
-def _assign(cell: Array, needed: Array, seen: Array, view: Array, group: Array, assigned: Array, size: int) -> int:
+def _assign(
+    cell: Array, needed: Array, seen: Array, view: Array, group: Array, assigned: Array, size: int
+) -> tuple[int, bool]:
+    """The new number of cells, and whether a state was given an earlier one's."""
+    shares = False
     for state in range(len(cell)):
+        first_own = size
         for edge in range(len(group)):
             if needed[state, edge] and group[edge] >= 0:
                 shown = seen[view[edge], state]
@@ -96,4 +103,5 @@ def _assign(cell: Array, needed: Array, seen: Array, view: Array, group: Array, 
                     assigned[shown, group[edge]] = size
                     size += 1
                 cell[state, edge] = assigned[shown, group[edge]]
-    return size
+                shares |= cell[state, edge] < first_own
+    return size, shares

@@ -4,7 +4,6 @@ import copy
 
 import numpy as np
 
-from hierarq.describe.reading import covers
 from hierarq.jit.structs import Struct
 from hierarq.learners.core.cache import new_cache
 from hierarq.learners.core.control import (
@@ -70,8 +69,7 @@ def _choices_are_local(learner: Learner, layout: Layout) -> bool:
     """Whether only an update in a state can change the greedy choices there."""
     if not learner.values_are_local or layout.is_live or layout.tree.nodes["fixed"].any():
         return False
-    views = {key.view for name in learner.index_names.values() for key in layout.indexes[name].keys.per_edge if key}
-    return all(covers(view, layout.call_tree.readers.everything) for view in views)
+    return not any(layout.indexes[name].confuses_states for name in learner.index_names.values())
 
 
 def fill_new_cells(learner: Learner, first_row: int = 0) -> None:
