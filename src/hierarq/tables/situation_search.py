@@ -1,7 +1,7 @@
 """Finding the situations that a hierarchy with programs in it can lead to, on a domain's tables."""
 
 from array import array
-from collections import deque
+from collections import defaultdict, deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ class Moves(NamedTuple):
     choices: Array  # a place in the search's `choices`
     actions: Array  # the world's, or NONE for an instant step
     first_targets: Array  # a place in the search's `targets`
+    sequels: Array  # a number, which with the world's next state decides the next situation
 
 
 class SituationSearch:
@@ -35,7 +36,8 @@ class SituationSearch:
         self._next = np.where(outcomes["terminated"], NONE, outcomes["next"].astype(np.int64)).tolist()
         self.numbers: dict[MachineState, dict[int, int]] = {}  # by stop, and then by the world's state
         self.found: list[tuple[int, MachineState]] = []
-        self._arrivals: dict[Resumption, dict[int, int]] = {}
+        self._sequels: dict[Resumption | MachineState, int] = {}
+        self._arrivals = defaultdict[int, dict[int, int]](lambda: {NONE: NONE})  # by sequel, and then by state
         # A machine state that is new goes first, so that a memory which grows without end soon meets its limit.
         self._novel, self._usual = deque[int](), deque[int]()
         self._dives_left = 3 * MAX_GROWTHS
@@ -73,11 +75,13 @@ class SituationSearch:
         (state, stop), controller, actions = self.found[number], self.controller, len(self.world.actions)
         for move in controller.moves(stop, self._heres[state]):
             choice, action, after = move
-            self._moves.extend((number, self.choices.setdefault(choice, len(self.choices)), action, len(self._targets)))
+            column = self.choices.setdefault(choice, len(self.choices))
+            sequel = self._sequels.setdefault(after if action == NONE else move.resumption(stop), len(self._sequels))
+            self._moves.extend((number, column, action, len(self._targets), sequel))
             if action == NONE:
                 self._targets.append(self._number(state, after))
                 continue
-            arrivals, pair = self._arrivals.setdefault(move.resumption(stop), {NONE: NONE}), state * actions + action
+            arrivals, pair = self._arrivals[sequel], state * actions + action
             for target in self._next[self._first[pair] : self._first[pair + 1]]:
                 if target not in arrivals:
                     arrivals[target] = self._number(target, controller.stop_after(stop, after, self._heres[target]))

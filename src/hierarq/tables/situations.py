@@ -33,6 +33,7 @@ class SituationModel(Model):
     world_states: Array  # by situation
     world_actions: Array  # [situation, action]: the one that it takes, or NONE
     instants: Array  # [situation, action]: where it leads if it is an instant step, or NONE
+    sequels: Array  # [situation, action]: a number, which with the world's next state decides the next situation
     beginnings: Array  # by the world's state: the situation in which the root starts there, or NONE
 
     def first(self, state: State) -> int:
@@ -56,8 +57,7 @@ class SituationModel(Model):
         return Here(self.world.variables.row(self.world.states[number]), self.world.available[number])
 
     def successors(self) -> Successors:
-        world_pairs = _world_pairs(self.world, self.world_states, self.world_actions)
-        return successors_of(self.transitions, world_pairs, self.beginnings)
+        return successors_of(self.transitions, self.world_states, self.world_actions, self.sequels, self.beginnings)
 
     @property
     def possible_starts(self) -> list[State]:
@@ -104,7 +104,7 @@ def _model_from(search: SituationSearch, hierarchy: Hierarchy) -> SituationModel
     world_states, world_actions = np.array([state for state, _ in search.found]), by_pair(moves.actions, NONE)
     sizes = by_pair(np.diff(moves.first_targets, append=len(search.targets)), 0)
     instants = by_pair(np.where(moves.actions == NONE, search.targets[moves.first_targets], NONE), NONE)
-    world_pairs = _world_pairs(world, world_states, world_actions)
+    world_pairs = np.where(world_actions == NONE, NONE, world_states[:, None] * len(world.actions) + world_actions)
     return SituationModel(
         situations,
         [Situation(ending, search.controller.machine.idle) for ending in world.endings],
@@ -118,13 +118,9 @@ def _model_from(search: SituationSearch, hierarchy: Hierarchy) -> SituationModel
         world_states=world_states,
         world_actions=world_actions.astype(np.int32),
         instants=instants.astype(np.int32),
+        sequels=by_pair(moves.sequels, 0).astype(np.uint32),
         beginnings=search.beginnings,
     )
-
-
-def _world_pairs(world: Model, states: Array, actions: Array) -> Array:
-    """[situation, action], or NONE where the world does not move."""
-    return np.where(actions == NONE, NONE, states[:, None] * len(world.actions) + actions)
 
 
 def _transitions(search: SituationSearch, sizes: Array, world_pairs: Array, first_targets: Array) -> Transitions:
