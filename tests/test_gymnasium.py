@@ -148,6 +148,14 @@ def test_sampling_values_and_acting_in_new_states_change_nothing():
     pd.testing.assert_frame_equal(runs[0].agent().table(), runs[1].agent().table(), check_exact=True)
 
 
+@pytest.mark.parametrize(("time_limit", "duration", "value"), [(None, 1, 1000), (None, 0.5, 1999.5), (2, 1, 1.999)])
+def test_a_live_value_waits_for_the_discount_unless_there_is_a_time_limit(time_limit, duration, value):
+    domain = hq.Domain([0], ["stay"], lambda x, _: [(1.0, x, 1.0, False, duration)], gamma=0.999)
+    live = hq.Live(hq.to_gymnasium(domain), gamma=0.999)
+    result = hq.train(live, None, "q", steps=10, seeds=1, time_limit=time_limit, evaluation_episodes=1)
+    assert result.values[0] == pytest.approx(value, rel=0.0011)
+
+
 def test_a_live_environment_that_misbehaves_is_named():
     with pytest.raises(hq.LimitError, match="grows most is 'state'"):
         hq.train(hq.Live(Forever(grows=True), max_states=500), learner="q", steps=1000)

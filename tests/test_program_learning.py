@@ -3,12 +3,18 @@
 import gc
 import threading
 
+import numba
+import numpy as np
 import pytest
 from random_programs import random_source, random_world, root_from
 from test_programs import MOVES, Cell, corridor, errand, line_of, walk
 
 import hierarq as hq
 from hierarq.interop.gym_env import as_live
+from hierarq.run.loop import WORLD
+from hierarq.tables.model import draw
+from hierarq.tables.situations import model_and_root
+from hierarq.tables.successors import draw_step
 
 HIERARCHICAL = ["hamq", "maxq", "alispq", "hocq", "ehq", "smdp-q", "intra-option-q", "layered-sarsa", "scout"]
 
@@ -107,6 +113,58 @@ def test_hamq_learns_a_choice_that_only_a_chance_end_leads_to():
 
     domain = hq.Domain([0], ["walk", "win", "lose"], step, variables=["x"])
     assert hq.train(domain, gamble(), "hamq", steps=1000, seeds=8).values.tolist() == [5] * 8
+
+
+def test_a_step_drawn_in_the_world_is_the_one_that_the_situations_own_table_gives():
+    @numba.njit
+    def both_ways(world_table, successors, own_table, situation, action, worlds):
+        outcome = draw(own_table, situation * own_table.actions + action, worlds[0])
+        own = outcome.next, outcome.reward, outcome.terminated
+        return draw_step(world_table, successors, situation, action, worlds[1]), own
+
+    for seed in range(200, 215):
+        model, _ = model_and_root(random_world(seed), root_from(random_source(seed))(1, []))
+        tables, worlds = (model.world.transitions, model.successors(), model.transitions), np.zeros(2, WORLD)
+        for situation, action in np.argwhere(model.available).tolist():
+            worlds["stream"] = 1000 * situation + action
+            drawn, own = both_ways(*tables, situation, action, worlds)
+            assert (drawn.state, drawn.reward, drawn.terminated) == own
+            assert drawn.is_instant == (model.instants[situation, action] >= 0)
+
+
+def waiting_room():
+    return hq.Domain([0], ["wait", "leave"], lambda x, action: [(1.0, 0, -1.0, action == "leave")], variables=["x"])
+
+
+@pytest.mark.parametrize(("last", "steps"), [("leave", 1501), ("wait", 4 * 1501)])
+def test_live_a_greedy_episode_has_time_for_the_machine_states_that_it_passes(last, steps):
+    @hq.program
+    def patient():
+        for _ in range(1500):
+            yield "wait"
+        while True:
+            yield last
+
+    live = as_live(waiting_room())
+    assert hq.train(live, patient(), "hamq", steps=3000, seeds=1, evaluation_episodes=1).values.tolist() == [-steps]
+
+
+def test_live_a_greedy_episode_has_no_time_for_machine_states_that_it_does_not_pass():
+    @hq.program
+    def stuck():
+        if (yield hq.Choose("way", ["idle", "toil"])) == "toil":
+            for _ in range(600):
+                yield "toil"
+        while True:
+            yield "idle"
+
+    def step(x, action):
+        return [(1.0, 0, 1.0 if action == "idle" else -1.0, False)]
+
+    live = as_live(hq.Domain([0], ["idle", "toil"], step, variables=["x"]))
+    result = hq.train(live, stuck(), "hamq", steps=30_000, seeds=1, evaluation_episodes=1)
+    assert len(result.trials[0].states) > 600
+    assert result.values.tolist() == [1000]
 
 
 def test_the_garbage_collector_is_left_as_it_was():

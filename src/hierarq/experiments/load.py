@@ -10,7 +10,8 @@ from hierarq.experiments.setups import as_problem, setup_for
 from hierarq.learners.catalogue import make_learner
 from hierarq.results.live_agent import LiveAgent
 from hierarq.results.result import Result
-from hierarq.run.live import episode_limit, first_seed
+from hierarq.run.greedy_limit import episode_limit
+from hierarq.run.live import first_seed
 from hierarq.run.sampled_value import FEWEST_AT_THE_END, final_value
 from hierarq.run.subject import Subject
 from hierarq.run.trial import Trial

@@ -26,6 +26,7 @@ from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.notes import Notes
 from hierarq.run.counterfactuals import COUNTERFACTUAL, Seen, live_counterfactuals
 from hierarq.run.freezing import Frozen
+from hierarq.run.greedy_limit import GreedyLimit
 from hierarq.run.loop import ACT, INSTANT, LEARN, REBUILD, TERMINATED, TRUNCATED, close_account, greedy_step, live_step
 from hierarq.run.observations import Observations, empty_layout, listed
 from hierarq.run.plan import NO_LIMIT, Plan
@@ -65,11 +66,6 @@ class LiveSetup(Setup):
 def first_seed(seed: int, purpose: int) -> int:
     """What the environment is given for this seed's first episode of training, or of evaluation."""
     return int(streams(seed, purpose)[0] >> 34)
-
-
-def episode_limit(plan: Plan, live: Live, states: int) -> int:
-    """For a greedy episode, which may pass many states that training never met."""
-    return plan.time_limit or live.time_limit or default_time_limit(max(250, states))
 
 
 class LiveTrial(Trial):
@@ -257,9 +253,9 @@ class LiveTrial(Trial):
         if self._stop.is_set():
             return 0.0, NO_LIMIT  # a value that is cut short is never recorded
         row, self._last_chooser = self._reset(self._seeds[EVALUATION] + episode), NONE
-        live, limit = self.live, episode_limit(self.plan, self.live, len(self.seen.listed))
+        live, limit = self.live, GreedyLimit(self.plan, self.seen)
         total, time, steps, rows = 0.0, 0.0, 0, 0
-        while steps < limit:
+        while limit.allows(row, steps, time):
             if rows < len(self.seen.listed):
                 self.conclude()
                 rows = len(self.seen.listed)
@@ -270,7 +266,7 @@ class LiveTrial(Trial):
             if terminated or truncated or self._stop.is_set():
                 break
             row = self._next_row(row, action, live.key(observation), live.mask(observation, info))
-        if time == 0 and steps == limit and not terminated:
+        if time == 0 and not terminated and not limit.allows(row, steps, time):
             raise ProblemError(f"a loop through {self.layout.states[row]!r} takes no time: each step's duration is 0.")
         return total / (time or math.inf) if live.goal.is_average else total, steps
 

@@ -35,6 +35,11 @@ class Observations:
         twin.rows, twin.listed, twin.last_mask = dict(self.rows), list(self.listed), dict(self.last_mask)
         return twin
 
+    @property
+    def world_states(self) -> int:
+        """How many it has met. Under programs each may have many rows."""
+        return len(self.listed)
+
     def read(self, observation: Any, mask: Mask) -> tuple[Key, Mask]:
         """What a user shows to an agent. Without a mask, an observation keeps the one that it last came with."""
         key = self.live.key(observation)

@@ -106,14 +106,15 @@ class ProgramTrial(LiveTrial):
         """Returns whether the layout's arrays have moved."""
         actions, has_moved = layout.call_tree.actions, False
         for row in rows:
-            moves = self.seen.moves[row]
-            places, available = np.array([actions.place(choice) for choice in moves], int), np.zeros(len(actions), bool)
-            available[places] = True
-            has_moved |= layout.add(self.seen.situations[row], available)
-            layout.instants[row] = layout.world_actions[row] = NONE
-            layout.instants[row, places] = [self.seen.instant_target(row, move) for move in moves.values()]
-            layout.world_actions[row, places] = [move.action for move in moves.values()]
-            layout.world_available[row] = self.live.available(self.seen.listed[row][1])
+            available, instants, world_actions = [False] * len(actions), [NONE] * len(actions), [NONE] * len(actions)
+            for choice, move in self.seen.moves[row].items():
+                place = actions.place(choice)
+                assert place is not None
+                available[place], world_actions[place] = True, move.action
+                instants[place] = self.seen.instant_target(row, move)
+            has_moved |= layout.add(self.seen.situations[row], np.array(available))
+            layout.instants[row], layout.world_actions[row] = instants, world_actions
+            layout.world_available[row] = self.seen.available(row)
         return has_moved
 
     def _grow(self) -> None:

@@ -1,7 +1,7 @@
 """Under programs, numbering the situations that a live environment leads to, in the order that they are met."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from hierarq.describe.programs.controller import Controller, Here, Move
 from hierarq.describe.programs.frames import MachineState
 from hierarq.describe.programs.limits import refuse_instant_loop
 from hierarq.describe.programs.situation import Situation
+from hierarq.describe.variables import State
 from hierarq.errors import ProblemError
 from hierarq.jit import Array
 from hierarq.run.observations import Observations, listed
@@ -34,11 +35,16 @@ class LiveSituations(Observations):
         self.revisits: list[tuple[int, int, int]] = []  # an origin and a known row, where the way there showed more
         self._numbers: dict[tuple[Key, Mask, MachineState], int] = {}
         self._arrivals: dict[tuple[Any, ...], int] = {}
+        self._readings: dict[tuple[Key, Mask], tuple[State, Here]] = {}
 
     def copy(self) -> "LiveSituations":
         twin = copy.copy(self)
         vars(twin).update({name: part.copy() for name, part in vars(self).items() if name != "live"})
         return twin
+
+    @property
+    def world_states(self) -> int:
+        return len(self._readings)
 
     def first(self, key: Key, mask: Mask) -> int:
         if (row := self._arrivals.get((key, mask))) is None:
@@ -86,13 +92,21 @@ class LiveSituations(Observations):
 
     def _arrive(self, last: MachineState, state: MachineState, key: Key, mask: Mask, origin: tuple[int, int]) -> int:
         known, rows = len(self.controller.met), len(self.listed)
-        row = self._row(key, mask, self.controller.stop_after(last, state, self._here(key, mask)), origin)
+        _, here = self._reading(key, mask)
+        row = self._row(key, mask, self.controller.stop_after(last, state, here), origin)
         if row < rows and len(self.controller.met) > known:
             self.revisits.append((*origin, row))
         return row
 
-    def _here(self, key: Key, mask: Mask) -> Here:
-        return Here(self.live.variables.row(self.live.state(key)), self.live.available(mask).tolist())
+    def _reading(self, key: Key, mask: Mask) -> tuple[State, Here]:
+        if (key, mask) not in self._readings:
+            state, available = self.live.state(key), self.live.available(mask).tolist()
+            self._readings[key, mask] = state, Here(self.live.variables.row(state), available)
+        return self._readings[key, mask]
+
+    def available(self, row: int) -> Sequence[bool]:
+        """By the world's action."""
+        return self._readings[self.listed[row]][1].available
 
     def _row(self, key: Key, mask: Mask, stop: MachineState, origin: tuple[int, int]) -> int:
         if (key, mask, stop) not in self._numbers:
@@ -100,7 +114,7 @@ class LiveSituations(Observations):
         return self._numbers[key, mask, stop]
 
     def _add_with_instants(self, key: Key, mask: Mask, stop: MachineState, origin: tuple[int, int]) -> None:
-        state, here, first = self.live.state(key), self._here(key, mask), len(self.situations)
+        (state, here), first = self._reading(key, mask), len(self.situations)
         for each in (stops := [stop]):
             if (key, mask, each) not in self._numbers:
                 moves = [] if origin[0] == ENDING else self.controller.moves(each, here)
@@ -110,6 +124,8 @@ class LiveSituations(Observations):
                 self.moves.append({move.choice: move for move in moves})
                 self.origins.append(origin)
                 stops += [move.after for move in moves if move.action == NONE]
+        if len(stops) == 1:
+            return
         added = range(first, len(self.situations))
         steps = [(row, self.instant_target(row, move)) for row in added for move in self.moves[row].values()]
         instants = [step for step in steps if step[1] != NONE]
