@@ -116,3 +116,22 @@ def test_remembering_greedy_choices_by_state_changes_nothing(learner, stochastic
             one, searched = tables(problem)
         assert one == 1 < many
         pd.testing.assert_frame_equal(remembered, searched, check_exact=True)
+
+
+@pytest.mark.parametrize("learner", ["maxq", "alispq", "ehq", "smdp-q"])
+@pytest.mark.parametrize(("sees", "remembers"), [(["x"], True), ([lambda x: x // 2], False)])
+def test_greedy_choices_are_remembered_where_a_sees_confuses_no_states(learner, sees, remembers, monkeypatch):
+    def step(state, move):
+        x = max(0, state[0] + move)
+        return [(0.8, (x, 2 * x), -1.0, x == 6), (0.2, state, -1.0, False)]
+
+    domain = hq.Domain([(0, 0)], [-1, 1], step, variables=["x", "twice"])
+    root = hq.Task("root", [hq.Task("walk", [-1, 1], lambda x: x % 3 == 0, sees), 1], sees=sees)
+
+    def run():
+        [trial] = hq.train(domain, root, learner, steps=3000, seeds=1).trials
+        return len(trial.learner.control.cache.slots) > 1, trial.learner.main.values.tolist()
+
+    has_slots, values = run()
+    monkeypatch.setattr(binding, "_choices_are_local", lambda *_: False)
+    assert has_slots == remembers and run() == (False, values)
