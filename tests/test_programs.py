@@ -279,6 +279,12 @@ def counts():
 
 
 @hq.program
+def drops_a_call():
+    walk(0)  # here
+    yield "stop"
+
+
+@hq.program
 def remembers():
     trail = []
     while True:
@@ -392,12 +398,30 @@ def misreads():
         (divides, "IndexError"),
         (forgets_to_call, r"must be called, as in errand\(\)"),
         (misreads, "unknown variable 'place'"),
+        (drops_a_call, "does nothing unless it is yielded; write yield walk"),
     ],
 )
 def test_a_faulty_program_is_refused_by_its_line(program, cause):
     place = f"program '{program.name}', line {line_of(program, '# here')} of test_programs.py"
     with pytest.raises(hq.HierarqError, match=f"{place}.*{cause}"):
         hq.solve(corridor(), program())
+
+
+def test_a_call_can_be_kept_and_yielded_later():
+    @hq.program
+    def planned():
+        calls = []
+        calls.extend(map(walk, [0]))
+        calls.append(errand())
+        yield calls[0]
+        yield calls[1]
+
+    @hq.program
+    def direct():
+        yield walk(0)
+        yield errand()
+
+    assert value(planned()) == value(direct())
 
 
 def test_a_fault_where_the_hierarchy_never_goes_is_none():

@@ -3,10 +3,12 @@
 import contextvars
 import functools
 import inspect
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
+from hierarq.describe.programs.liveness import discarded_calls
 from hierarq.describe.text import short_text_of
 from hierarq.errors import ProblemError
 
@@ -54,6 +56,9 @@ class Program:
         self.is_made_by_program = is_program_running.get()  # if not, its closure is no part of any memory
 
     def __call__(self, *arguments: Any, **keywords: Any) -> "ProgramCall":
+        caller, name = sys._getframe(1), self.function.__name__
+        if is_program_running.get() and (caller.f_lineno, name) in discarded_calls(caller.f_code):
+            raise ProblemError(f"{name}(...) does nothing unless it is yielded; write yield {name}(...).")
         return ProgramCall(self, arguments, keywords)
 
     def __get__(self, instance: Any, _: Any = None) -> Any:

@@ -3,6 +3,7 @@
 import dis
 import functools
 import inspect
+import itertools
 import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -53,6 +54,19 @@ def outer_assignments(code: types.CodeType) -> list[dis.Instruction]:
         for each in dis.get_instructions(code)
         if each.opname == "STORE_GLOBAL" or (each.opname == "STORE_DEREF" and each.argval in code.co_freevars)
     ]
+
+
+@functools.cache
+def discarded_calls(code: types.CodeType) -> set[tuple[int, str]]:
+    """The line and the callee's name, for each statement that is only a call."""
+    found, last_names = set(), dict[tuple[int, ...], Any]()  # by where an expression starts
+    for instruction, following in itertools.pairwise(dis.get_instructions(code)):
+        line, column, *_ = _span(instruction)
+        if instruction.opname.startswith("LOAD"):
+            last_names[line, column] = instruction.argval
+        elif instruction.opname.startswith("CALL") and following.opname == "POP_TOP":
+            found.add((line, str(last_names.get((line, column)))))
+    return found
 
 
 def _is_constant(instruction: dis.Instruction) -> bool:
