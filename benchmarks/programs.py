@@ -180,9 +180,9 @@ def waypoints(size=8):
     return hq.Domain(cells[:1], MOVES, step, variables=["x", "y"]), root(), hq.Task("root", tasks)
 
 
-def ratio(problem, program, graph, learner, steps, time_limit, runs=3):
+def ratio(problem, program, graph, learner, steps, runs=3):
     def train(root, steps):
-        return hq.train(problem, root, learner, steps=steps, seeds=1, time_limit=time_limit)
+        return hq.train(problem, root, learner, steps=steps, seeds=1)
 
     train(program, 1)
     train(graph, 1)
@@ -207,8 +207,7 @@ if __name__ == "__main__":
         ("64 waypoints", waypoints(), False),
     ):
         assert abs(hq.solve(domain, program).hierarchical.value - hq.solve(domain, graph).hierarchical.value) < 1e-9
-        # Live, one time limit for both, so that their greedy episodes can be equally long.
-        problem, steps, limit = (as_live(domain), 100_000, 200) if is_live else (domain, 20_000_000, None)
+        problem, steps = (as_live(domain), 100_000) if is_live else (domain, 20_000_000)
         budgets = {learner: 100_000 if learner == "scout" else steps for learner in LEARNERS}
-        ratios = [ratio(problem, program, graph, learner, budget, limit) for learner, budget in budgets.items()]
+        ratios = [ratio(problem, program, graph, learner, budget) for learner, budget in budgets.items()]
         print(name, *ratios, sep=" | ", flush=True)

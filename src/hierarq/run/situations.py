@@ -124,7 +124,7 @@ class LiveSituations(Observations):
                 self.moves.append({move.choice: move for move in moves})
                 self.origins.append(origin)
                 stops += [move.after for move in moves if move.action == NONE]
-        if len(stops) == 1:
+        if len(stops) == 1:  # no instant step, and so no loop
             return
         added = range(first, len(self.situations))
         steps = [(row, self.instant_target(row, move)) for row in added for move in self.moves[row].values()]
