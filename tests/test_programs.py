@@ -407,6 +407,31 @@ def test_a_faulty_program_is_refused_by_its_line(program, cause):
         hq.solve(corridor(), program())
 
 
+@pytest.mark.parametrize("learner", ["maxq", "ehq", "scout"])
+def test_a_callee_reads_the_list_that_it_shares_with_its_caller_as_it_now_is(learner):
+    @hq.program
+    def visit(places):
+        while (yield hq.Ask(lambda x: x != places[0])):
+            yield (yield hq.Choose("move", MOVES))
+
+    @hq.program
+    def tour(places):
+        while places:
+            yield visit(places)
+            places.pop(0)
+        yield "stop"
+
+    @hq.program
+    def spelled_out():
+        for place in (1, 4, 0):
+            yield walk(place)
+        yield "stop"
+
+    best = value(spelled_out())
+    assert value(tour([1, 4, 0])) == best != value(tour([1]))
+    assert hq.train(corridor(), tour([1, 4, 0]), learner, steps=20_000, seeds=1).values.tolist() == [best]
+
+
 def test_a_call_can_be_kept_and_yielded_later():
     @hq.program
     def planned():

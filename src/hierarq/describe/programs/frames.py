@@ -108,6 +108,7 @@ class Sighting(NamedTuple):
 
 def sighting_of(activation: Activation, snapshots: Snapshots, variables: Variables) -> Sighting:
     program, request, generator = activation.program, activation.request, activation.generator
+    snapshots.begin_frame()
     held = suspended(generator, variables)
     if not program.is_made_by_program:
         for name in generator.gi_code.co_freevars:

@@ -64,14 +64,26 @@ class Snapshots:
 
     def __init__(self, state_variables: Iterable[str] = (), constants: Iterable[int] = ()) -> None:
         self.state_variables, self.constants = state_variables, set(constants)
-        self.has_used_up_iterator = False
-        self._seen: dict[int, tuple[int, Any]] = {}  # the value is kept, so that its id is not used again
-        self.parts = 0
+        # By id. Each value is kept, so that its id is not used again.
+        self._seen: dict[int, tuple[int, Any]] = {}  # in this frame
+        self._seen_by_callers: dict[int, tuple[int, Any]] = {}
+        self._used_up: dict[int, list[Any]] = {}  # the items that were read from an iterator
+        self.parts = self._callers_parts = 0
+
+    @property
+    def has_used_up_iterator(self) -> bool:
+        return bool(self._used_up)
+
+    def begin_frame(self) -> None:
+        """A frame must stand by itself, so it repeats the contents of all that it shares with its callers."""
+        for key, (_, value) in self._seen.items():
+            self._seen_by_callers.setdefault(key, (len(self._seen_by_callers), value))
+        self._seen, self._callers_parts = {}, self.parts
 
     def __call__(self, value: Any) -> Hashable:
         kind = type(value)
         self.parts += 1 + (sys.getsizeof(value) // 64 if kind in (int, str, bytes) else 0)
-        if self.parts > MAX_PARTS:
+        if self.parts - self._callers_parts > MAX_PARTS:
             raise TooLarge
         if kind in (int, str, bytes, type(None), object) or isinstance(value, _KNOWN_BY_IDENTITY):
             return value
@@ -84,7 +96,12 @@ class Snapshots:
         if id(value) in self._seen:
             return "the same as", self._seen[id(value)][0]
         self._seen[id(value)] = len(self._seen), value
-        return self._of_mutable(value)
+        return self._marked_if_shared(value, self._of_mutable(value))
+
+    def _marked_if_shared(self, holder: Any, contents: Any) -> Any:
+        if id(holder) not in self._seen_by_callers:
+            return contents
+        return "a caller's", self._seen_by_callers[id(holder)][0], contents
 
     def each(self, values: Iterable[Any]) -> tuple[Hashable, ...]:
         return tuple(map(self, values))
@@ -114,7 +131,7 @@ class Snapshots:
         if id(cell) in self._seen:
             return "the same as", self._seen[id(cell)][0]
         self._seen[id(cell)] = len(self._seen), cell
-        return gc.get_referents(cell)[0] if gc.get_referents(cell) else ()
+        return self._marked_if_shared(cell, gc.get_referents(cell)[0] if gc.get_referents(cell) else ())
 
     def _of_mutable(self, value: Any) -> Hashable:
         kind = type(value)
@@ -130,8 +147,9 @@ class Snapshots:
             except TypeError:
                 pass
         if isinstance(value, Iterator):
-            self.has_used_up_iterator = True
-            return self.each(itertools.islice(value, _ITEMS_READ))
+            if id(value) not in self._used_up:
+                self._used_up[id(value)] = list(itertools.islice(value, _ITEMS_READ))
+            return self.each(self._used_up[id(value)])
         return self.each(value if isinstance(value, Iterable) else (kind, id(value)))
 
     def _of_generator(self, generator: Any) -> Hashable:
