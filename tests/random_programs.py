@@ -1,6 +1,7 @@
 """Random small programs, as source, and their best value found by simply running them in every way."""
 
 import random
+import re
 from typing import NamedTuple
 
 import hierarq as hq
@@ -71,6 +72,14 @@ def random_source(seed):
         body = ["u, v = 0, n % 3", *block(level, 2), "yield hq.Ask('time')" if level < 2 else "yield 'a'", "return u"]
         lines += ["@hq.program", f"def p{level}(n, bag):", *("    " + line for line in body)]
     return "\n".join(lines)
+
+
+def sharing_source(seed):
+    """The same, but each caller changes the list that it shares, and each callee's last question reads that."""
+    source = random_source(seed).replace(
+        "yield hq.Ask('time')", "u = yield hq.Ask(lambda place: (place + sum(bag)) % 3)"
+    )
+    return re.sub(r"^( +)(.*yield p\d)", r"\1bag[:] = [*bag, (yield hq.Ask('place'))][-2:]\n\1\2", source, flags=re.M)
 
 
 def twice(number):

@@ -6,7 +6,7 @@ import random
 from typing import NamedTuple
 
 import pytest
-from random_programs import best_by_running, random_source, random_world, root_from
+from random_programs import best_by_running, random_source, random_world, root_from, sharing_source
 
 import hierarq as hq
 
@@ -430,6 +430,35 @@ def test_a_callee_reads_the_list_that_it_shares_with_its_caller_as_it_now_is(lea
     best = value(spelled_out())
     assert value(tour([1, 4, 0])) == best != value(tour([1]))
     assert hq.train(corridor(), tour([1, 4, 0]), learner, steps=20_000, seeds=1).values.tolist() == [best]
+
+
+def test_random_programs_that_share_a_list_are_worth_what_running_them_gives():
+    for seed in range(40):
+        world, root = random_world(seed), root_from(sharing_source(seed))
+        assert hq.solve(world, root(1, [])).hierarchical.value == pytest.approx(best_by_running(world, root), abs=1e-9)
+
+
+def test_a_programs_memory_may_hold_itself():
+    @hq.program
+    def visit(leg):
+        yield walk(leg["trip"]["goal"])
+
+    @hq.program
+    def trip():
+        plan = {}
+        plan["leg"] = {"trip": plan}
+        for goal in (4, 0):
+            plan["goal"] = goal
+            yield visit(plan["leg"])
+        yield "stop"
+
+    @hq.program
+    def spelled_out():
+        yield walk(4)
+        yield walk(0)
+        yield "stop"
+
+    assert value(trip()) == value(spelled_out())
 
 
 def test_a_call_can_be_kept_and_yielded_later():

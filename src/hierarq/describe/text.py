@@ -15,7 +15,10 @@ _LONGEST = 60
 
 def text_of(value: Any) -> str:
     """Like `repr`, but with sets in order and no memory addresses. A NamedTuple reads as a plain tuple."""
-    return _text(value, 0)
+    try:
+        return _text(value, 0, None)
+    except RecursionError:  # a list or a mapping holds itself
+        return _text(value, 0, {})
 
 
 def short_text_of(value: Any) -> str:
@@ -35,23 +38,28 @@ def distinct_texts(values: Iterable[Any]) -> list[str]:
     return texts
 
 
-def _text(value: Any, depth: int) -> str:
+def _text(value: Any, depth: int, met: dict[int, int] | None) -> str:
+    """With `met`, lists and mappings are numbered by their ids, and one that comes again is given as its number."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, enum.Enum | int | float | str | bytes | None):
         return repr(value)
+    if met is not None and isinstance(value, list | Mapping):
+        if id(value) in met:
+            return f"#{met[id(value)]}"
+        met[id(value)] = len(met)
     if isinstance(value, frozenset | set):
-        return f"frozenset({sorted(_text(each, depth) for each in value)})"
+        return f"frozenset({sorted(_text(each, depth, met) for each in value)})"
     if isinstance(value, tuple | list):
-        return f"({''.join(_text(each, depth) + ', ' for each in value)})"
+        return f"({''.join(_text(each, depth, met) + ', ' for each in value)})"
     if isinstance(value, Mapping):
-        return f"mapping({sorted(_text(item, depth) for item in value.items())})"
+        return f"mapping({sorted(_text(item, depth, met) for item in value.items())})"
     own = repr(value)
     if " at 0x" not in own and "{" not in own:
         return own
     name = getattr(value, "__qualname__", type(value).__qualname__)
     attributes = _attributes(value) if depth < _DEEPEST else {}
-    return f"{name}({', '.join(f'{key}={_text(each, depth + 1)}' for key, each in attributes.items())})"
+    return f"{name}({', '.join(f'{key}={_text(each, depth + 1, met)}' for key, each in attributes.items())})"
 
 
 def _attributes(value: Any) -> dict[str, Any]:
