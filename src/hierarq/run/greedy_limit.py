@@ -27,7 +27,7 @@ class GreedyLimit:
 
     def __init__(self, plan: Plan, seen: Observations) -> None:
         self._plan, self._live = plan, seen.live
-        self._world_states, self._known_rows, self._passed = seen.world_states, len(seen.listed), set[int]()
+        self._known_rows, self._passed = len(seen.listed), set[int]()
         self._steps = episode_limit(plan, seen.live, seen.world_states)
         self._time = 0.0 if plan.time_limit or seen.live.time_limit else _time_that_counts(seen.live.gamma)
 
@@ -36,5 +36,5 @@ class GreedyLimit:
         if row < self._known_rows:  # new rows may never run out
             self._passed.add(row)
         if steps >= self._steps:  # a program can pass one state many times, each with another memory
-            self._steps = episode_limit(self._plan, self._live, max(self._world_states, len(self._passed)))
+            self._steps = max(self._steps, episode_limit(self._plan, self._live, len(self._passed)))
         return steps < self._steps or (time < self._time and steps < _MOST_STEPS)

@@ -6,7 +6,8 @@ import numpy as np
 
 from hierarq.jit import Array, Record, inline, int64
 
-_GOLDEN, _MIX_1, _MIX_2 = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # its multiples spread evenly over 64 bits
+_MIX_1, _MIX_2 = map(np.uint64, (0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 _KNUTH = np.uint64(6364136223846793005)
 _1, _11, _27, _30, _31 = map(np.uint64, (1, 11, 27, 30, 31))
 
@@ -21,7 +22,7 @@ def streams(seed: int, purpose: int, count: int = 1) -> Array:
 @inline
 def uniform(owner: Record) -> float:
     """The next number in [0, 1) from `owner.stream`."""
-    owner.stream += _GOLDEN
+    owner.stream += GOLDEN_RATIO
     return unit(scrambled(owner.stream))
 
 

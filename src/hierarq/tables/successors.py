@@ -10,13 +10,13 @@ import numpy as np
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record, uint64
 from hierarq.tables.model import Transitions, discount_after, draw, draw_start, duration_of
+from hierarq.tables.streams import GOLDEN_RATIO
 
 SITUATION = record(state="u4", moves="u4")  # the world's state, and a row that it shares with all whose moves are alike
 MOVE = record(action="i4", sequel="u4")  # the world's action, or NONE for an instant step
 ARRIVAL = record(sequel="u4", situation="u4")
 _SLOTS_PER_ARRIVAL = 2
 _EMPTY = 2**32 - 1  # as the sequel in a free slot
-_GOLDEN_RATIO = uint64(0x9E3779B97F4A7C15)  # as a multiplier, it keeps keys that follow one another from colliding
 
 
 class Successors(NamedTuple):
@@ -65,7 +65,7 @@ def _enter(successors: Successors, arrivals: Array) -> None:
 def _slot(successors: Successors, sequel: int, state: int) -> Record:
     """The one that holds this arrival, or else the free one where it belongs."""
     key, size = uint64(sequel * len(successors.beginnings) + state), uint64(len(successors.arrivals))
-    place = ((key * _GOLDEN_RATIO) >> uint64(32)) * size >> uint64(32)
+    place = ((key * GOLDEN_RATIO) >> uint64(32)) * size >> uint64(32)
     while True:
         slot = successors.arrivals[place]
         if (slot.sequel == sequel and successors.situations[slot.situation].state == state) or slot.sequel == _EMPTY:

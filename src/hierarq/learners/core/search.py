@@ -19,7 +19,7 @@ from hierarq.jit.intrinsics import opaque
 from hierarq.learners.core.control import SEARCHING, Control
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.step import Step
-from hierarq.tables.streams import quick_bits
+from hierarq.tables.streams import GOLDEN_RATIO, quick_bits
 from hierarq.tables.tree import ROOT, Tree, edges_of
 
 SEARCHED = record(cost="u4", visits="u4", outcome="u4")  # the last is for `free_loops`
@@ -31,7 +31,6 @@ PROGRESS = record(
 )
 CLOSED = 2**32 - 1  # the cost of cell 0, which stands for every choice that is not open
 _TIE_BITS = uint64(16)
-_NEXT_TIE = uint64(0x9E3779B97F4A7C15)
 EARLY_SHARE, LATE_SHARE = 1 / 2, 1 / 8  # of the steps
 LATE_SHARE_ALONE = 1 / 3  # where no ε goes on exploring beside it
 _PERSISTENCE = 8  # it is early until this many times as long as it took to find the last untried choice
@@ -71,7 +70,7 @@ def least_tried(search: Search, tree: Tree, control: Control, state: int, node: 
     chosen, least, bits = int64(NONE), uint64(CLOSED) << _TIE_BITS, quick_bits(control.clock)
     edge, last = int64(tree.nodes[uint64(node)].first), int64(tree.nodes[uint64(node)].last)
     while edge != last:
-        bits *= _NEXT_TIE
+        bits *= GOLDEN_RATIO
         cost = search.searched[search.cells[uint64(state), uint64(edge)]].cost
         rank = (uint64(cost) << _TIE_BITS) | (bits >> uint64(64 - _TIE_BITS))
         chosen = edge if rank < least else chosen

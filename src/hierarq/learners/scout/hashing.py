@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 
 from hierarq.jit import Array, hot_kernel, inline, int64, routine
-from hierarq.tables.streams import scrambled
-
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+from hierarq.tables.streams import GOLDEN_RATIO, scrambled
 
 
 @inline
 def mark(column: int, value: Any) -> int:
-    return int64(scrambled(np.uint64(value) * _ODD + scrambled(np.uint64(column + 1) * _ODD)))
+    return int64(scrambled(np.uint64(value) * GOLDEN_RATIO + scrambled(np.uint64(column + 1) * GOLDEN_RATIO)))
 
 
 def row_keys(table: Array) -> Array:
