@@ -15,11 +15,11 @@ from hierarq.results.result import Result
 
 TITLE = "HAMQ-INT, reproduced"
 INTRODUCTION = [
-    "Bai and Russell's program on Gymnasium's Taxi in the rain, at their settings: α = 0.125, γ = 1, ε = 0.01, and "
-    "values that start at 0. MAXQ-Q runs Dietterich's task graph with no abstraction.",
+    "Bai and Russell's program on Gymnasium's Taxi in the rain, at their settings: α = 0.125, γ = 1, ε = 0.01, "
+    "values that start at 0, and episodes cut at 128 steps. MAXQ-Q runs Dietterich's task graph with no abstraction.",
     "Each figure is the mean return in training, exploring included. Theirs are from the results that they released, "
-    "for that one episode of 200 runs. Ours are over the last sixteenth of the episodes up to it. Two figures agree if "
-    "their intervals overlap.",
+    "for that one episode of 200 runs. Ours are over the episodes within a thirty-second of it, on either side. Two "
+    "figures agree if their intervals overlap.",
 ]
 EPISODES = (1024, 2048, 4096, 8192, 65536)
 PUBLISHED = {  # each mean, and the half-width of its interval
@@ -27,12 +27,18 @@ PUBLISHED = {  # each mean, and the half-width of its interval
     "HAMQ": ((-53.9, 7.0), (-16.6, 4.4), (2.0, 1.0), (2.6, 0.8), (3.2, 0.8)),
     "MAXQ-Q": ((-46.6, 6.4), (-15.6, 4.5), (-6.8, 4.2), (-0.9, 3.0), (2.1, 2.2)),
 }
-_CHECKPOINTS = [*(2**power for power in range(17)), *(each - each // 16 for each in EPISODES)]
-_PLAN: dict[str, Any] = {"episodes": EPISODES[-1], "checkpoints": _CHECKPOINTS, "seeds": 50, "time_limit": 1024}
 _SETTINGS = {"alpha": 0.125, "epsilon": 0.01, "initial": 0}
 _HAMS = {"HAMQ-INT": {"learner": "hamq"}, "HAMQ": {"learner": "hamq", "skip_internal": False}}
-_SOONER = "Ours learn sooner at first. We have not found why."
 Compare = Callable[..., Comparison]
+
+
+def _window(episode: int) -> tuple[int, int]:
+    """The checkpoints around an episode. A window that ended there would lag where the curve is steep."""
+    return episode - episode // 32, episode + episode // 32
+
+
+_CHECKPOINTS = sorted({end for power in range(17) for end in _window(2**power)})
+_PLAN: dict[str, Any] = {"episodes": _CHECKPOINTS[-1], "checkpoints": _CHECKPOINTS, "seeds": 50, "time_limit": 128}
 
 
 def _task_graph() -> Task:
@@ -47,10 +53,11 @@ def _task_graph() -> Task:
 
 def _returns(result: Result, episode: int) -> Array:
     """By seed."""
-    return result.curves.query(f"episode == {episode}").mean_return.to_numpy()
+    _, last = _window(episode)
+    return result.curves.query(f"episode == {last}").mean_return.to_numpy()
 
 
-def _section(name: str, title: str, runs: Comparison, why: str) -> Section:
+def _section(name: str, title: str, runs: Comparison, why: str = "") -> Section:
     findings = []
     for label, result in runs.results.items():
         for episode, (theirs, margin) in zip(EPISODES, PUBLISHED[label], strict=True):
@@ -67,7 +74,7 @@ def _section(name: str, title: str, runs: Comparison, why: str) -> Section:
 
 def programs(compare: Compare) -> Iterator[Section]:
     runs = compare(*bai_russell_taxi(root_chooses=False), _HAMS, **_PLAN, **_SETTINGS)
-    yield _section("get-then-put", "The program in their code: get, then put", runs, _SOONER)
+    yield _section("get-then-put", "The program in their code: get, then put", runs)
     runs = compare(*bai_russell_taxi(), _HAMS, **_PLAN, **_SETTINGS)
     why = "A root that chooses must also learn not to put before it has got, and their code's root has no choice."
     yield _section("get-or-put", "With a root that chooses between get and put", runs, why)
@@ -76,7 +83,7 @@ def programs(compare: Compare) -> Iterator[Section]:
 def task_graph(compare: Compare) -> Iterator[Section]:
     learners = {"MAXQ-Q": {"learner": "maxq", "off_policy": False}}
     runs = compare(bai_russell_taxi()[0], _task_graph(), learners, **_PLAN, **_SETTINGS)
-    yield _section("maxq", "MAXQ-Q", runs, _SOONER)
+    yield _section("maxq", "MAXQ-Q", runs)
 
 
 EXPERIMENTS = [programs, task_graph]
