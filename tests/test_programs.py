@@ -379,6 +379,15 @@ def misreads():
     yield hq.Choose("move", MOVES, sees=["place"])  # here
 
 
+@hq.program
+def moves_the_goal():
+    goal = 0
+    trip = hq.Task("trip", list(MOVES), until=lambda x: x == goal)
+    yield trip
+    goal = 5
+    yield trip  # here
+
+
 @pytest.mark.parametrize(
     ("program", "cause"),
     [
@@ -394,6 +403,7 @@ def misreads():
         (gambles, "does not repeat itself"),
         (keeps_outside, "assigns 'last_move', which is outside it"),
         (counts_outside, "does not repeat itself"),
+        (moves_the_goal, "a variable that the program later changes"),
         (forgets_to_yield, "only to a `yield`"),
         (divides, "IndexError"),
         (forgets_to_call, r"must be called, as in errand\(\)"),

@@ -21,7 +21,8 @@ class NotRepeatable(ProblemError):
         place = next(state.frames[-1].place for state in (once, again, before) if state.frames)
         if repr(once) == repr(again):
             super().__init__(
-                f"{place}: it does not repeat itself. It holds a class or an object() that each run makes anew."
+                f"{place}: it does not repeat itself. It holds a class or an object() that each run makes anew, or a "
+                "Task whose functions read a variable that the program later changes."
             )
             return
         super().__init__(
