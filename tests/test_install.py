@@ -27,8 +27,8 @@ def run_from(site, *words):
 def test_the_main_job_runs_from_a_wheel(tmp_path):
     pip("wheel", HOME, "--wheel-dir", tmp_path)
     pip("install", next(tmp_path.glob("*.whl")), "--target", tmp_path / "site")
-    output = run_from(tmp_path / "site", "compare", "hofuel", "--learners", "q,maxq,ehq", "--seeds", "3", "--json")
-    assert [each["median"] for each in json.loads(output)["learners"]] == [3, -50, 3]
+    output = run_from(tmp_path / "site", "compare", "hofuel", "--learners", "q,hamq", "--seeds", "3", "--json")
+    assert [each["median"] for each in json.loads(output)["learners"]] == [3, 3]
 
 
 @pytest.mark.skipif(not (HOME / ".git").exists(), reason="this is not a git checkout")
