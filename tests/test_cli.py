@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 import sys
@@ -81,10 +80,3 @@ def test_a_mistake_exits_2_with_its_cause(run, arguments, message):
 def test_help_loads_nothing_heavy():
     code = "import sys, hierarq.cli; assert not {'numba', 'numpy', 'pandas'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_it_runs_where_no_cache_can_be_written(tmp_path):
-    (blocker := tmp_path / "file").touch()
-    env = {**os.environ, "HOME": str(blocker), "XDG_CACHE_HOME": str(blocker), "NUMBA_CACHE_DIR": ""}
-    done = subprocess.run([sys.executable, "-m", "hierarq", "solve", "hofuel"], env=env, capture_output=True, text=True)
-    assert "-50" in done.stdout, done.stderr

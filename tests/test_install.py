@@ -18,16 +18,19 @@ def pip(*arguments):
     )
 
 
-def run_from(site, *words):
+def run_from(site, *words, **variables):
     code = "import os, hierarq.cli as cli; assert cli.__file__.startswith(os.environ['PYTHONPATH']); cli.main()"
-    environment = {**os.environ, "PYTHONPATH": str(site)}
+    environment = {**os.environ, "PYTHONPATH": str(site), **variables}
     return subprocess.check_output([sys.executable, "-c", code, *words], cwd=site.parent, env=environment, text=True)
 
 
-def test_the_main_job_runs_from_a_wheel(tmp_path):
+def test_the_main_job_runs_from_a_wheel_where_no_cache_can_be_written(tmp_path):
     pip("wheel", HOME, "--wheel-dir", tmp_path)
     pip("install", next(tmp_path.glob("*.whl")), "--target", tmp_path / "site")
-    output = run_from(tmp_path / "site", "compare", "hofuel", "--learners", "q,hamq", "--seeds", "3", "--json")
+    (blocker := tmp_path / "file").touch()
+    no_cache = {"HOME": str(blocker), "XDG_CACHE_HOME": str(blocker), "NUMBA_CACHE_DIR": ""}
+    words = ["compare", "hofuel", "--learners", "q,hamq", "--seeds", "3", "--json"]
+    output = run_from(tmp_path / "site", *words, **no_cache)
     assert [each["median"] for each in json.loads(output)["learners"]] == [3, 3]
 
 

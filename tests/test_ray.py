@@ -135,7 +135,7 @@ def test_decentralised_ehq_gives_the_same_tables(ray, name):
     assert apart.traffic["messages"] * apart.points["episode"][0, -1] > 2 * 400 and together.traffic is None
 
 
-def test_killing_the_driver_loses_no_finished_seed(tmp_path):
+def test_killing_the_driver_loses_no_finished_seed(ray, tmp_path):
     command = [
         sys.executable,
         "-m",
@@ -152,6 +152,6 @@ def test_killing_the_driver_loses_no_finished_seed(tmp_path):
     problem, saved = hq.problem("taxi"), {path: path.stat().st_mtime_ns for path in Path(tmp_path).glob("seed-*.npz")}
     finished = [path for path in saved if np.load(path)["progress.step"] == 3_000_000]
     assert len(saved) < 6
-    subprocess.run([*command, "--ray", "local"], check=True)
+    hq.train(*problem, "ehq", steps=3_000_000, seeds=6, out=tmp_path, ray="local")
     assert all(path.stat().st_mtime_ns == saved[path] for path in finished)
     assert_same(hq.load(tmp_path, *problem), hq.train(*problem, "ehq", steps=3_000_000, seeds=6))

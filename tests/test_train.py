@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -71,7 +72,15 @@ def test_a_seed_has_reached_the_optimum_only_once_it_stays():
     assert steps_to_reach(values, np.array([1, 2, 3, 4]), 100, 1).tolist() == [3, np.inf]
 
 
-def test_ctrl_c_ends_a_run_that_would_take_days():
+@pytest.fixture
+def ctrl_c_is_heard():
+    """A shell's background job ignores it."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
+
+
+def test_ctrl_c_ends_a_run_that_would_take_days(ctrl_c_is_heard):
     before = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         hq.train(*hq.problem("taxi"), "q", steps=10**13, progress=lambda share: _thread.interrupt_main())
