@@ -151,13 +151,13 @@ def test_a_condition_separates_what_it_is_given():
 
 
 def test_flattening_passes_the_hierarchy_with_no_collapse():
-    result = hq.train(*hq.problem("taxi-fuel"), flatten=True, steps=120_000, seeds=2)
-    assert result.values.tolist() == [88.1875] * 2
+    result = hq.train(*hq.problem("taxi-fuel"), flatten=True, steps=120_000, seeds=4)
+    assert result.values.tolist() == [88.1875] * 4
     assert (result.points["value"][result.points["step"] > 5000] >= 85.25).all()
 
 
 def test_flattening_changes_nothing_where_the_hierarchy_costs_nothing():
-    runs = [hq.train(*hq.problem("taxi"), flatten=flatten, steps=5000, seeds=10) for flatten in (False, True)]
+    runs = [hq.train(*hq.problem("taxi"), flatten=flatten, steps=20_000, seeds=20) for flatten in (False, True)]
     assert runs[1].steps_to_reach().mean() <= 1.1 * runs[0].steps_to_reach().mean()
     agent = runs[1].agent()
     agent.act(next(iter(hq.problem("taxi")[0].starts)))

@@ -29,9 +29,9 @@ def test_the_main_job_runs_from_a_wheel_where_no_cache_can_be_written(tmp_path):
     pip("install", next(tmp_path.glob("*.whl")), "--target", tmp_path / "site")
     (blocker := tmp_path / "file").touch()
     no_cache = {"HOME": str(blocker), "XDG_CACHE_HOME": str(blocker), "NUMBA_CACHE_DIR": ""}
-    words = ["compare", "hofuel", "--learners", "q,hamq", "--seeds", "3", "--json"]
+    words = ["compare", "hofuel", "--learners", "q,maxq,ehq", "--seeds", "3", "--json"]
     output = run_from(tmp_path / "site", *words, **no_cache)
-    assert [each["median"] for each in json.loads(output)["learners"]] == [3, 3]
+    assert [each["median"] for each in json.loads(output)["learners"]] == [3, -50, 3]
 
 
 @pytest.mark.skipif(not (HOME / ".git").exists(), reason="this is not a git checkout")

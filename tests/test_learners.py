@@ -153,7 +153,7 @@ def test_a_guarded_choice_stays_out_of_the_backup(learner):
     ("name", "steps", "least"), [("hofuel", 100_000, 99), ("taxi", 200_000, 95), ("taxi-fuel", 10**6, 95)]
 )
 def test_ehq_reaches_the_hierarchical_optimum_by_default(name, steps, least):
-    assert hq.train(*hq.problem(name), "ehq", steps=steps, seeds=100, checkpoints=1).summary()["reached"] >= least
+    assert hq.train(*hq.problem(name), "ehq", steps=steps, seeds=100).summary()["reached"] >= least
 
 
 @pytest.mark.parametrize("learner", [{"learner": "maxq"}, {"learner": "ehq", "reference": "none"}])

@@ -113,6 +113,12 @@ def test_bai_and_russells_program_loses_nothing_on_their_taxi():
     assert hq.solve(*hq.problem("bai-russell-taxi")).hierarchical.value == pytest.approx(3.954575, abs=1e-6)
 
 
+def test_bai_and_russells_table_is_met_once_learning_has_slowed(tmp_path, monkeypatch):
+    monkeypatch.setattr(bai_russell, "EXPERIMENTS", [bai_russell.programs])
+    section, _ = hq.reproduce("bai-russell", tmp_path, seeds=2)
+    assert section.table.Verdict[[4, 9]].tolist() == ["agrees", "agrees"]
+
+
 def test_bai_and_russells_table_is_met_where_their_curves_are_steep(tmp_path, monkeypatch):
     monkeypatch.setattr(bai_russell, "EXPERIMENTS", [bai_russell.programs])
     monkeypatch.setattr(bai_russell, "EPISODES", (1024, 2048))

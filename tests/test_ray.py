@@ -111,7 +111,7 @@ def test_live_runs_and_the_other_verbs(ray, run):
 
 
 def test_killing_a_worker_changes_nothing(ray, monkeypatch):
-    monkeypatch.setattr("hierarq.cluster.seeds.SECONDS_PER_PIECE", 0.1)
+    monkeypatch.setattr("hierarq.cluster.seeds.SECONDS_PER_PIECE", 0.2)
     killed = []
 
     def kill_one(share):
@@ -119,7 +119,7 @@ def test_killing_a_worker_changes_nothing(ray, monkeypatch):
         if share > 0.1 and busy and not killed:
             killed.append(busy[0].kill())
 
-    problem, keywords = hq.problem("fickle-taxi"), {"steps": 6_000_000, "seeds": 3}
+    problem, keywords = hq.problem("fickle-taxi"), {"steps": 15_000_000, "seeds": 3}
     assert_same(
         hq.train(*problem, "ehq", **keywords, ray="local", progress=kill_one), hq.train(*problem, "ehq", **keywords)
     )
@@ -135,12 +135,12 @@ def test_decentralised_ehq_gives_the_same_tables(ray, name):
     assert apart.traffic["messages"] * apart.points["episode"][0, -1] > 2 * 400 and together.traffic is None
 
 
-def test_killing_the_driver_loses_no_finished_seed(ray, tmp_path):
+def test_killing_the_driver_loses_no_finished_seed(tmp_path):
     command = [
         sys.executable,
         "-m",
         "hierarq",
-        *["train", "taxi", "-l", "ehq", "--steps", "3M", "--seeds", "6", "--threads", "2", "--out"],
+        *["train", "taxi", "-l", "ehq", "--steps", "10M", "--seeds", "6", "--threads", "2", "--out"],
         tmp_path,
     ]
     victim = subprocess.Popen([*command, "--ray", "local"])
@@ -150,8 +150,8 @@ def test_killing_the_driver_loses_no_finished_seed(ray, tmp_path):
     victim.kill()
     victim.wait()
     problem, saved = hq.problem("taxi"), {path: path.stat().st_mtime_ns for path in Path(tmp_path).glob("seed-*.npz")}
-    finished = [path for path in saved if np.load(path)["progress.step"] == 3_000_000]
+    finished = [path for path in saved if np.load(path)["progress.step"] == 10_000_000]
     assert len(saved) < 6
-    hq.train(*problem, "ehq", steps=3_000_000, seeds=6, out=tmp_path, ray="local")
+    subprocess.run([*command, "--ray", "local"], check=True)
     assert all(path.stat().st_mtime_ns == saved[path] for path in finished)
-    assert_same(hq.load(tmp_path, *problem), hq.train(*problem, "ehq", steps=3_000_000, seeds=6))
+    assert_same(hq.load(tmp_path, *problem), hq.train(*problem, "ehq", steps=10_000_000, seeds=6))

@@ -113,7 +113,7 @@ print(hq.evaluate(table_domain(rows), hq.train(table_domain(rows), None, "q", se
 
 def test_a_real_kill_resumes_to_the_same_result(tmp_path):
     def command(folder, hash_seed):
-        words = f"train fickle-taxi -l ehq --steps 3M --seeds 3 --threads 1 --out {tmp_path / folder}"
+        words = f"train fickle-taxi -l ehq --steps 15M --seeds 3 --threads 1 --out {tmp_path / folder}"
         environment = {**os.environ, "PYTHONHASHSEED": hash_seed}
         hurried = "import hierarq.storage.saver as s, hierarq.cli as c; s.SECONDS_BETWEEN_SAVES = 0.05; c.main()"
         return subprocess.Popen([sys.executable, "-c", hurried, *words.split()], env=environment)

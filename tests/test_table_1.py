@@ -13,8 +13,9 @@ OPTIMAL_LEARNERS = ["hamq", "alispq", "hocq"]
 @pytest.mark.parametrize("learner", OPTIMAL_LEARNERS)
 def test_they_reach_the_hierarchical_optimum(learner):
     assert hq.train(*hq.problem("hofuel"), learner, seeds=20).values.tolist() == [3] * 20
-    fuelled = hq.train(*hq.problem("taxi-fuel"), learner, steps=8_000_000, seeds=2, checkpoints=1)
-    assert fuelled.values.tolist() == pytest.approx([85.25] * 2)
+    assert hq.train(*hq.problem("taxi-fuel"), learner, steps=8_000_000, seeds=2).values.tolist() == pytest.approx(
+        [85.25] * 2
+    )
     for seed in range(6):
         problem = random_problem(seed, [1.0, 0.9][seed % 2], stochastic=seed < 3)
         assert hq.train(*problem, learner, steps=500_000, seeds=2).summary()["reached"] == 2, seed
