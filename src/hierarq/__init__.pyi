@@ -5,6 +5,7 @@ from .describe.programs.language import Ask as Ask
 from .describe.programs.language import Choose as Choose
 from .describe.programs.language import program as program
 from .describe.reward_machines.machine import RewardMachine as RewardMachine
+from .describe.simulator import Simulator as Simulator
 from .describe.task import Action as Action
 from .describe.task import Call as Call
 from .describe.task import Market as Market

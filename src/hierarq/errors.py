@@ -27,6 +27,10 @@ class LimitError(HierarqError):
     """A problem past one of the stated limits of size."""
 
 
+class OutOfRoom(LimitError):
+    """Tables that have outgrown the memory allowed. All that they hold is still good."""
+
+
 class SavedRunError(HierarqError):
     """A saved run that is damaged, belongs to another problem, or would be overwritten."""
 

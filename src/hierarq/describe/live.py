@@ -14,7 +14,7 @@ from hierarq.describe.domain import MAX_STATES, with_objective
 from hierarq.describe.environment import check_calls, check_spaces, checked_step, time_limit_of
 from hierarq.describe.objective import NEVER_ENDS, TOTAL, Objective, is_duration
 from hierarq.describe.spaces import all_actions, joint_mask, observation_from, observation_reader
-from hierarq.describe.variables import STEPS_LEFT, State, Timed, Variables, identifiers, with_steps_left
+from hierarq.describe.variables import STEPS_LEFT, Row, State, Timed, Variables, identifiers, with_steps_left
 from hierarq.errors import ProblemError, is_number, ordered, takes, whole_number
 
 Key = tuple[int, ...]  # the integers in an observation
@@ -35,7 +35,10 @@ class Live:
     horizon, objective: as for a `Domain`. A horizon of "env" is the environment's own time limit.
     """
 
-    why_no_table = "a live environment has no table. If the environment has its own, use hq.from_gymnasium."
+    why_no_table = (
+        "a live environment has no table. If the environment has its own, use hq.from_gymnasium; or else hq.estimate."
+    )
+    compiled: Any = None  # a simulator's functions, if compiled code can call them
 
     def __init__(
         self,
@@ -126,6 +129,20 @@ class Live:
         """An array is copied, since an environment may change it in place."""
         own = self.own_actions[action]
         return own if type(own) is int else copy.copy(own)
+
+    def action_for_user(self, action: int) -> Any:
+        return self.own_action(action)
+
+    def row(self, observation: Any) -> Row:
+        """The values of its variables."""
+        return self.variables.row(self.state(self.key(observation)))
+
+    def state_with(self, row: Row) -> State:
+        """The one whose variables have these values."""
+        return Timed(self._state_with(row[:-1]), row[-1]) if self.horizon else self._state_with(row)
+
+    def _state_with(self, row: Row) -> State:
+        return self._variables.kind._make(row)
 
     def observation(self, key: Key) -> Any:
         return observation_from(self.env.observation_space, iter(key))

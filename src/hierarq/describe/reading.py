@@ -86,6 +86,10 @@ class Reader:
         except ProblemError:
             return [None] if len(rows) == 1 else [self.leniently([row])[0] for row in rows]
 
+    @property
+    def answers_kept(self) -> int:
+        return self._answer.cache_info().currsize
+
     def forget(self) -> None:
         """Free the answers so far, where they will not be wanted again."""
         self._answer.cache_clear()
@@ -119,6 +123,13 @@ def reading(variables: Iterable[str], function: Callable[..., Any], name: str = 
     parameters = [inspect.Parameter(each, inspect.Parameter.POSITIONAL_ONLY) for each in variables]
     vars(predicate).update(__signature__=inspect.Signature(parameters))
     predicate.__name__ = name
+    return predicate
+
+
+def reading_row(variables: Iterable[str], function: Callable[[Any], Any]) -> Callable[..., Any]:
+    """The same for a function of a whole row, which may read little of it. It is kept as `of_row`, to be traced."""
+    predicate = reading(variables, lambda *row: function(row))
+    vars(predicate).update(of_row=function)
     return predicate
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from hierarq.describe.simulator_env import States
 from hierarq.errors import ProblemError
 
 MAX_ACTIONS = 10_000
@@ -19,6 +20,8 @@ def observation_reader(space: Any, name: str = "") -> tuple[list[str], Flatten]:
     """Names for the numbers in an observation, and a function that lists them. `Live` checks that they are whole."""
     if isinstance(space, spaces.Discrete):
         return [name or "state"], _one_number
+    if isinstance(space, States):
+        return list(space.variables), space.flatten
     if isinstance(space, spaces.Dict | spaces.Tuple):
         is_dict = isinstance(space, spaces.Dict)
         keys: list[Any] = list(space.spaces) if is_dict else list(range(len(space.spaces)))
@@ -44,11 +47,31 @@ def _one_number(observation: Any) -> tuple[int, ...]:
 def observation_from(space: Any, integers: Iterator[int]) -> Any:
     if isinstance(space, spaces.Discrete):
         return next(integers)
+    if isinstance(space, States):
+        return space.state_from(integers)
     if isinstance(space, spaces.Dict):
         return {name: observation_from(part, integers) for name, part in space.spaces.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(observation_from(part, integers) for part in space.spaces)
     return np.fromiter(integers, space.dtype, math.prod(space.shape)).reshape(space.shape)
+
+
+def size_of(space: Any) -> float:
+    """How many observations it holds. inf if there is no telling."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return math.prod(map(size_of, space.values() if isinstance(space, spaces.Dict) else space))
+    if isinstance(space, spaces.Discrete):
+        return float(space.n)
+    if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary | spaces.Box):
+        sizes = space.high.astype(float) - space.low + 1 if isinstance(space, spaces.Box) else getattr(space, "nvec", 2)
+        return math.prod(np.broadcast_to(sizes, space.shape).astype(float).ravel().tolist())
+    return math.inf
+
+
+def states_in(space: Any) -> States | None:
+    """A simulator's space, alone or under a reward machine."""
+    first = space[0] if isinstance(space, spaces.Tuple) and len(space) else space
+    return first if isinstance(first, States) else None
 
 
 def all_actions(space: Any) -> list[Any]:

@@ -48,7 +48,9 @@ def loader_for(subject: Subject, call: Call) -> Loader:
             learner = make_learner(call["learner"], settings_of(call))
         except SettingError:
             return None
-        setup = setup_for(subject.problem, subject.root, learner, frozen=subject.frozen)
+        setup = setup_for(
+            subject.problem, subject.root, learner, frozen=subject.frozen, unlisted=call.get("unlisted", False)
+        )
         trial = trial_from(saved, setup, plan_of(call))
         if [task.choices for task in sketch_of(trial).tasks] != [task.choices for task in saved.tasks]:
             return None

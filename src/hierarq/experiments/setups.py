@@ -14,6 +14,7 @@ from hierarq.run.live import LiveSetup
 from hierarq.run.program_trial import ProgramSetup
 from hierarq.run.setup import Setup
 from hierarq.run.tabled import TableSetup
+from hierarq.run.unlisted.setup import UnlistedSetup
 
 
 def as_problem(domain: Any, gamma: float | None) -> Any:
@@ -22,8 +23,15 @@ def as_problem(domain: Any, gamma: float | None) -> Any:
 
 
 def setup_for(
-    problem: Any, root: Root, learner: Learner, decentralised: bool = False, frozen: Frozen | None = None
+    problem: Any,
+    root: Root,
+    learner: Learner,
+    decentralised: bool = False,
+    frozen: Frozen | None = None,
+    unlisted: bool = False,
 ) -> Setup:
+    if unlisted:
+        return UnlistedSetup(problem, root, learner, frozen)
     if decentralised:
         from hierarq.cluster.agents import DecentralisedSetup
 

@@ -13,17 +13,19 @@ from hierarq.cluster.seeds import run_on_cluster
 from hierarq.describe.task import Root
 from hierarq.errors import SettingError, check_flag, check_progress, checked_path, whole_number
 from hierarq.experiments.inheriting import Names, earlier_run, inherit, task_names
+from hierarq.experiments.listing import goes_unlisted
 from hierarq.experiments.load import loader_for, replay_differs
 from hierarq.experiments.setups import as_problem, setup_for
 from hierarq.learners.catalogue import DEFAULT_LEARNER, make_learner
 from hierarq.results.result import Result
 from hierarq.run.learned import Learned
 from hierarq.run.plan import Plan, make_plan
-from hierarq.run.setup import Setup, unknown_task
+from hierarq.run.setup import MAX_MEMORY, Setup, unknown_task
 from hierarq.run.subject import Subject
 from hierarq.run.threads import Progress, run_trials, usable_cores
 from hierarq.run.trial import Trial
 from hierarq.storage.call import call_of
+from hierarq.storage.folder import MANIFEST
 from hierarq.storage.identity import identity_of
 from hierarq.storage.readings import note_training
 from hierarq.storage.reuse import Reuse
@@ -44,6 +46,7 @@ def train(
     time_limit: int | None = None,
     checkpoints: int | Iterable[int] | None = None,
     evaluation_episodes: int | None = None,
+    max_memory: float = MAX_MEMORY,
     out: str | Path | None = None,
     overwrite: bool = False,
     reuse: Result | str | Path | None = None,
@@ -56,7 +59,7 @@ def train(
 ) -> Result:
     """Train a learner. A seed's result does not depend on `threads`, `checkpoints` or the other seeds.
 
-    domain: a `Domain`; or, to be stepped live, a Gymnasium environment, a function that makes one, or a `Live`.
+    domain: a `Domain` or a `Simulator`; or, to be stepped live, a Gymnasium environment, a function that makes one, or a `Live`.
     learner: the default is "scout", or with `reuse` the old run's.
     steps: primitive actions per seed. By default each goes on until its policy has settled.
     episodes: the alternative to `steps`.
@@ -66,6 +69,7 @@ def train(
     time_limit: the steps after which a training episode is cut short. That is not a terminal state.
     checkpoints: how many times to value the greedy policy, spaced geometrically, or a list of times.
     evaluation_episodes: live, how many episodes a final value is the mean of. The default is enough to rank learners.
+    max_memory: where states are too many to list, the bytes that all the seeds' tables may take.
     out: a folder to save the run in as it goes. The same call again resumes it.
     overwrite: whether to replace a run that `out` already holds.
     reuse: a result or a saved run. Tasks start from what the task of the same name learned there.
@@ -92,11 +96,15 @@ def train(
         tasks = task_names(Subject(problem, root, flat=False, aim=chosen.aim, frozen=None), earlier)
         reused, frozen = inherit(earlier, learner, chosen, tasks, reuse_tasks, freeze)
     setup = setup_for(problem, root, chosen, decentralised, frozen)
+    if _is_unlisted(setup, bool(reused), None if overwrite else folder):
+        setup = setup_for(problem, root, chosen, frozen=frozen, unlisted=True)
+    setup.max_memory = whole_number("max_memory", max_memory)
     setup.reuse = head_start = Reuse(earlier.seeds, reused, setup) if earlier and reused else None
-    threads = whole_number("threads", (usable_cores() if setup.exact or ray else 1) if threads is None else threads)
-    plan = make_plan(
-        setup.states, setup.learner.fixed_steps, steps, episodes, seeds, time_limit, checkpoints, evaluation_episodes
+    threads = whole_number(
+        "threads", (usable_cores() if setup.is_compiled or ray else 1) if threads is None else threads
     )
+    given_plan = steps, episodes, seeds, time_limit, checkpoints, evaluation_episodes
+    plan = make_plan(setup.states, setup.learner.fixed_steps, *given_plan, setup.is_compiled)
     lengths = {"steps": steps, "episodes": episodes, "checkpoints": checkpoints}
     given = [*settings, *(name for name, value in lengths.items() if value is not None)]
     call = call_of(learner, setup, plan, given, head_start.digest if head_start else None)
@@ -121,6 +129,13 @@ def train(
 
 
 KEYWORDS = tuple(inspect.signature(train).parameters)[1:-1]
+
+
+def _is_unlisted(listed: Setup, reuses: bool, folder: Path | None) -> bool:
+    """A run that is resumed goes on as it began."""
+    if not listed.exact and not listed.learner.needs_listed_states and folder and (folder / MANIFEST).is_file():
+        return bool(Store.open(folder).call.get("unlisted"))
+    return goes_unlisted(listed, reuses)
 
 
 class _Workers(NamedTuple):

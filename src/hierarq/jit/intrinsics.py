@@ -64,3 +64,17 @@ def call_out(_: Any, address: Any, task: Any, request: Any, node: Any, state: An
         return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
 
     return signature, emit
+
+
+@intrinsic
+def call_on_arrays(_: Any, address: Any, first: Any, second: Any, third: Any, number: Any) -> Any:
+    """Call the C function at this address, which takes three arrays' addresses and an integer, and returns one."""
+    signature = types.int64(types.int64, first, second, third, types.int64)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays = zip(signature.args[1:4], arguments[1:4], strict=True)
+        given = [*(context.make_array(kind)(context, builder, array).data for kind, array in arrays), arguments[4]]
+        kind = llvm.FunctionType(arguments[4].type, [each.type for each in given])
+        return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), given)
+
+    return signature, emit

@@ -10,6 +10,7 @@ from hierarq.learners.core.keys import by_stack_and_state
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.step import NewCall, Step
 from hierarq.learners.core.temporal import TDLearner
+from hierarq.tables.unlisted.rows import OWN_CHOICES
 
 
 class Hamq(TDLearner):
@@ -18,6 +19,7 @@ class Hamq(TDLearner):
     skip_internal: bool = True
 
     summary = "HAM-Q; reaches the hierarchical optimum, with no abstraction"
+    reach = OWN_CHOICES
 
     q = table(by_stack_and_state)
 

@@ -20,6 +20,7 @@ LAST_CHOICE = record(node="i8", state="i8", edge="i8", reward="f8", discount="f8
 
 class HamqInt(Hamq, LookingAhead):
     values_are_local = True  # those that it caches
+    needs_listed_states = True
 
     def update(self, step: Step) -> None:
         if step.child != NONE:

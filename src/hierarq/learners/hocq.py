@@ -26,6 +26,7 @@ _NEGLIGIBLE = 1e-9  # of a distribution's weight
 
 class Hocq(ThreeParts):
     summary = "HOCQ; reaches the hierarchical optimum by learning each task's exits"
+    needs_listed_states = True
 
     def external(self, state: int, edge: int) -> float:
         cell = self.qe.cell(state, edge)
@@ -102,7 +103,7 @@ class Hocq(ThreeParts):
 
     def notes(self) -> Notes:
         nodes = len(self.tree.nodes)
-        known = by_cell(self.qe.cells, self.distributions, ["first", "size"], self.distributions["size"] > 0)
+        known = by_cell(self.index_of("qe"), self.distributions, ["first", "size"], self.distributions["size"] > 0)
         firsts, sizes = known["first"].astype(int), known["size"].astype(int)
         owners = np.repeat(np.arange(len(sizes)), sizes)
         listed = self.chances[np.arange(len(owners)) + (firsts + sizes - np.cumsum(sizes))[owners]]

@@ -25,8 +25,9 @@ from hierarq.learners.core.step import Choice, Chosen, Step
 from hierarq.learners.core.temporal import TDLearner
 from hierarq.tables.cells import Keys
 from hierarq.tables.tree import ROOT, pseudo_reward
+from hierarq.tables.unlisted.rows import ALL_CHOICES, LOOK_BACK, OWN_CHOICES, RUNNING_CALLS
 
-TRAIL_LENGTH = 2**10  # all-states updating reaches back this many steps, and to the call itself
+TRAIL_LENGTH = LOOK_BACK  # all-states updating reaches back this many steps, and to the call itself
 PASSED = record(state="u4", chooser="u4", discount="f8")  # `chooser`: the highest node that chose there
 
 
@@ -147,6 +148,10 @@ class Maxq(TDLearner):
     @property
     def polls(self) -> bool:
         return self.polling
+
+    @property
+    def reach(self) -> int:
+        return ALL_CHOICES if self.polling else RUNNING_CALLS if self.all_states else OWN_CHOICES
 
     def check(self, call_tree: CallTree) -> None:
         whole_number("phase_in", self.phase_in)

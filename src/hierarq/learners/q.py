@@ -6,11 +6,13 @@ Q(s, a) ← r + γ max Q(s′, ·)
 from hierarq.learners.core.counterfactual import CounterfactualLearner
 from hierarq.learners.core.declarations import table
 from hierarq.learners.core.step import Step
+from hierarq.tables.unlisted.rows import OWN_CHOICES
 
 
 class Q(CounterfactualLearner):
     summary = "Flat Q-learning"
     flat = True
+    reach = OWN_CHOICES
 
     q = table()
 

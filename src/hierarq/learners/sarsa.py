@@ -11,6 +11,7 @@ from hierarq.learners.core.declarations import compiled_field, table
 from hierarq.learners.core.schedules import Exponential
 from hierarq.learners.core.step import Step
 from hierarq.learners.core.temporal import Rate, TDLearner
+from hierarq.tables.unlisted.rows import OWN_CHOICES
 
 NEXT_CHOICE = record(step="i8", edge="i8")
 
@@ -18,6 +19,7 @@ NEXT_CHOICE = record(step="i8", edge="i8")
 class Sarsa(TDLearner):
     summary = "Flat SARSA"
     flat = True
+    reach = OWN_CHOICES
     # It learns the value of its own exploring, so that has to die away. The search goes on.
     usual_epsilon: ClassVar[Rate] = Exponential(0.9999, start=0.2)
 

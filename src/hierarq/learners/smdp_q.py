@@ -10,11 +10,13 @@ from hierarq.learners.core.counterfactual import CounterfactualLearner
 from hierarq.learners.core.declarations import table
 from hierarq.learners.core.step import Step
 from hierarq.tables.tree import pseudo_reward
+from hierarq.tables.unlisted.rows import OWN_CHOICES
 
 
 class SmdpQ(CounterfactualLearner):
     summary = "SMDP Q-learning: one update for each option that has run its course"
     aim = "recursive"
+    reach = OWN_CHOICES
 
     q = table()
 

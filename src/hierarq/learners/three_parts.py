@@ -19,6 +19,7 @@ from hierarq.learners.core.table import error_of
 from hierarq.learners.core.temporal import TDLearner
 from hierarq.tables.cells import Key, Keys
 from hierarq.tables.tree import ROOT
+from hierarq.tables.unlisted.rows import OWN_CHOICES
 
 
 def _qr_keys(call_tree: CallTree) -> Keys:
@@ -46,6 +47,7 @@ def _with_callers(call_tree: CallTree, edge: int) -> View:
 class ThreeParts(TDLearner):
     part_names = ("qr", "qc", "qe")
     main_table = "qe"
+    reach = OWN_CHOICES
 
     qr = table(_qr_keys, takes_initial=False)
     qc = table(_qc_keys, takes_initial=False)

@@ -63,7 +63,8 @@ class Agent(Policy):
         import pandas as pd
 
         nodes = self.call_tree.nodes_of(task or self.call_tree.root.name)
-        tables = [self._node_table(node) for node in nodes]
+        listed = self.learned.listed()
+        tables = [self._node_table(listed, node) for node in nodes]
         merged = pd.concat(tables, ignore_index=True)
         distinct = merged.drop_duplicates(ignore_index=True)
         if not distinct.duplicated(list(merged.columns[: merged.columns.get_loc("choice") + 1])).any():
@@ -78,7 +79,7 @@ class Agent(Policy):
         if not (offers := self.learned.note("subsidies")):
             return {}
         rows = zip(offers["task"], offers["state"], offers["subsidy"], strict=True)
-        return {self.learned.states[state]: float(subsidy) for task, state, subsidy in rows if task == node}
+        return {self.learned.noted_states[state]: float(subsidy) for task, state, subsidy in rows if task == node}
 
     def exits(self, stack: Sequence[str], state: State, choice: Any) -> dict[State, float]:
         """For `hocq`: the discounted chance of each state in which the task at the stack's end will end."""
@@ -100,21 +101,21 @@ class Agent(Policy):
             exits[self.learned.states[exit]] += float(chance)
         return dict(exits)
 
-    def _node_table(self, node: int) -> "pd.DataFrame":
-        states, traits, edges = self.learned.states, self.learned.traits, self.call_tree.nodes[node].edges
-        view, found = self.learned.view(node), self.learned.appraise(node, np.arange(len(states)))
+    def _node_table(self, learned: Learned, node: int) -> "pd.DataFrame":
+        states, traits, edges = learned.states, learned.traits, self.call_tree.nodes[node].edges
+        view, found = learned.view(node), learned.appraise(node, np.arange(len(states)))
         rows, slots = np.nonzero(~np.isnan(found.parts[:, :, 0]))
         _, firsts = np.unique(np.array(ViewNumbers(view)(states))[rows] * len(edges) + slots, return_index=True)
         rows, slots = rows[firsts], slots[firsts]
         parts = found.parts[rows, slots]
-        learned = {
+        figures = {
             "choice": objects([choice_label(self.call_tree, edge) for edge in edges])[slots].tolist(),
             "value": traits.total(parts),
             **dict(zip(traits.part_names, parts.T, strict=False)),
             "visits": found.visits[rows, slots],
             "greedy": found.greedy[rows] == slots + edges.start,
         }
-        return frame({reader.name: reader(states[row] for row in rows) for reader in view}, learned)
+        return frame({reader.name: reader(states[row] for row in rows) for reader in view}, figures)
 
 
 def choice_label(call_tree: CallTree, edge: int) -> Any:

@@ -22,9 +22,13 @@ class LiveAgent(Agent):
         super().__init__(learned, None)
         self.live, self.horizon = live, live.horizon
 
+    def reset(self) -> None:
+        super().reset()
+        self.learned.begin_episode()
+
     def act(self, state: Any, action_mask: Any = None) -> Any:
         """Without a mask, an observation keeps the one that it last came with."""
-        return self.live.own_action(self.choose(state, self.live.mask(state, {"action_mask": action_mask})))
+        return self.live.action_for_user(self.choose(state, self.live.mask(state, {"action_mask": action_mask})))
 
     def choose(self, observation: Any, mask: Mask) -> int:
         """The place of the next action."""

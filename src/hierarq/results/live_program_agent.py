@@ -28,7 +28,7 @@ class _Situations:
 
     @property
     def instants(self) -> Array:
-        return self.trial.layout.instants
+        return self.trial.instants
 
     def first(self, state: State) -> int:
         return self.trial.number(*self._shown(state))
@@ -37,7 +37,7 @@ class _Situations:
         return self.trial.after(row, choice, *self._shown(state))
 
     def world_action(self, row: int, choice: Any) -> Any:
-        return self.trial.live.actions[self.trial.seen.moves[row][choice].action]
+        return self.trial.live.actions[self.trial.world_action(row, choice)]
 
     def _shown(self, state: State) -> tuple[Any, Mask]:
         return self.table.shown(state) if self.table else (state, self.mask)
@@ -52,11 +52,15 @@ class LiveProgramAgent(ProgramPolicy):
         super().__init__(Agent(trial, None), _Situations(trial), None)
         self.live, self.horizon = live, live.horizon
 
+    def reset(self) -> None:
+        super().reset()
+        self.situations.trial.begin_episode()
+
     def act(self, state: Any, action_mask: Any = None) -> Any:
         """Without a mask, an observation keeps the one that it last came with."""
         self.situations.mask = self.live.mask(state, {"action_mask": action_mask})
         try:
-            return self.live.own_action(self.live.actions.index(super().act(state)))
+            return self.live.action_for_user(self.live.actions.index(super().act(state)))
         finally:
             self.situations.mask = None
 

@@ -189,7 +189,7 @@ class Result:
         for trial in self.trials:
             call_tree, quotes = trial.call_tree, trial.note("subsidy_history") or nothing
             stacks = np.array([stack_label(call_tree, node) for node in range(len(call_tree.nodes))])
-            rows = call_tree.readers.rows(trial.states[state] for state in quotes["state"])
+            rows = call_tree.readers.rows(trial.noted_states[state] for state in quotes["state"])
             exits = columns(call_tree.readers.variables, rows)
             when = {"seed": trial.seed, "step": trial.curve["step"][quotes["checkpoint"]]}
             frames.append(frame(exits, {**when, "stack": stacks[quotes["task"]], "subsidy": quotes["subsidy"]}))

@@ -43,6 +43,18 @@ class Learned(ABC):
     @abstractmethod
     def states(self) -> list[State]: ...
 
+    @property
+    def noted_states(self) -> list[State]:
+        """Those that the numbers in its notes stand for."""
+        return self.states
+
+    def listed(self) -> "Learned":
+        """One whose `states` show all that its tasks have seen."""
+        return self
+
+    def begin_episode(self) -> None:  # noqa: B027
+        """No row that it has given so far will be asked about again."""
+
     @abstractmethod
     def number(self, state: State, mask: bytes | None = None) -> int:
         """The row of a state, or of a live environment's observation, that a user shows to the agent."""

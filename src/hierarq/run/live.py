@@ -7,12 +7,13 @@ end. So valuing the greedy policy, or resuming a run, changes nothing in what is
 import copy
 import math
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.describe.live import Key, Live, Mask
+from hierarq.describe.programs.controller import Controller
 from hierarq.describe.reward_machines.live import COUNTERFACTUALS
 from hierarq.describe.task import Root
 from hierarq.describe.variables import State
@@ -23,14 +24,13 @@ from hierarq.jit.kernels import kernel_for, specialise
 from hierarq.learners.core.binding import fill_new_cells
 from hierarq.learners.core.control import default_time_limit
 from hierarq.learners.core.learner import Learner
-from hierarq.learners.core.notes import Notes
 from hierarq.run.counterfactuals import COUNTERFACTUAL, Seen, live_counterfactuals
 from hierarq.run.freezing import Frozen
 from hierarq.run.greedy_limit import GreedyLimit
 from hierarq.run.loop import ACT, INSTANT, LEARN, REBUILD, TERMINATED, TRUNCATED, close_account, greedy_step, live_step
 from hierarq.run.observations import Observations, empty_layout, listed
 from hierarq.run.plan import NO_LIMIT, Plan
-from hierarq.run.sampled_value import final_value, rough_value
+from hierarq.run.sampled_value import SampledTrial
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
 from hierarq.tables.layout import Layout
@@ -52,6 +52,13 @@ class LiveSetup(Setup):
         self.call_tree = self.call_tree_for(self._as_given.arrange(self.guarded))
         self.learner = self._as_given.specialised(self.call_tree)
 
+    def with_controller(self, controller: Controller) -> Self:
+        """For programs of which more has been met."""
+        twin = copy.copy(self)
+        twin._follow_programs(controller)
+        twin._arrange()
+        return twin
+
     def empty_layout(self) -> Layout:
         layout = empty_layout(
             self.call_tree, self.learner.indexes(self.call_tree), self.learner.features(self.call_tree)
@@ -68,8 +75,7 @@ def first_seed(seed: int, purpose: int) -> int:
     return int(streams(seed, purpose)[0] >> 34)
 
 
-class LiveTrial(Trial):
-    _episodes_ended = 0  # of the greedy ones that it has played, before the time limit
+class LiveTrial(SampledTrial):
     _last_chooser = NONE  # in the greedy episode that it is playing
 
     def __init__(self, setup: LiveSetup, plan: Plan, seed: int) -> None:
@@ -79,13 +85,12 @@ class LiveTrial(Trial):
         self._closing = ExitStack()
         super().__init__(setup.learner, plan, setup.empty_layout(), seed, self.live.goal)
         self._reuse = setup.reuse
-        if limit := plan.time_limit or self.live.time_limit:
-            self.learner.control.free_loops["within_limit"] = 1 - 1 / limit  # a step uses up that share of the time
+        self.allow_for_time_limit(plan.time_limit or self.live.time_limit)
         if setup.reuse:
             setup.reuse.begin(self)
         self._seeds = {purpose: first_seed(seed, purpose) for purpose in (WORLD, EVALUATION)}
 
-    def fork(self) -> "LiveTrial":
+    def fork(self) -> Self:
         twin = copy.copy(self)
         twin.memory, twin.seen = self.memory.copy(), self.seen.copy()
         twin.bind()
@@ -104,12 +109,8 @@ class LiveTrial(Trial):
     def observations(self) -> dict[str, Array]:
         return self.seen.arrays()
 
-    def notes(self) -> Notes:
-        ended = self.memory.arrays.get("evaluation")
-        return super().notes() | ({} if ended is None else {"evaluation": {"ended": ended}})
-
     def meet(self, observations: dict[str, Array]) -> None:
-        for key, mask in listed(observations):
+        for key, mask in listed(self.live, observations):
             self._row(key, mask)
 
     def _compile_loop(self) -> None:
@@ -238,16 +239,8 @@ class LiveTrial(Trial):
                 self._counterfactuals[step] = others
         return others
 
-    def _greedy_value(self) -> float:
-        step, player = self.steps, self.fork()
-        play, player._episodes_ended = player._greedy_episode, 0
-        if self.is_trained:
-            value, self._error = final_value(play, step, self.plan.evaluation_episodes)
-            self.memory.array("evaluation", 1, int)[0] = player._episodes_ended
-        else:
-            last_step = self.curve["step"][: self.marks["checkpoints"]].max(initial=0)
-            value, self._error = rough_value(play, step - last_step)
-        return value
+    def _player(self) -> Self:
+        return self.fork()
 
     def _greedy_episode(self, episode: int) -> tuple[float, int]:
         if self._stop.is_set():

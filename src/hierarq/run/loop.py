@@ -4,6 +4,7 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record, uint64
+from hierarq.jit.bits import scrambled
 from hierarq.jit.intrinsics import keep_loops_rolled
 from hierarq.learners.core.control import NEEDS_REBUILD, default_time_limit
 from hierarq.learners.core.learner import Learner
@@ -11,7 +12,6 @@ from hierarq.learners.core.stack import act, begin_episode, next_chooser, observ
 from hierarq.learners.core.step import Feedback
 from hierarq.run.counterfactuals import share_live, share_on_table
 from hierarq.tables.model import Transitions
-from hierarq.tables.streams import scrambled
 from hierarq.tables.successors import Successors, draw_first_state, draw_step
 from hierarq.tables.tree import ROOT, edges_of
 from hierarq.tables.walk import Walk, first_asked, follow
@@ -133,6 +133,11 @@ def live_step(
 
 @hot_kernel
 def greedy_step(learner: Learner, last: int, state: int, polling: bool) -> int:
+    return greedy_edge(learner, last, state, polling)
+
+
+@inline
+def greedy_edge(learner: Learner, last: int, state: int, polling: bool) -> int:
     """The greedy policy's primitive edge, given the node that took the last one. NONE if a task is stuck."""
     clock = learner.control.clock
     clock.salt = scrambled(clock.salt + uint64(1))  # for fresh tosses; this is only ever a copy of the learner
@@ -142,6 +147,7 @@ def greedy_step(learner: Learner, last: int, state: int, polling: bool) -> int:
     while True:
         edge = learner.greedy(state, node).edge
         if edge == NONE or learner.tree.edges[edge].child == NONE:
+            clock.node = node
             return edge
         node = int64(learner.tree.edges[edge].child)
 

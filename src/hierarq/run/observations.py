@@ -9,6 +9,7 @@ import numpy as np
 from hierarq.describe.call_tree import CallTree
 from hierarq.describe.live import Key, Live, Mask
 from hierarq.describe.reading import View
+from hierarq.describe.spaces import states_in
 from hierarq.errors import LimitError
 from hierarq.jit import Array
 from hierarq.tables.cells import Keys
@@ -69,10 +70,14 @@ class Observations:
         unmasked = [_UNMASKED] * len(self.live.actions)
         keys = np.array([key for key, _ in self.listed], np.int64).reshape(len(self.listed), len(self.live.entries))
         masks = np.array([list(mask or unmasked) for _, mask in self.listed], np.int16)
-        return {"observations": keys, "masks": masks.reshape(len(self.listed), len(unmasked))}
+        states = states_in(self.live.env.observation_space)
+        values = states.codes.arrays(keys) if states else {}
+        return {"observations": keys, "masks": masks.reshape(len(self.listed), len(unmasked)), **values}
 
 
-def listed(arrays: Mapping[str, Array]) -> Iterator[tuple[Key, Mask]]:
+def listed(live: Live, arrays: Mapping[str, Array]) -> Iterator[tuple[Key, Mask]]:
     """The reverse of `Observations.arrays`."""
+    if states := states_in(live.env.observation_space):
+        states.codes.recall(arrays)
     for key, mask in zip(arrays["observations"].tolist(), arrays["masks"].tolist(), strict=True):
         yield tuple(key), None if mask[0] == _UNMASKED else bytes(mask)

@@ -56,6 +56,7 @@ def make_plan(
     time_limit: int | None,
     checkpoints: int | Iterable[int] | None,
     evaluation_episodes: int | None,
+    is_compiled: bool,
 ) -> Plan:
     if steps is not None and episodes is not None:
         raise SettingError("give steps or episodes, not both.")
@@ -65,12 +66,14 @@ def make_plan(
     elif steps is not None:
         unit, first, budget = "step", 100, whole_number("steps", steps)
     else:
-        unit, first, budget = "step", 100, min(fixed_steps or NO_LIMIT, MOST_STEPS if states else MOST_LIVE_STEPS)
+        unit, first, budget = "step", 100, min(fixed_steps or NO_LIMIT, MOST_STEPS if is_compiled else MOST_LIVE_STEPS)
     limit = None if time_limit is None else whole_number("time_limit", time_limit)
     if evaluation_episodes is not None:
         evaluation_episodes = whole_number("evaluation_episodes", evaluation_episodes)
         if states:
-            raise SettingError("evaluation_episodes is for a live environment; a Domain's values are exact.")
+            raise SettingError(
+                "evaluation_episodes is for a simulator or a live environment; a Domain's values are exact."
+            )
     density = CHECKPOINTS_PER_DOUBLING if states else 1  # a live environment's values cost steps
     if states > _MANY_STATES:  # and an exact value costs more than learning could change before this
         density, first = 2, states if unit == "step" else first

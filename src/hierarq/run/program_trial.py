@@ -1,13 +1,11 @@
 """Training programs on a live environment, where their task graph is found as the run goes."""
 
-import copy
 from typing import Any
 
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, same_nodes
 from hierarq.describe.live import Key, Mask
-from hierarq.describe.programs.controller import Controller
 from hierarq.describe.variables import State
 from hierarq.jit import Array
 from hierarq.learners.core.binding import fill_new_cells
@@ -31,12 +29,6 @@ class ProgramSetup(LiveSetup):
         layout.controller, layout.world_available = self.controller, np.zeros((0, len(self.live.actions)), bool)
         layout.instants, layout.world_actions = np.zeros((2, 0, len(self.call_tree.actions)), np.int32)
         return layout
-
-    def with_controller(self, controller: Controller) -> "ProgramSetup":
-        twin = copy.copy(self)
-        twin._follow_programs(controller)
-        twin._arrange()
-        return twin
 
 
 class ProgramTrial(LiveTrial):
@@ -67,6 +59,13 @@ class ProgramTrial(LiveTrial):
         found = self.seen.after(row, choice, *self.seen.read(state, mask))
         self._lay_out_new_rows()
         return self._concluded(found)
+
+    @property
+    def instants(self) -> Array:
+        return self.layout.instants
+
+    def world_action(self, row: int, choice: Any) -> int:
+        return self.seen.moves[row][choice].action
 
     def _concluded(self, row: int) -> int:
         self.conclude()

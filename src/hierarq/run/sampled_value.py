@@ -1,10 +1,14 @@
 """How many greedy episodes to play for a policy's value, where there is no table to work it out from."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+
+from hierarq.learners.core.notes import Notes
+from hierarq.run.trial import Trial
 
 Play = Callable[[int], tuple[float, int]]  # from an episode's number, its return and its length
 
@@ -37,6 +41,14 @@ class _Episodes:
         return Sample(float(np.mean(self.returns)), float(error))
 
 
+def first_returns(play: Play, count: int, steps: float) -> list[float]:
+    """At least one, and no more once they have taken this many steps."""
+    episodes = _Episodes(play)
+    episodes.play_up_to(1)
+    episodes.play_up_to(count, steps)
+    return episodes.returns
+
+
 def rough_value(play: Play, steps_since_last: int) -> Sample:
     episodes = _Episodes(play)
     episodes.play_up_to(1)
@@ -54,3 +66,35 @@ def final_value(play: Play, steps_trained: int, count: int | None) -> Sample:
             enough = len(episodes.returns) * (error / (_WANTED_ERROR * mean)) ** 2 if mean else math.inf
             episodes.play_up_to(min(enough, _MOST_EPISODES), max(_MOST_STEPS, _MOST_SHARE * steps_trained))
     return episodes.sample
+
+
+class SampledTrial(Trial):
+    """One whose greedy policy is valued by playing it."""
+
+    _episodes_ended = 0  # of the greedy ones that it has played, before the time limit
+
+    def allow_for_time_limit(self, limit: int | None) -> None:
+        if limit:
+            self.learner.control.free_loops["within_limit"] = 1 - 1 / limit  # a step uses up that share of the time
+
+    def notes(self) -> Notes:
+        ended = self.memory.arrays.get("evaluation")
+        return super().notes() | ({} if ended is None else {"evaluation": {"ended": ended}})
+
+    @abstractmethod
+    def _player(self) -> Self:
+        """A fork."""
+
+    @abstractmethod
+    def _greedy_episode(self, episode: int) -> tuple[float, int]: ...
+
+    def _greedy_value(self) -> float:
+        step, player = self.steps, self._player()
+        play, player._episodes_ended = player._greedy_episode, 0
+        if self.is_trained:
+            value, self._error = final_value(play, step, self.plan.evaluation_episodes)
+            self.memory.array("evaluation", 1, int)[0] = player._episodes_ended
+        else:
+            last_step = self.curve["step"][: self.marks["checkpoints"]].max(initial=0)
+            value, self._error = rough_value(play, step - last_step)
+        return value

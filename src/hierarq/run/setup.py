@@ -13,6 +13,8 @@ from hierarq.run.plan import Plan
 from hierarq.run.subject import Subject
 from hierarq.run.trial import Trial
 
+MAX_MEMORY = 4e9
+
 
 class HeadStart(Protocol):
     """What an earlier run gives to a new seed."""
@@ -31,7 +33,10 @@ def unknown_task(learner: Learner, tasks: list[str]) -> str | None:
 class Setup(Subject, ABC):
     call_tree: CallTree  # as the learner has arranged it
     states = 0  # if known
+    is_unlisted = False  # whether its trials keep only what their tasks see, and no list of states
+    is_compiled = False  # whether a step needs no Python
     most_threads = 2**62
+    max_memory: float = MAX_MEMORY  # in bytes, for the tables of all its seeds, if it is unlisted
     reuse: HeadStart | None = None
 
     def __init__(self, problem: Any, root: Root, learner: Learner, frozen: Frozen | None) -> None:

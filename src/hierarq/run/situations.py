@@ -72,7 +72,7 @@ class LiveSituations(Observations):
 
     def meet(self, arrays: Mapping[str, Array]) -> None:
         """The reverse of `arrays`."""
-        shown, origins = list(listed(arrays)), arrays["origins"].tolist()
+        shown, origins = list(listed(self.live, arrays)), arrays["origins"].tolist()
         for source, place, row in [
             *((*origin, row) for row, origin in enumerate(origins)),
             *arrays["revisits"].tolist(),

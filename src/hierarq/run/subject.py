@@ -28,11 +28,13 @@ class Subject:
             root, self.frozen = None, None
         self.root, self.has_programs = root, has_programs(root)
         self.controller: Controller | None = None  # for programs on a live environment
+        self.first_controller: Controller | None = None  # which has met nothing
         if self.exact:
             self.model, task = model_and_root(problem, root)
             self._follow(CallTree(task, self.model.variables, self.model.actions))
         elif root is not None and self.has_programs:
-            self._follow_programs(Controller(root, problem.variables, problem.actions))
+            self.first_controller = Controller(root, problem.variables, problem.actions)
+            self._follow_programs(self.first_controller)
         else:
             self._follow(call_tree_of(problem, root))
 

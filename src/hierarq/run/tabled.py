@@ -38,6 +38,8 @@ def lay_out(compiled: Compiled, learner: Learner) -> Layout:
 
 
 class TableSetup(Setup):
+    is_compiled = True
+
     @fewer_collections()
     def __init__(self, domain: Domain, root: Root, learner: Learner, frozen: Frozen | None = None) -> None:
         super().__init__(domain, root, learner, frozen)

@@ -12,6 +12,7 @@ from hierarq.describe.objective import Objective
 from hierarq.describe.reading import View
 from hierarq.describe.variables import State
 from hierarq.jit import Array, record
+from hierarq.jit.bits import scrambled
 from hierarq.jit.kernels import kernel_for
 from hierarq.learners.core.binding import bound
 from hierarq.learners.core.control import NEEDS_REBUILD
@@ -19,12 +20,11 @@ from hierarq.learners.core.faults import naming_faults, refuse_unseeded_chance
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.notes import Columns, Notes
-from hierarq.learners.core.settling import forget_reviews, review
+from hierarq.learners.core.settling import Review, forget_reviews, review
 from hierarq.run.learned import CURVE_POINT, Appraisal, Learned, Traits
 from hierarq.run.loop import WORLD, advance, appraise, live_step
 from hierarq.run.plan import NO_LIMIT, Plan
 from hierarq.tables.layout import Layout
-from hierarq.tables.streams import scrambled
 from hierarq.tables.tree import Tree
 
 _PRICING = ("gain", "earnings")  # the records that set the price of time under average reward
@@ -180,7 +180,7 @@ class Trial(Learned):
         with naming_faults(self.learner):
             self._compile_loop()
             self.learner.at_checkpoint(0, True)
-            if self.plan.until_settled:
+            if self.plan.until_settled and not self.setup.is_unlisted:
                 review(self.learner)
         refuse_unseeded_chance(self.learner, advance, live_step)
 
@@ -221,7 +221,7 @@ class Trial(Learned):
             self.bind()
         if self.done >= self._next_review and self.resumable:
             self.conclude()
-            is_steady, is_noisy = review(self.learner)
+            is_steady, is_noisy = self._review()
             self.marks["reviewed_at"] = self.done
             self.marks["has_settled"] = is_steady and self.done >= self.plan.fewest_steps(is_noisy)
         due = len(self.plan.checkpoints) if self.is_trained else bisect(self.plan.checkpoints, self.done)
@@ -229,6 +229,9 @@ class Trial(Learned):
             value = self._greedy_value()
             if not self._stop.is_set():
                 self._record(value, due)
+
+    def _review(self) -> Review:
+        return review(self.learner)
 
     def _record(self, value: float, due: int) -> None:
         """Once a seed has settled, its last point stands for all the later checkpoints too."""

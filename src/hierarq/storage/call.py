@@ -21,6 +21,7 @@ def call_of(name: str, setup: Setup, plan: Plan, given: Iterable[str], reuse: st
     settings = {field.name: getattr(setup.learner, field.name) for field in dataclasses.fields(setup.learner)}
     call = {"learner": name, "flat": setup.flat, "aim": setup.aim, "settings": settings, "given": sorted(given)}
     call |= {"reuse": reuse, "frozen": setup.frozen, **dataclasses.asdict(plan)}
+    call |= {"unlisted": True} if setup.is_unlisted else {}
     return json.loads(json.dumps(call, default=_encode))
 
 
@@ -42,6 +43,8 @@ def changed_argument(saved: Call, now: Call) -> str | None:
     budgets = [(call["unit"], call["checkpoints"][-1], call.get("until_settled", False)) for call in (saved, now)]
     if named & {"steps", "episodes"} and budgets[0] != budgets[1]:
         return "steps or episodes"
+    if saved.get("unlisted") != now.get("unlisted"):
+        return "way of keeping states"
     for key in ("checkpoints", "seeds", "time_limit", "evaluation_episodes", "frozen"):
         if saved[key] != now[key] and (key != "checkpoints" or key in named):
             return "freeze" if key == "frozen" else key

@@ -21,6 +21,7 @@ from hierarq.storage.recording import record
 from hierarq.storage.saved_seed import Rows, SavedSeed, SavedTask
 from hierarq.storage.saved_tasks import rebuilt
 from hierarq.storage.state_table import Finder, StateTable
+from hierarq.storage.unlisted import is_unlisted
 from hierarq.tables.tree import Tree, build_tree
 
 Revive = Callable[[SavedSeed], Trial | None]  # the learner, holding these tables, if it can still be had
@@ -35,9 +36,10 @@ class Loader:
         self._trees: dict[tuple[SavedTask, ...], Tree] = {}
 
     def __call__(self, saved: SavedSeed) -> Learned:
-        if self.subject.controller:  # its task graph may yet grow, which only the learner can follow
+        # A task graph that may yet grow, or states that have no saved choices, need the learner itself.
+        if self.subject.controller or is_unlisted(saved.observations):
             if not (trial := self.revive(saved)):
-                raise SavedRunError("this run's agents need its learner, as it was, and the same programs.")
+                raise SavedRunError("this run's agents need its learner, as it was, and the same hierarchy.")
             return trial
         return (_OnTable if self.subject.exact else _OnEnvironment)(saved, self)
 
@@ -177,7 +179,7 @@ class _OnEnvironment(Loaded):
     def __init__(self, saved: SavedSeed, loader: Loader) -> None:
         super().__init__(saved, loader)
         self._layout, self._seen = empty_layout(self.call_tree, {}), Observations(loader.subject.live)
-        for key, mask in listed(saved.observations):
+        for key, mask in listed(loader.subject.live, saved.observations):
             self._seen.add(self._layout, key, mask)
 
     @property

@@ -1,5 +1,6 @@
 """What a trial has learned so far, as a saved seed."""
 
+import functools
 import weakref
 
 import numpy as np
@@ -11,9 +12,11 @@ from hierarq.run.trial import Trial
 from hierarq.storage.fingerprint import answers_on
 from hierarq.storage.saved_seed import SavedSeed, SavedTask
 from hierarq.storage.saved_tasks import places_in, saved_tasks
-from hierarq.storage.sketch import Index, Sketch, Stored
+from hierarq.storage.sketch import Index, Sketch, Stored, undecided
 from hierarq.storage.state_table import StateTable
+from hierarq.storage.unlisted import ExampleIndex, answers_on_examples, table_of_examples
 from hierarq.storage.world_steps import world_notes
+from hierarq.tables.unlisted.layout import UnlistedLayout
 
 _shared_sketches: weakref.WeakKeyDictionary[Setup, Sketch] = weakref.WeakKeyDictionary()
 _call_trees: weakref.WeakKeyDictionary[Setup, tuple[SavedTask, ...]] = weakref.WeakKeyDictionary()
@@ -25,15 +28,18 @@ def sketch_of(trial: Trial, rows: range | None = None) -> Sketch:
     if setup in _shared_sketches:
         return _shared_sketches[setup]
     layout, features = trial.layout, setup.call_tree.features()
-    places, own = places_in(features), slice(len(layout.states)) if rows is None else slice(rows.start, rows.stop)
-    indexes = {
-        name: Index(index.cell[own], [key and places(key.view) for key in index.keys.per_edge])
-        for name, index in layout.indexes.items()
-        if index.keys.where == "choice"
-    }
+    places, rows = places_in(features), range(len(layout.states)) if rows is None else rows
+    own = {name: index for name, index in layout.indexes.items() if index.keys.where == "choice"}
+    sees = {name: [key and places(key.view) for key in index.keys.per_edge] for name, index in own.items()}
+    indexes: dict[str, Index]
+    if isinstance(layout, UnlistedLayout):
+        indexes = {name: ExampleIndex(layout.indexes[name], sees[name], rows) for name in own}
+        states = table_of_examples(layout, features, rows)
+    else:
+        indexes = {name: Index(index.cell[rows.start : rows.stop], sees[name]) for name, index in own.items()}
+        states = StateTable.of(features, layout.states[rows.start : rows.stop])
     if setup not in _call_trees:
         _call_trees[setup] = saved_tasks(setup.call_tree, setup.guarded, trial.view)
-    states = StateTable.of(features, layout.states[own])
     sketch = Sketch(states, len(setup.call_tree.readers.variables), _call_trees[setup], indexes)
     return _shared_sketches.setdefault(setup, sketch) if setup.exact else sketch
 
@@ -42,10 +48,14 @@ def record(trial: Trial) -> SavedSeed:
     setup = trial.setup
     if trial.finished:
         trial = trial.fork()  # live, only a copy brings its policy up to date
-    sketch, call_tree, everywhere = sketch_of(trial), trial.call_tree, np.arange(len(trial.states))
-    terms, decisions = sketch.terms(
-        _stored(trial), trial.learner.part_tables, lambda node: trial.appraise(node, everywhere)
-    )
+    sketch, call_tree, observations = sketch_of(trial), trial.call_tree, trial.observations()
+    if setup.is_unlisted:
+        terms, decisions = undecided(sketch, _stored(trial))
+        answers = answers_on_examples(setup, observations)
+    else:
+        appraise = functools.partial(trial.appraise, states=np.arange(len(trial.states)))
+        terms, decisions = sketch.terms(_stored(trial), trial.learner.part_tables, appraise)
+        answers = {} if setup.exact or setup.has_programs else answers_on(setup.given, trial.states)
     counts = {"step": np.array([trial.steps]), "episode": np.array([trial.clock["episode"]])}
     returns = {name: np.array([trial.world[name]]) for name in ("returns", "returns_per_step")}
     curve = trial.curve[: trial.marks["checkpoints"]]
@@ -62,8 +72,8 @@ def record(trial: Trial) -> SavedSeed:
         progress={**counts, **returns},
         curve={name: curve[name] for name in curve.dtype.names or ()},
         notes=trial.notes() | _world_notes(setup, trial),
-        observations=trial.observations(),
-        answers={} if setup.exact or setup.has_programs else answers_on(setup.given, trial.states),
+        observations=observations,
+        answers=answers,
     )
 
 

@@ -5,6 +5,7 @@ import time
 import warnings
 from functools import cached_property
 
+from hierarq.errors import OutOfRoom
 from hierarq.run.learned import Learned
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
@@ -31,7 +32,7 @@ class Saver:
         self.store.upgrade(self.setup)
         for seed in self.plan.seeds:
             if seed not in saved:
-                seeds.append(self.setup.trial(self.plan, seed))
+                seeds.append(self._checkpoints.read(seed) or self.setup.trial(self.plan, seed))
             elif saved[seed].finished:
                 seeds.append(self._loader(saved[seed]))
             elif trial := self._checkpoints.read(seed):
@@ -64,7 +65,11 @@ class Saver:
         """Train, saving now and then, at the end, and on being stopped."""
         saving = 0.0
         while not trial.finished and not stop.is_set():
-            trial.run(stop, max(SECONDS_BETWEEN_SAVES, 20 * saving))
+            try:
+                trial.run(stop, max(SECONDS_BETWEEN_SAVES, 20 * saving))
+            except OutOfRoom as error:
+                self.save(trial)
+                raise OutOfRoom(f"{error} Its work is saved in {self.store.folder}.") from None
             began = time.monotonic()
             self.save(trial)
             saving = time.monotonic() - began

@@ -29,6 +29,7 @@ from hierarq.storage.format1.migration import Migration, OtherProblem
 from hierarq.storage.identity import Identity, difference, identity_of
 from hierarq.storage.live_programs import change_in_programs
 from hierarq.storage.saved_seed import SavedSeed
+from hierarq.storage.unlisted import answers_on_examples
 
 FORMAT = 2
 _ADVICE = "Choose another folder, or pass --overwrite (overwrite=True)."
@@ -102,10 +103,16 @@ class Store:
             seeds = self.seeds
         except OtherProblem as clause:
             return str(clause)
+        if self.call.get("unlisted"):
+            changes = (
+                first_difference(each.answers, answers_on_examples(subject, each.observations))
+                for each in seeds.values()
+            )
+            return next((f"{label} changed" for label in changes if label), None)
         if subject.controller:
             return change_in_programs(seeds.values(), subject.live, subject.controller)
         for saved in seeds.values():
-            states = [subject.live.state(key) for key, _ in listed(saved.observations)]
+            states = [subject.live.state(key) for key, _ in listed(subject.live, saved.observations)]
             if label := first_difference(saved.answers, answers_on(subject.given, states)):
                 return f"{label} changed"
         return None

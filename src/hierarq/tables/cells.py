@@ -67,12 +67,27 @@ class CellIndex:
         self._view = np.array([views.index(key.view) if key else -1 for key in keys.per_edge], np.int64)
         self._assigned = np.zeros((0, len(groups)), np.uint32)
         self.cell = np.zeros((0, len(keys.per_edge)), np.uint32)
-        self.size, self._reserved = 1, 0
+        self.size, self._reserved, self._rows = 1, 0, 0
         self.confuses_states = False  # whether any two share a cell
 
     @property
     def capacity(self) -> int:
         return max(self.size, self._reserved)
+
+    def uses(self, edge: int) -> tuple[Array, Array]:
+        """The states in which this edge has a cell, and those cells."""
+        states = np.flatnonzero(self.cell[:, edge])
+        return states, self.cell[states, edge]
+
+    def at(self, states: Array, edges: Array | int) -> Array:
+        """The cells, with 0 where there is none."""
+        return self.cell[states, edges]
+
+    def cells_from(self, first_cell: int, first_row: int) -> tuple[Array, Array]:
+        """Those from this one on, which only the states from this row on have; and an edge that uses each."""
+        cells = self.cell[first_row : self._rows]
+        rows, edges = np.nonzero(cells >= first_cell)
+        return cells[rows, edges], edges
 
     def reserve(self, rows: int) -> None:
         """Make room for this many states, so that no array moves until there are more."""
@@ -81,7 +96,7 @@ class CellIndex:
 
     def extend(self, first_row: int, view_numbers: Array, needed: Array) -> None:
         """Give cells to the states from `first_row` on, for each [state, edge] that is `needed`."""
-        rows = first_row + len(needed)
+        rows = self._rows = first_row + len(needed)
         self.cell, self._assigned = grown(self.cell, rows), grown(self._assigned, rows)
         new_rows, keys = self.cell[first_row:rows], (self._view, self._group)
         self.size, shares = _assign(new_rows, needed, view_numbers, *keys, self._assigned, self.size)

@@ -31,6 +31,7 @@ class Layout:
         self.instants = np.zeros((0, 0), np.int32)  # where an instant step leads, or NONE
         self.world_actions = np.zeros((0, 0), np.int32)  # the world's action that it takes, or NONE
         self.world_available = np.zeros((0, 0), bool)  # by the world's actions
+        self.identities = np.zeros(0, np.int64)  # by row, if one state can have several in turn
         self.caches: dict[type, Any] = {}  # what a learner has worked out from the hierarchy alone, for all its seeds
         self.stages = 0  # of a reward machine, if the learner is told of each step in all of them
         views = list(dict.fromkeys(key.view for keys in tables.values() for key in keys.per_edge if key))

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from hierarq.jit import Array, Record, inline, int64
+from hierarq.jit.bits import GOLDEN_RATIO, scrambled
 
-GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # its multiples spread evenly over 64 bits
-_MIX_1, _MIX_2 = map(np.uint64, (0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 _KNUTH = np.uint64(6364136223846793005)
-_1, _11, _27, _30, _31 = map(np.uint64, (1, 11, 27, 30, 31))
+_1, _11 = map(np.uint64, (1, 11))
 
 WORLD, LEARNER, EVALUATION, HIERARCHY = range(4)
 
@@ -41,10 +40,3 @@ def quick_bits(owner: Record) -> Any:
 @inline
 def unit(bits: Any) -> float:
     return int64(bits >> _11) * 2.0**-53
-
-
-@inline
-def scrambled(bits: Any) -> Any:
-    bits = (bits ^ (bits >> _30)) * _MIX_1
-    bits = (bits ^ (bits >> _27)) * _MIX_2
-    return bits ^ (bits >> _31)

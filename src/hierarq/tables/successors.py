@@ -9,8 +9,8 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record, uint64
+from hierarq.jit.bits import GOLDEN_RATIO
 from hierarq.tables.model import Transitions, discount_after, draw, draw_start, duration_of
-from hierarq.tables.streams import GOLDEN_RATIO
 
 SITUATION = record(state="u4", moves="u4")  # the world's state, and a row that it shares with all whose moves are alike
 MOVE = record(action="i4", sequel="u4")  # the world's action, or NONE for an instant step

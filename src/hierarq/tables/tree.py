@@ -1,15 +1,15 @@
 """A hierarchy as arrays: in each state, which choices are open and which tasks end."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hierarq.describe.call_tree import NONE, CallTree
+from hierarq.describe.call_tree import NONE, CallTree, Edge
 from hierarq.describe.reading import Reader
 from hierarq.describe.variables import State
 from hierarq.errors import LimitError, ProblemError
-from hierarq.jit import Array, hot_kernel, inline, int64, record, uint64
+from hierarq.jit import Array, Record, hot_kernel, inline, int64, record, uint64
 
 ROOT = 0
 MAX_ENTRIES = 500_000_000  # states times choices, over all call stacks
@@ -27,6 +27,7 @@ NODE = record(
     stochastic_end="?",
 )
 EDGE = record(action="i4", child="i4", node="u4")
+GUARD = record(action="i4", when="i4", starts="i4", until="i4", chance="i4")  # an edge's predicates, or NONE
 
 
 class Tree(NamedTuple):
@@ -82,24 +83,24 @@ def build_tree(call_tree: CallTree, states: Sequence[State], available: Array, e
             f"{len(states):,} states times {len(call_tree.edges):,} choices, counted over all call stacks, "
             f"is past the limit of {MAX_ENTRIES:,}. Use fewer tasks or states."
         )
+    rows = StateRows(call_tree)
+    tree = Tree(rows.nodes.copy(), rows.edges, *rows(states, available, endings))
+    tree.nodes["stochastic_end"] = tree.stays.any(axis=0)
+    return tree
+
+
+def _nodes_of(call_tree: CallTree) -> Array:
     tasks = {name: number for number, name in enumerate(call_tree.task_names)}
     steered = [number for number, node in enumerate(call_tree.nodes) if node.pseudo_reward]
     nodes = [
         (
             *(node.edges.start, node.edges.stop, node.parent, node.via, node.subtree_end, node.height),
             tasks[node.task.name],
-            *(
-                steered.index(number) if node.pseudo_reward else NONE,
-                node.task.policy is not None,
-                False,
-            ),
+            *(steered.index(number) if node.pseudo_reward else NONE, node.task.policy is not None, False),
         )
         for number, node in enumerate(call_tree.nodes)
     ]
-    edges = [(edge.action, edge.child, edge.node) for edge in call_tree.edges]
-    tree = Tree(np.array(nodes, NODE), np.array(edges, EDGE), *StateRows(call_tree)(states, available, endings))
-    tree.nodes["stochastic_end"] = tree.stays.any(axis=0)
-    return tree
+    return np.array(nodes, NODE)
 
 
 class StateRows:
@@ -112,17 +113,17 @@ class StateRows:
         def place(predicate: Reader | None) -> int:
             return places.setdefault(predicate, len(places) - 1)
 
-        self._untils = np.array([place(node.until) for node in call_tree.nodes])
-        starts = [None if edge.child == NONE else call_tree.nodes[edge.child].starts for edge in call_tree.edges]
-        pairs = zip(call_tree.edges, starts, strict=True)
-        self._guards = np.array(
-            [
-                (edge.action, edge.child, place(edge.when), place(begins), place(edge.chance), edge.node)
-                for edge, begins in pairs
-            ]
-        )
+        def guard(edge: Edge) -> tuple[int, ...]:
+            child = None if edge.child == NONE else call_tree.nodes[edge.child]
+            starts, until = (child.starts, child.until) if child else (None, None)
+            return edge.action, *map(place, (edge.when, starts, until, edge.chance))
+
+        self.nodes = _nodes_of(call_tree)
+        self.edges = np.array([(edge.action, edge.child, edge.node) for edge in call_tree.edges], EDGE)
+        self.untils = np.array([place(node.until) for node in call_tree.nodes])
+        self.guards = np.array(list(map(guard, call_tree.edges)), GUARD)
         self.predicates = [each for each in places if each]
-        self._rivals = [(bidders[0], other) for bidders in call_tree.markets() for other in bidders[1:]]
+        self.rivals = [(bidders[0], other) for bidders in call_tree.markets() for other in bidders[1:]]
         self._has_policy = any(edge.chance for edge in call_tree.edges)
         self._steered = [(node.until, node.pseudo_reward) for node in call_tree.nodes if node.pseudo_reward]
 
@@ -137,7 +138,7 @@ class StateRows:
                 f"the root task {self.call_tree.root.name!r} ends in {states[state]!r}, where the episode goes on. "
                 "Drop its `until`, or put it under a root that calls something there."
             )
-        for one, other in self._rivals:
+        for one, other in self.rivals:
             first, second = self.call_tree.nodes[one], self.call_tree.nodes[other]
             differ = (
                 (ends[:, one] != ends[:, other])
@@ -153,51 +154,63 @@ class StateRows:
 
     def from_answers(self, holds: Array, available: Array) -> tuple[tuple[Array, ...], int]:
         """`allowed` to `mix` given [predicate, state], and a state in which the root ends too soon, or NONE."""
-        count, edges, nodes = len(available), len(self._guards), len(self._untils)
+        count, edges, nodes = len(available), len(self.guards), len(self.untils)
         flags = np.empty((count, edges), bool), np.empty((count, nodes), bool)
         rows = (*flags, np.zeros((count, nodes)), np.zeros((count, edges * self._has_policy)))
-        return rows, _fill(*rows, holds, available, self._guards, self._untils)
+        tree = Tree(self.nodes, self.edges, *rows, np.zeros((0, 0)))
+        return rows, _fill(tree, holds, available, self.guards, self.untils)
 
 
 @hot_kernel
-def _fill(
-    allowed: Array, ends: Array, stays: Array, mix: Array, holds: Array, available: Array, guards: Array, untils: Array
-) -> int:
+def _fill(tree: Tree, holds: Array, available: Array, guards: Array, untils: Array) -> int:
     too_soon = NONE
-    for state in range(len(allowed)):
+    for state in range(len(available)):
+        answers, allowed = holds[:, state], tree.allowed[state]
         for node in range(len(untils)):
-            ends[state, node] = untils[node] != NONE and holds[untils[node], state] > 0
-            if ends[state, node] and holds[untils[node], state] < 1:
-                stays[state, node] = 1 - holds[untils[node], state]
+            chance = chance_of_ending(answers, untils[node])
+            tree.ends[state, node] = chance > 0
+            if 0 < chance < 1:
+                tree.stays[state, node] = 1 - chance
         for edge in range(len(guards)):
-            action, child, when, starts = guards[edge, 0], guards[edge, 1], guards[edge, 2], guards[edge, 3]
-            if child == NONE:
-                can_begin = available[state, action]
-            elif starts == NONE:
-                can_begin = not ends[state, child] or stays[state, child] > 0
-            else:
-                can_begin = holds[starts, state] > 0
-            allowed[state, edge] = can_begin and (when == NONE or holds[when, state] > 0)
-        if mix.shape[1]:
-            _follow_policies(allowed[state], mix[state], holds, state, guards)
-        for action in range(available.shape[1] if ends[state, ROOT] else 0):
+            is_available = guards[edge].action == NONE or available[state, guards[edge].action]
+            allowed[edge] = is_available and is_open(answers, guards[edge])
+        for node in range(len(untils) if tree.mix.shape[1] else 0):
+            if tree.nodes[node].fixed:
+                follow_policy(allowed, tree.mix[state], answers, guards, edges_of(tree, node))
+        for action in range(available.shape[1] if tree.ends[state, ROOT] else 0):
             if available[state, action]:
-                too_soon, ends[state, ROOT] = state, False
+                too_soon, tree.ends[state, ROOT] = state, False
     return too_soon
 
 
+# In the next three, `answers[predicate]` is what that gives in one state.
+
+
 @inline
-def _follow_policies(allowed: Array, mix: Array, holds: Array, state: int, guards: Array) -> None:
+def chance_of_ending(answers: Any, until: int) -> float:
+    return 0.0 if until == NONE else answers[until]
+
+
+@inline
+def is_open(answers: Any, guard: Record) -> bool:
+    """As far as the hierarchy goes. An action must be available too."""
+    if guard.when != NONE and not answers[guard.when] > 0:
+        return False
+    if guard.starts != NONE:
+        return answers[guard.starts] > 0
+    return chance_of_ending(answers, guard.until) < 1
+
+
+@inline
+def follow_policy(allowed: Array, mix: Array, answers: Any, guards: Array, edges: range) -> None:
     """Open only what a fixed policy takes. One that wants a closed choice is left with none."""
-    for edge in range(len(guards)):
-        if guards[edge, 4] != NONE:
-            mix[edge] = holds[guards[edge, 4], state]
-    for edge in range(len(guards)):
-        for other in range(len(guards) if mix[edge] > 0 and not allowed[edge] else 0):
-            if guards[other, 5] == guards[edge, 5]:
-                mix[other] = 0.0
-    for edge in range(len(guards)):
-        allowed[edge] &= guards[edge, 4] == NONE or mix[edge] > 0
+    is_possible = True
+    for edge in edges:
+        mix[edge] = answers[guards[edge].chance]
+        is_possible &= allowed[edge] or mix[edge] == 0
+    for edge in edges:
+        mix[edge] *= is_possible
+        allowed[edge] = mix[edge] > 0
 
 
 def _pseudo_rewards(steered: list[tuple[Reader | None, Reader]], states: list[State]) -> Array:
@@ -205,7 +218,11 @@ def _pseudo_rewards(steered: list[tuple[Reader | None, Reader]], states: list[St
     for column, (until, reward) in enumerate(steered):
         exits = np.flatnonzero(np.fromiter(until(states), bool)) if until else np.arange(len(states))
         for state, amount in zip(exits, reward(states[state] for state in exits), strict=True):
-            if not isinstance(amount, int | float | np.number | np.bool) or not np.isfinite(amount):
-                raise ProblemError(f"{reward.place} gave {amount!r} in {states[state]!r}; return a finite number.")
-            rewards[state, column] = amount
+            rewards[state, column] = checked_pseudo_reward(reward, amount, states[state])
     return rewards
+
+
+def checked_pseudo_reward(function: Reader, amount: Any, state: State) -> float:
+    if not isinstance(amount, int | float | np.number | np.bool) or not np.isfinite(amount):
+        raise ProblemError(f"{function.place} gave {amount!r} in {state!r}; return a finite number.")
+    return float(amount)

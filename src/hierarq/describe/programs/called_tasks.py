@@ -1,6 +1,6 @@
 """The `Task`s that programs call or are called by, as the controller needs them."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 from hierarq.describe.actions import Actions
@@ -19,7 +19,7 @@ class _Contents(NamedTuple):
     """Of a task and all the tasks below it."""
 
     actions: list[int]
-    entries: list[tuple[Option, Predicate | None]]  # each with its guard
+    entries: dict[Option, list[Predicate | None]]  # each with the guards of its calls
 
 
 def entry_of(call: ProgramCall) -> Option:
@@ -43,11 +43,13 @@ class CalledTasks:
     def actions_under(self, task: Task) -> list[int]:
         return self._contents_of(task).actions
 
-    def entries_under(self, task: Task, row: Row) -> list[Option]:
-        """Those whose guards hold, each once. An entry's value is its call."""
-        entries = self._contents_of(task).entries
-        held = (entry for entry, when in entries if self._answer(when, row, f"the call of {entry.text!r}", bool, True))
-        return list(dict.fromkeys(held))
+    def entries_under(self, task: Task) -> Iterable[Option]:
+        """An entry's value is its call."""
+        return self._contents_of(task).entries
+
+    def may_enter(self, task: Task, entry: Option, row: Row) -> bool:
+        guards = self._contents_of(task).entries[entry]
+        return any(self._answer(when, row, f"the call of {entry.text!r}", bool, True) for when in guards)
 
     def can_begin(self, task: Task, row: Row, place: Place) -> bool:
         """False if it has nothing left to do, so that its caller goes on at once."""
@@ -74,7 +76,9 @@ class CalledTasks:
             program_calls = [call for call in calls if isinstance(call.child, ProgramCall)]
             for each in tasks:
                 self._register(each.name, each)
-            entries = [(entry_of(self._register(call.name, call.child)), call.when) for call in program_calls]
+            entries: dict[Option, list[Predicate | None]] = {}
+            for call in program_calls:
+                entries.setdefault(entry_of(self._register(call.name, call.child)), []).append(call.when)
             places = (
                 self.actions.place(call.choice) for call in calls if not isinstance(call.child, Task | ProgramCall)
             )

@@ -1,7 +1,7 @@
 """The machine in a state of the world: where it stops, and the moves that it has there."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from hierarq.describe.actions import Actions
@@ -64,19 +64,31 @@ class Controller:
         return self.met.noted(self._stop_after(last, state, here, answer))
 
     def moves(self, stop: MachineState, here: Here) -> list[Move]:
+        moves = [move for choice in self.choices(stop) if (move := self.move(stop, choice, here))]
+        return [move for move in moves if not move.after.is_blocked] or moves
+
+    def choices(self, stop: MachineState) -> Iterable[Any]:
+        """All that may be open at this stop, in any state."""
         if stop.fault:
-            return []
+            return ()
         if task := self._running_task(stop):
-            return self._moves_of_tasks(stop, task, here)
+            actions = [self.actions[action] for action in self.tasks.actions_under(task)]
+            return *actions, *self.tasks.entries_under(task), GO_ON
         if not stop.frames:  # the episode has ended
-            return []
+            return ()
+        top = stop.frames[-1]
+        return top.options or [self._action_at(stop).choice if top.doing is Doing.ACTING else GO_ON]
+
+    def move(self, stop: MachineState, choice: Any, here: Here) -> Move | None:
+        """None if that choice is not open here."""
+        if task := self._running_task(stop):
+            return self._move_of_tasks(stop, task, choice, here)
         top = stop.frames[-1]
         if top.doing is Doing.CHOOSING:
-            moves = [self._move_by(stop, option, place, here) for option, place in top.options.items()]
-            return [move for move in moves if not move.after.is_blocked] or moves
+            return self._move_by(stop, choice, top.options[choice], here)
         if top.doing is Doing.ACTING:
-            return [self._action_at(stop)]
-        return [Move(GO_ON, NONE, self.stop_after(stop, stop, here, Signal.GO_ON))]
+            return self._action_at(stop)
+        return Move(GO_ON, NONE, self.stop_after(stop, stop, here, Signal.GO_ON))
 
     def would_return_at_once(self, call: ProgramCall, row: Row) -> bool:
         """Then a task cannot call it."""
@@ -159,15 +171,17 @@ class Controller:
         task = stop.frames[-1].request if stop.frames else self.root
         return task if isinstance(task, Task) else None
 
-    def _moves_of_tasks(self, stop: MachineState, task: Task, here: Here) -> list[Move]:
-        """All that this task or any below it might do. The learner's call stack says which of them is in control."""
+    def _move_of_tasks(self, stop: MachineState, task: Task, choice: Any, here: Here) -> Move | None:
+        """By this task or any below it. The learner's call stack says which of them is in control."""
         has_begun = not stop.frames or stop.frames[-1].doing is Doing.WAITING
+        if choice is GO_ON:
+            may_end = stop.frames and has_begun and self.tasks.may_end(task, here.row)
+            return Move(GO_ON, NONE, self.stop_after(stop, stop, here, Signal.GO_ON)) if may_end else None
         waiting = stop if has_begun else self.machine.after(stop, Signal.TASK_BEGUN)
-        actions = [action for action in self.tasks.actions_under(task) if here.available[action]]
-        moves = [Move(self.actions[action], action, waiting) for action in actions]
-        for entry in self.tasks.entries_under(task, here.row):
-            if not self.would_return_at_once(entry.value, here.row):
-                moves.append(Move(entry, NONE, self.stop_after(stop, waiting, here, entry.value)))
-        if stop.frames and has_begun and self.tasks.may_end(task, here.row):
-            moves.append(Move(GO_ON, NONE, self.stop_after(stop, stop, here, Signal.GO_ON)))
-        return moves
+        if not isinstance(choice, Option):
+            action = self.actions.place(choice)
+            assert action is not None
+            return Move(choice, action, waiting) if here.available[action] else None
+        if not self.tasks.may_enter(task, choice, here.row) or self.would_return_at_once(choice.value, here.row):
+            return None
+        return Move(choice, NONE, self.stop_after(stop, waiting, here, choice.value))

@@ -19,7 +19,7 @@ from hierarq.describe.programs.sees import Sight
 from hierarq.describe.programs.shape import Shape, shapes_of
 from hierarq.describe.programs.situation import SituationVariables, TaskNames, situation_variables
 from hierarq.describe.programs.views import Views
-from hierarq.describe.reading import reading
+from hierarq.describe.reading import reading, reading_row
 from hierarq.describe.task import Call, Market, Offered, Task, fields_of, tasks_under
 from hierarq.errors import ProblemError
 
@@ -80,7 +80,7 @@ class _Builder:
     def _starter(self, call: ProgramCall) -> Task:
         def make() -> Task:
             callee, controller = self.program_task(call.program.name), self.controller.copy()
-            starts = reading(self.world, lambda *row: not controller.would_return_at_once(call, row))
+            starts = reading_row(self.world, lambda row: not controller.would_return_at_once(call, row))
             sees = [*self.views.world_read_by(callee), *self.views.memory_under(callee)]
             return Task(call.name, [entry_of(call), callee], callee.until, sees, starts=starts)
 

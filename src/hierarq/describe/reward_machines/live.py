@@ -66,6 +66,9 @@ class MachineLive(Live):
         names = [*labelled.variables, STAGE], self._values, world.actions
         super().__init__(env, world.gamma, *names, world.max_states, horizon=world.horizon, objective=world.goal.name)
 
+    def action_for_user(self, action: int) -> Any:
+        return self.world.action_for_user(action)
+
     def in_stage(self, key: Key, place: int) -> Key:
         return *key[: self._stage_entry], place, *key[self._stage_entry + 1 :]
 
@@ -89,4 +92,4 @@ class MachineLive(Live):
 
     def _values(self, observation: tuple[Any, int]) -> Row:
         seen, stage = observation
-        return *self.world.state(self.world.key(seen)), self.labelled.machine.stages[stage]
+        return *self.world.row(seen), self.labelled.machine.stages[stage]

@@ -59,6 +59,7 @@ def _control(learner: Learner, memory: Memory) -> Control:
         free_loops=memory.record("free_loops", FREE_LOOPS, within_limit=1.0, has_varied=is_fixed.any()),
         frames=memory.by_node("frames", FRAME),
         settings=settings,
+        identities=layout.identities,
         edges_are_actions=np.array_equal(layout.tree.edges["action"], np.arange(len(layout.tree.edges))),
         is_average=goal.is_average,
         tracks_errors=goal.is_average or bool((settings["rule"] == AUTOMATIC_BOLTZMANN).any()),
@@ -78,9 +79,8 @@ def fill_new_cells(learner: Learner, first_row: int = 0) -> None:
         return
     layout, filled = learner.memory.layout, learner.memory.array("filled_cells", len(learner.tables), np.int64)
     for place, (name, table) in enumerate(learner.tables.items()):
-        size = layout.indexes[learner.index_names[name]].size
-        if filled[place] < size:
-            cells = table.cells[first_row : len(layout.states)]
-            rows, edges = np.nonzero(cells >= max(filled[place], 1))
-            table.values[cells[rows, edges]] = learner.initial_values(name)[learner.tree.edges["node"][edges]]
-            filled[place] = size
+        index = layout.indexes[learner.index_names[name]]
+        if filled[place] < index.size:
+            cells, edges = index.cells_from(max(filled[place], 1), first_row)
+            table.values[cells] = learner.initial_values(name)[learner.tree.edges["node"][edges]]
+            filled[place] = index.size

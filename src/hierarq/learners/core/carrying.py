@@ -20,30 +20,27 @@ def lasting_records(memory: Memory, others: Iterable[str]) -> dict[str, Array]:
 
 def carried_over(old: Learner, new: Learner) -> Notes:
     """Fill the new one's tables, and give the notes that it is to take up."""
-    old_call_tree, call_tree, rows = (
-        old.memory.layout.call_tree,
-        new.memory.layout.call_tree,
-        len(old.memory.layout.states),
-    )
+    old_call_tree, call_tree = old.memory.layout.call_tree, new.memory.layout.call_tree
     edges = np.array(same_edges(old_call_tree, call_tree))
     calls = np.append(edges, NONE)[old.tree.nodes["via"][1:]]
     nodes = np.append(0, np.where(calls == NONE, NONE, new.tree.edges["child"][calls]))
 
-    def copy(old_cells: Array, cells: Array, pairs: list[tuple[Array, Array]]) -> None:
-        sources, targets = old_cells[:rows, edges != NONE], cells[:rows, edges[edges != NONE]]
-        has_both = (sources > 0) & (targets > 0)
-        for source, target in pairs:
-            target[targets[has_both]] = source[sources[has_both]]
+    def copy(table: str, pairs: list[tuple[Array, Array]]) -> None:
+        for old_edge in np.flatnonzero(edges != NONE):
+            states, sources = old.index_of(table).uses(old_edge)
+            targets = new.index_of(table).at(states, edges[old_edge])
+            for source, target in pairs:
+                target[targets[targets > 0]] = source[sources[targets > 0]]
 
     for name, table in new.tables.items():
         if known := old.tables.get(name):
-            copy(known.cells, table.cells, [(known.values, table.values), (known.tallies, table.tallies)])
+            copy(name, [(known.values, table.values), (known.tallies, table.tallies)])
             for node, offset in zip(nodes, old.offsets(name), strict=True):  # as a saved table has them
                 if offset and node != NONE:
-                    table.values[np.unique(table.cells[:, call_tree.nodes[node].edges])] += offset
+                    table.values[new.cells_of(name, call_tree.nodes[node].edges)] += offset
     if old.searches and new.searches:
-        copy(old.search.cells, new.search.cells, [(old.search.searched, new.search.searched)])
+        copy(new.main_table, [(old.search.searched, new.search.searched)])
     new.search.progress["last_cell"], new.control.clock["node"] = 0, 0
     actions = np.array([call_tree.actions.place(action) for action in old_call_tree.actions])
-    numbers = {"task": nodes, "choice": edges, "action": actions, "state": np.arange(rows)}
+    numbers = {"task": nodes, "choice": edges, "action": actions, "state": np.arange(len(old.memory.layout.states))}
     return {name: renumbered(columns, numbers) for name, columns in old.notes().items()}

@@ -6,10 +6,11 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import inline, int64, out_of_line, rarely, uint64
+from hierarq.jit.bits import scrambled
 from hierarq.jit.intrinsics import keep_out_of_line, opaque
 from hierarq.learners.core.cache import key_of, slot_of
 from hierarq.learners.core.control import Control
-from hierarq.tables.streams import scrambled, unit
+from hierarq.tables.streams import unit
 from hierarq.tables.tree import Tree, edges_of
 
 POLICY_TOSS, ENDING_TOSS = range(2)

@@ -55,6 +55,7 @@ class Control(NamedTuple):
     free_loops: Record
     frames: Array  # by node, as are the settings
     settings: Array
+    identities: Array  # by row: what tells its state from others. Empty if the row's own number does
     edges_are_actions: bool  # whether each edge has its action's number, which spares a look-up
     is_average: bool
     tracks_errors: bool  # whether every update must be seen, for the gain or for an automatic temperature

@@ -11,7 +11,7 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Record, inline, record, uint64
-from hierarq.tables.streams import scrambled
+from hierarq.jit.bits import scrambled
 
 FREE_LOOPS = record(
     within_limit="f8",  # the discount of a step that costs nothing, where the return counts only up to a time limit

@@ -1,6 +1,7 @@
 """A learner: its settings, its tables and its rule. All that the rest of hierarq needs of it is a method here."""
 
 import dataclasses
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, ClassVar, dataclass_transform
 
@@ -20,7 +21,8 @@ from hierarq.learners.core.notes import Columns, Notes
 from hierarq.learners.core.rule import Rule
 from hierarq.learners.core.search import LATE_SHARE_ALONE
 from hierarq.learners.core.table import Table
-from hierarq.tables.cells import Keys
+from hierarq.tables.cells import CellIndex, Keys
+from hierarq.tables.unlisted.rows import ALL_CHOICES
 
 _CHANCE_SHARE = 0.01  # of its visits
 _NUMBERS: dict[Any, type] = {key: kind for kind in (bool, int, float) for key in (kind, kind.__name__)}
@@ -59,6 +61,16 @@ class Learner(Rule):
     def polls(self) -> bool:
         """Whether its greedy policy goes back to the root after every action."""
         return False
+
+    @property
+    def reach(self) -> int:
+        """Whose choices it reads in a state. Where states are not listed, only those are worked out."""
+        return ALL_CHOICES
+
+    @property
+    def needs_listed_states(self) -> bool:
+        """Whether it keeps anything by state, or looks at one again once its choices there have ended."""
+        return not self.index_names
 
     @property
     def named_tasks(self) -> dict[str, str]:
@@ -164,6 +176,13 @@ class Learner(Rule):
     def tables(self) -> dict[str, Table]:
         return {name: getattr(self, name) for name in self.index_names}
 
+    def index_of(self, table: str) -> CellIndex:
+        return self.memory.layout.indexes[self.index_names[table]]
+
+    def cells_of(self, table: str, edges: Iterable[int]) -> Array:
+        """Each once."""
+        return np.unique(np.concatenate([self.index_of(table).uses(edge)[1] for edge in edges]))
+
     def array_by_cell(self, name: str, dtype: Any, table: str | None = None) -> Array:
         """An array that is kept with the seed, with a row for each cell of a table, by default the main one."""
         return self.memory.by_cell(name, self.index_names[table or self.main_table], dtype)
@@ -177,6 +196,7 @@ class Learner(Rule):
         numbers = [field for field in dataclasses.fields(self) if field.type in _NUMBERS]
         settings = {field.name: _NUMBERS[field.type](getattr(self, field.name)) for field in numbers}
         core = {name: getattr(self, name) for name in ("tree", "control", "search", "searches")}
+        core |= {"reach": self.reach, "is_polling": self.polls}
         main = {"main": self.main} if self.tables else {}
         kind: Any = type(self)
         return {**settings, **core, **main, **{name: getattr(self, name) for name in declarations(kind)}}

@@ -14,11 +14,15 @@ class Memory:
     def __init__(self, layout: Layout, seed: int, goal: Objective) -> None:
         self.layout, self.seed, self.goal = layout, seed, goal
         self.arrays: dict[str, Array] = {}
+        self._indexes: dict[str, str] = {}  # of the arrays that have a row for each cell
 
-    def copy(self) -> "Memory":
-        twin = Memory(self.layout.copy(), self.seed, self.goal)
-        twin.arrays = {name: array.copy() for name, array in self.arrays.items()}
+    def copy(self, shares_tables: bool = False) -> "Memory":
+        twin, shared = Memory(self.layout.copy(), self.seed, self.goal), self._indexes if shares_tables else {}
+        twin.arrays = {name: array if name in shared else array.copy() for name, array in self.arrays.items()}
         return twin
+
+    def fits_its_layout(self) -> bool:
+        return all(len(self.arrays[name]) >= self.layout.indexes[index].size for name, index in self._indexes.items())
 
     def array(self, name: str, rows: int, dtype: Any) -> Array:
         """The array of that name with at least this many rows. New rows are zero."""
@@ -37,4 +41,5 @@ class Memory:
         return self.array(name, len(self.layout.call_tree.nodes), dtype)
 
     def by_cell(self, name: str, index: str, dtype: Any) -> Array:
+        self._indexes[name] = index
         return self.array(name, self.layout.indexes[index].capacity, dtype)

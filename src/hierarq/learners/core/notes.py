@@ -9,21 +9,26 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array
+from hierarq.tables.cells import CellIndex
 
 Columns = dict[str, Array]
 Notes = dict[str, Columns]
 
 
-def by_cell(cell: Array, records: Array, fields: Iterable[str], used: Array) -> Columns:
-    """These fields of each used record, with a choice and a state that index it. `cell` is [state, edge]."""
-    states, edges = np.nonzero(used[cell] & (cell > 0))
-    cells, firsts = np.unique(cell[states, edges], return_index=True)
-    return {"choice": edges[firsts], "state": states[firsts], **{name: records[name][cells] for name in fields}}
+def by_cell(index: CellIndex, records: Array, fields: Iterable[str], used: Array) -> Columns:
+    """These fields of each used record, with a choice and a state that index it."""
+    uses = [index.uses(edge) for edge in range(len(index.keys.per_edge))]
+    states, cells = map(np.concatenate, zip(*uses, strict=True))
+    edges = np.repeat(np.arange(len(uses)), [len(own) for own, _ in uses])
+    places = np.flatnonzero(used[cells])
+    cells, firsts = np.unique(cells[places], return_index=True)
+    where = {"choice": edges[places[firsts]], "state": states[places[firsts]]}
+    return {**where, **{name: records[name][cells] for name in fields}}
 
 
-def put_by_cell(cell: Array, records: Array, columns: Columns) -> None:
+def put_by_cell(index: CellIndex, records: Array, columns: Columns) -> None:
     """The reverse of `by_cell`."""
-    cells = cell[columns["state"], columns["choice"]]
+    cells = index.at(columns["state"], columns["choice"])
     for name in columns.keys() & set(records.dtype.names or ()):
         records[name][cells[cells > 0]] = columns[name][cells > 0]
 

@@ -21,6 +21,7 @@ class Rule:
     main: Table  # the table whose visits it counts
     search: Search
     searches: bool  # whether any of its tasks does
+    is_polling: bool
 
     def update(self, step: Step) -> None:
         """Learn from an action, or from a call that has returned."""

@@ -15,11 +15,12 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, Record, inline, int64, record, uint64
+from hierarq.jit.bits import GOLDEN_RATIO
 from hierarq.jit.intrinsics import opaque
 from hierarq.learners.core.control import SEARCHING, Control
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.step import Step
-from hierarq.tables.streams import GOLDEN_RATIO, quick_bits
+from hierarq.tables.streams import quick_bits
 from hierarq.tables.tree import ROOT, Tree, edges_of
 
 SEARCHED = record(cost="u4", visits="u4", outcome="u4")  # the last is for `free_loops`

@@ -82,6 +82,8 @@ def _discount_for_free_loops(learner: Learner, reward: float, state: int) -> flo
     control, search = learner.control, learner.search
     frame = control.frames[control.clock.node]
     choice = search.searched[search.cells[frame.state, frame.edge]]
+    if len(control.identities) and state != NONE:
+        state = control.identities[state]
     if reward == 0 and state != NONE and not control.free_loops.has_looped:
         look_for_loop(control.free_loops, state, control.clock.step)
     return discount_of(control.free_loops, choice, reward, state)

@@ -89,8 +89,8 @@ class MarketRule(EhqRule):
         return self.array_by_cell("ratings", RATING)
 
     def market_notes(self) -> Notes:
-        return {"ratings": by_cell(self.qc.cells, self.ratings, RATING.names or (), self.ratings["calls"] > 0)}
+        return {"ratings": by_cell(self.index_of("qc"), self.ratings, RATING.names or (), self.ratings["calls"] > 0)}
 
     def take_up_market(self, notes: Notes) -> None:
         if "ratings" in notes:
-            put_by_cell(self.qc.cells, self.ratings, notes["ratings"])
+            put_by_cell(self.index_of("qc"), self.ratings, notes["ratings"])

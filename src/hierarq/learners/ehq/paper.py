@@ -20,6 +20,8 @@ from hierarq.learners.ehq.tables import BEST, EPISODE_END, MEAN, TYPICAL, qc_key
 
 
 class PaperRule(EhqRule):
+    needs_listed_states = True  # it values every exit afresh at each call
+
     qv = table(partial(qv_keys, one_per_task=True), takes_initial=False)
     qc = table(partial(qc_keys, one_per_task=True))
 
@@ -68,18 +70,18 @@ class PaperRule(EhqRule):
         return self.ask_value(exit, chooser) - references
 
     def review(self, child: int, exit: int) -> None:
-        """Only list the exit. The list begins at `reference_exit`."""
+        """Only list the exit. The list begins at `last_exit`."""
         if exit == EPISODE_END:
             return
         deal, taken = self.deals[child], self.exit_record(child, exit)
         if taken.uses == 0:
-            taken.state, taken.child, taken.earlier = exit, child, deal.reference_exit
-            deal.reference_exit, deal.exits_known = exit, deal.exits_known + 1
+            taken.state, taken.child, taken.earlier = exit, child, deal.last_exit
+            deal.last_exit, deal.exits_known = exit, deal.exits_known + 1
         taken.uses += 1
 
     def current_reference(self, child: int) -> float:
         """b, by the paper's footnote 5, over all the exits discovered."""
-        point, most_uses, exit = 0.0, 0, int64(self.deals[child].reference_exit)
+        point, most_uses, exit = 0.0, 0, int64(self.deals[child].last_exit)
         for count in range(self.deals[child].exits_known):
             known, worth = self.exit_record(child, exit), self.worth(child, exit)
             if self.reference_rule == MEAN:

@@ -28,13 +28,25 @@ def _quote(learner: Economy, offers: Array) -> None:
 
 class Records(Economy):
     def offers(self, most: int | None = None) -> Array:
-        """The subsidy now on offer for each exit discovered."""
+        """The subsidy now on offer for each exit discovered. An unlisted state has only the worth that it last had."""
         cells = np.flatnonzero(self.exits["uses"])[:most]
         cells = cells[np.argsort(self.exits["child"][cells], kind="stable")]
         offers = np.zeros(len(cells), OFFER)
-        offers["task"], offers["state"] = self.exits["child"][cells], self.exits["state"][cells]
-        _quote(self.struct, offers)
+        offers["task"], offers["state"] = self.exits["child"][cells], self._exit_states(cells)
+        if len(self.control.identities):
+            offers["subsidy"] = self.exits["worth"][cells] - self.deals["reference"][offers["task"]]
+        else:
+            _quote(self.struct, offers)
         return offers
+
+    def _exit_states(self, cells: Array) -> Array:
+        if not len(self.control.identities):
+            return self.exits["state"][cells]
+        states = np.zeros(len(self.exits), np.int32)
+        for call in self.tree.nodes["via"][1:]:
+            examples, own = self.memory.layout.indexes["exits"].uses(call)
+            states[own] = examples
+        return states[cells]
 
     def at_checkpoint(self, number: int, is_first_seed: bool) -> None:
         memory, sizes, nodes = self.memory, self.memory.record("history_sizes", HISTORY_SIZES), len(self.deals)
@@ -49,10 +61,11 @@ class Records(Economy):
         sizes["checkpoints"] = number + 1
 
     def notes(self) -> Notes:
-        offers, found = self.offers(), self.exits[self.exits["uses"] > 0]
+        offers, cells = self.offers(), np.flatnonzero(self.exits["uses"])
+        found = self.exits[cells]
         return {
             "calls": {"task": np.arange(len(self.deals)), **_columns(self.deals, "reference", *ACCOUNT)},
-            "exits": {"task": found["child"], **_columns(found, "state", "uses")},
+            "exits": {"task": found["child"], "state": self._exit_states(cells), "uses": found["uses"]},
             "subsidies": _columns(offers, "task", "state", "subsidy"),
             **self._history_notes(),
             **self.market_notes(),
@@ -76,12 +89,13 @@ class Records(Economy):
             deals[name][notes["calls"]["task"]] = notes["calls"][name]
         for edge, offset in enumerate(self.offsets("qc")[self.tree.edges["node"]]):
             if offset:
-                self.qc.values[np.unique(self.qc.cells[:, edge])] -= offset
-        for child, exit, uses in zip(found["task"], found["state"], found["uses"], strict=True):
-            if cell := self.exit_cells[exit, self.tree.nodes["via"][child]]:
+                self.qc.values[self.cells_of("qc", [edge])] -= offset
+        cells = self.memory.layout.indexes["exits"].at(found["state"], self.tree.nodes["via"][found["task"]])
+        for cell, child, exit, uses in zip(cells, found["task"], found["state"], found["uses"], strict=True):
+            if cell:
                 deal = deals[child]
-                self.exits[cell] = uses, exit, child, deal["reference_exit"], deal["reference"]
-                deal["reference_exit"] = exit
+                self.exits[cell] = uses, exit, child, deal["exits_known"], deal["last_exit"], deal["reference"]
+                deal["reference_exit"], deal["reference_uses"], deal["last_exit"] = deal["exits_known"], uses, exit
                 deal["exits_known"] += 1
                 deal["exits_worth"] += deal["reference"]
         self._take_up_history(notes)

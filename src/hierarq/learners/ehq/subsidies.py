@@ -84,19 +84,19 @@ class Economy(EhqTables):
         """Weigh the exit just taken against the one that b is now taken from (the paper's footnote 5)."""
         deal, taken = self.deals[uint64(child)], self.exit_record(child, exit)
         worth, is_first = deal.exit_value, deal.exits_known == 0
-        deal.exits_known += taken.uses == 0
+        if taken.uses == 0:
+            taken.number, deal.exits_known = deal.exits_known, deal.exits_known + 1
         deal.exits_worth += worth - taken.worth
         taken.uses, taken.state, taken.child, taken.worth = taken.uses + 1, exit, child, worth
         if self.reference_rule == MEAN:
             deal.reference = deal.exits_worth / deal.exits_known
             return
-        held = self.exit_record(child, deal.reference_exit)
         if self.reference_rule == TYPICAL:
-            is_better = taken.uses > held.uses
+            is_better = taken.uses > deal.reference_uses
         else:
-            is_better = worth > held.worth if self.reference_rule == BEST else worth < held.worth
-        if is_first or is_better or exit == deal.reference_exit:
-            deal.reference_exit, deal.reference = exit, worth
+            is_better = worth > deal.reference if self.reference_rule == BEST else worth < deal.reference
+        if is_first or is_better or taken.number == deal.reference_exit:
+            deal.reference_exit, deal.reference_uses, deal.reference = taken.number, taken.uses, worth
 
     def exit_record(self, child: int, exit: int) -> Record:
         if exit == EPISODE_END:

@@ -9,14 +9,15 @@ from hierarq.learners.core.declarations import compiled_field, table
 from hierarq.learners.core.keys import under_its_stack
 from hierarq.learners.ehq.contracts import bidder_of
 from hierarq.tables.cells import Key, Keys
+from hierarq.tables.unlisted.rows import OWN_CHOICES
 
 REFERENCES = ("best", "worst", "mean", "typical", "none")
 BEST, WORST, MEAN, TYPICAL = range(4)
 EPISODE_END = -1  # in place of an exit's state
 
 ACCOUNT = dict.fromkeys(["calls", "earnings", "bids", "subsidies"], "f8")  # summed over a node's finished calls
-# `worth`: to the parent, when it was last taken. `earlier`: the exit discovered before it.
-EXIT = record(uses="u8", state="i4", child="u4", earlier="i4", worth="f8")
+# `worth`: to the parent, when it was last taken. `number`: in the order of discovery. `earlier`: the state of the last.
+EXIT = record(uses="u8", state="i4", child="u4", number="u4", earlier="i4", worth="f8")
 DEAL = record(  # a node's terms with its parent
     contract="u4",
     is_subsidised="?",
@@ -25,7 +26,9 @@ DEAL = record(  # a node's terms with its parent
     exit_value="f8",
     rebate="f8",  # what a second price spares it
     reference="f8",  # b
-    reference_exit="i8",  # where b is taken from
+    reference_exit="i8",  # the number of the exit that b is taken from,
+    reference_uses="u8",  # and its uses
+    last_exit="i8",  # in the paper's form: the state of the last one discovered
     exits_known="i8",
     exits_worth="f8",  # summed over those
     episode_end=EXIT,
@@ -78,6 +81,7 @@ class EhqTables(CounterfactualLearner):
     main_table = "qc"
     bids = True
     values_are_local = True
+    reach = OWN_CHOICES
 
     qv = table(qv_keys, takes_initial=False)
     qc = table(qc_keys)

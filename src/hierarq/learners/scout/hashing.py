@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hierarq.jit import Array, hot_kernel, inline, int64, routine
-from hierarq.tables.streams import GOLDEN_RATIO, scrambled
+from hierarq.jit.bits import GOLDEN_RATIO, scrambled
 
 
 @inline

@@ -52,7 +52,7 @@ class Layouts:
         self.fingerprint = checksum_of(*_call_tree_parts(self.call_tree), subject.problem.gamma, *parts)
 
     def of_observations(self, observations: Mapping[str, Array], recorded: Sketch | None) -> Layout:
-        live, rows = self.subject.live, list(listed(observations))
+        live, rows = self.subject.live, list(listed(self.subject.live, observations))
         states = [live.state(key) for key, _ in rows]
         available = np.array([live.available(mask) for _, mask in rows], bool).reshape(len(rows), len(live.actions))
         tree = numbering.hierarchy(self.call_tree, states, available)

@@ -1,0 +1,23 @@
+"""What all the seeds of a run on unlisted states share."""
+
+from hierarq.describe.live import Live
+from hierarq.describe.task import Root
+from hierarq.learners.core.learner import Learner
+from hierarq.run.freezing import Frozen
+from hierarq.run.live import LiveSetup
+from hierarq.run.plan import Plan
+from hierarq.run.trial import Trial
+from hierarq.run.unlisted.trial import UnlistedTrial
+from hierarq.tables.unlisted.slots import Slots
+
+
+class UnlistedSetup(LiveSetup):
+    is_unlisted = True
+
+    def __init__(self, live: Live, root: Root, learner: Learner, frozen: Frozen | None = None) -> None:
+        super().__init__(live, root, learner, frozen)
+        self.labelled = None  # a step in another stage would need a row of its own
+        self.slots, self.is_compiled = Slots(live), live.compiled is not None
+
+    def trial(self, plan: Plan, seed: int) -> Trial:
+        return UnlistedTrial(self, plan, seed)
