@@ -19,6 +19,7 @@ from hierarq.errors import ProblemError, is_number, ordered, takes, whole_number
 
 Key = tuple[int, ...]  # the integers in an observation
 Mask = bytes | None  # one byte for each action; None if all are available
+SETTLEMENT = "hierarq settlement"  # in `info`: it adds to a sampled return, and no learner is told of it
 _NUMBERS, _FLAGS = {int, float, np.int64, np.float64, np.float32}, {bool, np.bool}  # that need no closer look
 
 

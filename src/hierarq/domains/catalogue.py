@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from hierarq.describe.call_tree import flat_root
@@ -17,8 +17,14 @@ _COMMON_OPTIONS = ("gamma", "horizon", "objective", "live")
 
 
 class BuiltIn(NamedTuple):
-    make: Callable[..., tuple[Domain, Any]]
+    make: Callable[..., tuple[Any, Any]]
     summary: str
+
+
+def _marthi_taxi(passengers: int = 3, size: int = 5, fares: Sequence[int] = (5,)) -> tuple[Any, Any]:
+    from hierarq.domains.marthi import marthi_taxi  # which imports Gymnasium
+
+    return marthi_taxi(passengers, size, fares)
 
 
 PROBLEMS = {
@@ -40,6 +46,7 @@ PROBLEMS = {
         taxi_programs.andre_russell_taxi, "Dietterich's taxi, with its hierarchy as a program"
     ),
     "bai-russell-taxi": BuiltIn(taxi_programs.bai_russell_taxi, "A program on a rainy taxi that chooses how far to go"),
+    "marthi-taxi": BuiltIn(_marthi_taxi, "A simulator of a taxi that chooses among passengers, with billions of states"),
     "four-rooms": BuiltIn(four_rooms.four_rooms, "Four rooms, slippery moves and a discount of 0.9"),
     "office": BuiltIn(office.office, "Errands among twelve rooms, stated as reward machines"),
     "craft": BuiltIn(craft.craft, "Recipes on an open floor, stated as reward machines"),
@@ -66,7 +73,7 @@ def problem(name: str, *, gamma: float | None = None, live: bool = False, **opti
     if name.startswith("gym:"):
         from hierarq.domains.gym import gym_problem
 
-        domain, root = gym_problem(name.removeprefix("gym:"), options, goal, live), None
+        domain, root = gym_problem(name.removeprefix("gym:"), options, goal, live)
     elif ".py:" in name or name.endswith(".py"):
         domain, root = load_problem(name, options, goal)
     elif name.lower().endswith(".csv"):

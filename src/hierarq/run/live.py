@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from hierarq.describe.call_tree import NONE
-from hierarq.describe.live import Key, Live, Mask
+from hierarq.describe.live import SETTLEMENT, Key, Live, Mask
 from hierarq.describe.programs.controller import Controller
 from hierarq.describe.reward_machines.live import COUNTERFACTUALS
 from hierarq.describe.task import Root
@@ -254,6 +254,7 @@ class LiveTrial(SampledTrial):
                 rows = len(self.seen.listed)
             row, action = self._greedy_action(row)
             observation, reward, terminated, truncated, info = live.step(self._env, self._world_action(row, action))
+            reward += info.get(SETTLEMENT, 0.0)
             total, time, steps = total + live.gamma**time * reward, time + live.duration(info), steps + 1
             self._episodes_ended += bool(terminated)
             if terminated or truncated or self._stop.is_set():

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from hierarq.describe.compiled_simulator import DURATION, REWARD, TERMINATED
-from hierarq.describe.live import Live
+from hierarq.describe.live import SETTLEMENT, Live
 from hierarq.describe.objective import NEVER_ENDS
 from hierarq.describe.simulator_env import first_state, outcome_of
 from hierarq.describe.variables import Row, State, Timed
@@ -23,6 +23,7 @@ class Stepper:
         self._env = self._closing.enter_context(self._live.opened())
         self.row: Row = ()  # the values of the present state
         self.settlement = 0.0  # of the last step
+        self.reads_endings = False  # whether the state in which an episode ends is wanted
 
     def close(self) -> None:
         self._closing.close()
@@ -37,13 +38,12 @@ class Stepper:
         if not is_number(reward):
             raise ProblemError(f"step({live.own_actions[action]}) in {live.state_with(self.row)!r} paid {reward}.")
         outcome[:] = reward, live.duration(info), terminated, truncated
+        self.settlement = info.get(SETTLEMENT, 0.0)
         if not terminated:
             mask = live.mask(observation, info)
             self._show(observation, mask if mask and any(mask) or not truncated else None, slots)
         elif self.reads_endings:
             self._show(observation, None, slots)
-
-    reads_endings = False
 
     def _show(self, observation: Any, mask: bytes | None, slots: Array) -> None:
         self.row = self._live.row(observation)

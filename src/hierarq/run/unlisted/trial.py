@@ -182,5 +182,6 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
                 self._stepper.row if self._stepper else self.slots.row(self.layout.answers.slots.tolist())
             )
             raise ProblemError(f"a loop through {state!r} takes no time: each step's duration is 0.")
+        total += live.gamma ** (time - 1) * self._stepper.settlement if self._stepper and self._stepper.settlement else 0.0
         self._episodes_ended += bool(terminated)
         return total / (time or math.inf) if live.goal.is_average else total, int(self.world["length"])

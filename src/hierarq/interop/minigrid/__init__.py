@@ -1,0 +1,1 @@
+"""MiniGrid's environments, with their full state as named variables."""
