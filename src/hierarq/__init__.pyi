@@ -25,6 +25,7 @@ from .experiments.load import load as load
 from .experiments.train import train as train
 from .experiments.tune import tune as tune
 from .interop.arrays import from_arrays as from_arrays
+from .interop.estimation.estimate import estimate as estimate
 from .interop.frames.frame import from_frame as from_frame
 from .interop.gym_env import to_gymnasium as to_gymnasium
 from .interop.gym_table import from_gymnasium as from_gymnasium

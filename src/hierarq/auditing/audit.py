@@ -1,13 +1,15 @@
 """The audit, and its findings in words."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hierarq.auditing import costs
-from hierarq.auditing.safety import UNPROVEN, UNSAFE, Abstraction, Safety, Smallest
+from hierarq.auditing.safety import Safety, Smallest
+from hierarq.auditing.verdicts import Abstraction, Verdicts
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Root
 from hierarq.describe.variables import State
+from hierarq.errors import SettingError, whole_number
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.optimum import hierarchical_optimum, recursive_optimum
 from hierarq.exact.solve import Solution, solution_of
@@ -17,9 +19,12 @@ from hierarq.sheets import html, plain_text
 from hierarq.tables.explore import model_of
 from hierarq.tables.situations import model_and_root
 
+if TYPE_CHECKING:
+    from hierarq.auditing.sampled.audit import SampledAudit
+
 
 @dataclass(frozen=True, repr=False)
-class Audit:
+class Audit(Verdicts):
     solution: Solution
     cost: float  # the flat optimum less the hierarchical one
     forbidden: costs.Forbidden | None
@@ -30,15 +35,6 @@ class Audit:
     sizes: list[TableSize]  # under MAXQ
     dead_ends: list[State]
     endless: list[costs.Endless]
-
-    @property
-    def unsafe(self) -> list[Abstraction]:
-        return [each for each in self.abstractions if UNSAFE in (each.recursive, each.hierarchical)]
-
-    @property
-    def unproven(self) -> list[Abstraction]:
-        verdicts = [(each, (each.recursive, each.hierarchical)) for each in self.abstractions]
-        return [each for each, both in verdicts if UNPROVEN in both and UNSAFE not in both]
 
     def report(self) -> dict[str, list[dict[str, Any]]]:
         """Each finding as a sentence, with the rows of a table that goes with it."""
@@ -53,14 +49,7 @@ class Audit:
             parts[text] = [_exit_row(each) for each in exits]
         else:
             parts["Tasks that act for themselves lose nothing, so no subsidy is needed."] = []
-        counts = f"{len(self.unsafe)} unsafe and {len(self.unproven)} unproven, of {len(self.abstractions)}"
-        parts[f"Abstractions: {counts}."] = [_abstraction_row(each) for each in self.unsafe + self.unproven]
-        for each in self.unsafe:
-            needs = " but ".join(
-                f"{state!r} needs {need!r}" for state, need in zip(each.witness, each.choices, strict=True)
-            )
-            whose = f"the `sees` of {each.child!r}" if each.child else "its `sees`"
-            parts[f"In task {each.task!r}, {needs}. Add {each.add!r} to {whose}."] = []
+        parts |= self.verdicts()
         stored = f"MAXQ stores {sum(size.used for size in self.sizes):,} values. The smallest safe `sees` found:"
         parts[stored] = [{**each._asdict(), "sees": ", ".join(each.sees) or "nothing"} for each in self.smallest]
         for task, state, count, never in self.endless:
@@ -94,17 +83,32 @@ def _exit_row(exit: costs.Exit) -> dict[str, Any]:
     return {"task": " > ".join(exit.stack[1:]), "exit": repr(exit.state), "subsidy": exit.subsidy, "taken by": takers}
 
 
-def _abstraction_row(found: Abstraction) -> dict[str, Any]:
-    where = {"task": found.task, "child": found.child or "", "sees": ", ".join(found.sees) or "nothing"}
-    return {**where, "recursively": found.recursive, "hierarchically": found.hierarchical}
+def audit(domain: Any, root: Root = None, *, steps: int | None = None, seed: int = 0) -> "Audit | SampledAudit":
+    """Check a hierarchy and its abstractions exactly, over all reachable states.
+
+    A `Simulator` or a live environment is first estimated from so many `steps`. If its states are too many for that,
+    each `sees` is tested on samples instead, and `steps` is for each time that MAXQ is trained.
+    """
+    steps = None if steps is None else whole_number("steps", steps)
+    if isinstance(domain, Domain):
+        if steps:
+            raise SettingError("steps is for a simulator or a live environment; a Domain's audit is exact.")
+        return _audit_of_table(domain, root)
+    from hierarq.auditing.sampled.audit import sampled_audit  # these import Gymnasium, and pandas
+    from hierarq.describe.census import Live, has_many_states
+    from hierarq.interop.estimation.estimate import STEPS, estimate
+
+    live = domain if isinstance(domain, Live) else Live(domain)
+    if has_many_states(live):
+        return sampled_audit(live, root, steps, whole_number("seed", seed, least=0))
+    return _audit_of_table(estimate(live, steps or STEPS, seed=seed), root)
 
 
-def audit(domain: Domain, root: Root = None) -> Audit:
-    """Check a hierarchy and its abstractions exactly, over all reachable states."""
+def _audit_of_table(domain: Domain, root: Root) -> Audit:
     flat, compiled = Compiled(model_of(domain)), Compiled(*model_and_root(domain, root))
     optimal, hierarchical = hierarchical_optimum(flat), hierarchical_optimum(compiled)
     recursive = recursive_optimum(compiled)
-    safety = Safety(hierarchical, recursive)
+    safety = Safety(hierarchical, recursive, domain, root)
     cost, gap = costs.shortfall(optimal.value, hierarchical.value), costs.shortfall(hierarchical.value, recursive.value)
     return Audit(
         solution_of(domain, root, optimal, hierarchical, recursive),

@@ -7,34 +7,21 @@ short of the hierarchical optimum by the same amount in all those states. Otherw
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hierarq.auditing.conflicts import Classes, Conflict, is_constant, offset_conflicts, ranking_conflict
+from hierarq.auditing.noise import with_noise
 from hierarq.auditing.values import Choices, hierarchical_choices, recursive_choices
+from hierarq.auditing.verdicts import SAFE, UNPROVEN, UNSAFE, Abstraction
 from hierarq.describe.call_tree import NONE, Edge
+from hierarq.describe.domain import Domain
 from hierarq.describe.programs.frames import shown_choice
 from hierarq.describe.reading import View, covers
-from hierarq.describe.task import Action, Offered
-from hierarq.describe.variables import State
+from hierarq.describe.task import Action, Offered, Root
 from hierarq.exact.optimum import Optimum
 from hierarq.jit import Array
-
-SAFE, UNSAFE, UNPROVEN = "safe", "unsafe", "unproven"
-
-
-@dataclass(frozen=True)
-class Abstraction:
-    task: str
-    child: str | None  # whose `Call` or `Action` has this `sees`; None for the task's own
-    sees: list[str]
-    recursive: str
-    hierarchical: str
-    witness: tuple[State, ...] = ()  # states that it confuses
-    choices: tuple[Any, ...] = ()  # what each of them needs
-    add: str | None = None  # the variable that tells the most such states apart
 
 
 class Smallest(NamedTuple):
@@ -54,10 +41,12 @@ class _Place(NamedTuple):
 
 
 class Safety:
-    def __init__(self, hierarchical: Optimum, recursive: Optimum) -> None:
+    def __init__(self, hierarchical: Optimum, recursive: Optimum, domain: Domain, root: Root) -> None:
         self.call_tree, self.states = hierarchical.call_tree, hierarchical.compiled.model.states
         self.readers, self.classes = self.call_tree.readers, Classes(self.states)
-        self.by_node, self.by_task = hierarchical_choices(hierarchical), recursive_choices(recursive)
+        self.by_node, self.by_task = with_noise(
+            hierarchical_choices(hierarchical), recursive_choices(recursive), domain, root
+        )
         self.flat = len(self.call_tree.nodes) == 1
         self.agrees = {
             node: bool(own.best[np.arange(len(own.states)), recursive.picks.edges[own.states, node] - first].all())

@@ -23,6 +23,7 @@ class Choices(NamedTuple):
     picked: Array  # [state]: what the optimum takes
     earned: Array  # during the choice
     outer: Array  # `q` without pseudo-rewards
+    noise: float = 0.0  # how far an estimated value may be out
 
     @property
     def is_open(self) -> Array:
@@ -30,7 +31,7 @@ class Choices(NamedTuple):
 
     @property
     def margin(self) -> float:
-        return TOLERANCE * float(np.abs(self.q[np.isfinite(self.q)]).max(initial=0))
+        return self.noise + TOLERANCE * float(np.abs(self.q[np.isfinite(self.q)]).max(initial=0))
 
     @property
     def best(self) -> Array:

@@ -52,6 +52,9 @@ def audit(
     map: options.Map = None,
     gamma: options.Gamma = None,
     horizon: options.Horizon = None,
+    steps: Annotated[
+        int | None, typer.Option(parser=count, metavar="N", help="With no table, the samples to use.")
+    ] = None,
     plot: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw the hierarchy in this file.")] = None,
     json: options.Json = False,
 ) -> None:
@@ -61,10 +64,13 @@ def audit(
     check_destination(plot, *options.PICTURES)
     with output(json) as result:
         domain, root = options.load(problem, option, map, gamma, horizon)
-        found = hq.audit(domain, root)
+        found = hq.audit(domain, root, steps=steps)
         findings = {**vars(found), "unsafe": found.unsafe, "unproven": found.unproven}
-        result.document = {"states": findings.pop("solution").states, **found.solution.values, **findings}
-        result.document |= options.given(estimated=found.solution.estimated)
+        if solution := findings.pop("solution", None):
+            result.document = {"states": solution.states, **solution.values, **findings}
+            result.document |= options.given(estimated=solution.estimated)
+        else:
+            result.document = {"kind": "sampled", **findings}
         result.shown = report(found.report())
         if plot:
             hq.draw_hierarchy(root).savefig(plot)

@@ -3,17 +3,21 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from hierarq.describe.domain import Outcome
+from hierarq.describe.domain import Domain, Outcome
 from hierarq.describe.variables import State
 
 
 class SourceTable(ABC):
     own_actions: dict[Any, Any]  # what the tool calls each action
     time_limit: int | None = None  # the steps after which the tool cuts an episode short
-    coverage: Any = None  # if it was counted from a log: how much of it rests on few samples
+    coverage: Any = None  # if it was counted from samples: how much of it rests on few samples
 
     @abstractmethod
     def __call__(self, state: State, action: Any) -> list[Outcome]: ...
+
+    def resampled(self, domain: Domain, seed: int) -> Domain | None:
+        """If it was counted: the same domain, as other samples might have made it."""
+        return None
 
     @abstractmethod
     def every_state(self) -> list[State]:

@@ -13,7 +13,7 @@ from hierarq.domains.files import load_problem
 from hierarq.domains.taxi_map import read_map
 from hierarq.errors import SettingError, unknown
 
-_COMMON_OPTIONS = ("gamma", "horizon", "objective", "live")
+_COMMON_OPTIONS = ("gamma", "horizon", "objective", "live", "estimate")
 
 
 class BuiltIn(NamedTuple):
@@ -46,7 +46,9 @@ PROBLEMS = {
         taxi_programs.andre_russell_taxi, "Dietterich's taxi, with its hierarchy as a program"
     ),
     "bai-russell-taxi": BuiltIn(taxi_programs.bai_russell_taxi, "A program on a rainy taxi that chooses how far to go"),
-    "marthi-taxi": BuiltIn(_marthi_taxi, "A simulator of a taxi that chooses among passengers, with billions of states"),
+    "marthi-taxi": BuiltIn(
+        _marthi_taxi, "A simulator of a taxi that chooses among passengers, with billions of states"
+    ),
     "four-rooms": BuiltIn(four_rooms.four_rooms, "Four rooms, slippery moves and a discount of 0.9"),
     "office": BuiltIn(office.office, "Errands among twelve rooms, stated as reward machines"),
     "craft": BuiltIn(craft.craft, "Recipes on an open floor, stated as reward machines"),
@@ -59,11 +61,14 @@ PROBLEMS = {
 }
 
 
-def problem(name: str, *, gamma: float | None = None, live: bool = False, **options: Any) -> tuple[Any, Any]:
+def problem(
+    name: str, *, gamma: float | None = None, live: bool = False, estimate: int | None = None, **options: Any
+) -> tuple[Any, Any]:
     """A problem's domain and root task. One that has no hierarchy gets a root that calls every action.
 
     gamma: replaces its discount. So do the options `horizon` and `objective` replace its own, unless it takes them.
     live: gives a `Live` environment in place of the domain. So does one that has no true table.
+    estimate: for a simulator or a live environment, gives the domain that is estimated from so many steps.
     options: its own, such as `map` for a taxi, or the arguments of a Gymnasium environment.
     """
     if not isinstance(name, str):
@@ -85,6 +90,10 @@ def problem(name: str, *, gamma: float | None = None, live: bool = False, **opti
         from hierarq.interop.gym_env import as_live
 
         domain = as_live(domain)
+    if estimate is not None:
+        from hierarq.interop.estimation.estimate import estimate as estimated
+
+        domain = estimated(domain, estimate)
     return domain, root or flat_root(domain.actions)
 
 

@@ -45,7 +45,9 @@ def _minigrid(name: str, options: dict[str, Any], live: bool) -> tuple[Domain | 
     from hierarq.domains.minigrid import minigrid_problem
 
     with _naming_faults(name):
-        return minigrid_problem(functools.partial(gymnasium.make, f"minigrid:{name.rpartition(':')[2]}", **options), live)
+        return minigrid_problem(
+            functools.partial(gymnasium.make, f"minigrid:{name.rpartition(':')[2]}", **options), live
+        )
 
 
 @contextlib.contextmanager

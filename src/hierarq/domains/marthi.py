@@ -35,7 +35,9 @@ _MOST_PASSENGERS = 100
 def marthi_taxi(passengers: int = 3, size: int = 5, fares: Sequence[int] = (5,)) -> tuple[Simulator, ProgramCall]:
     """Each passenger's fare is drawn from `fares`."""
     passengers, size = whole_number("passengers", passengers), whole_number("size", size, least=2)
-    fares = tuple(whole_number("each fare", fare, 0) for fare in ordered([fares] if is_number(fares) else fares, "fares"))
+    fares = tuple(
+        whole_number("each fare", fare, 0) for fare in ordered([fares] if is_number(fares) else fares, "fares")
+    )
     if passengers > min(size * size, _MOST_PASSENGERS) or not fares:
         raise SettingError(f"it needs a fare, and at most {min(size * size, _MOST_PASSENGERS)} passengers.")
     return _simulator(passengers, size, fares), _program(passengers)
@@ -108,7 +110,7 @@ def _program(passengers: int) -> ProgramCall:
             yield Act.dropoff
 
         serve.__name__ = f"serve_{number}"
-        return program(serve, sees=[place, destination, fare])
+        return program(serve, sees=[place, destination, fare], external=[])
 
     services = [serving(number) for number in range(passengers)]
 

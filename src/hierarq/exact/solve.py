@@ -32,7 +32,7 @@ class Solution:
     optimal: Solved
     hierarchical: Solved | None = None
     recursive: Solved | None = None
-    estimated: str | None = None  # if the domain was counted from a log: how much of it rests on few samples
+    estimated: str | None = None  # if the domain was counted from samples: how much of it rests on few samples
 
     @property
     def values(self) -> dict[str, float]:
@@ -42,7 +42,7 @@ class Solution:
     @property
     def measure(self) -> str:
         """What the values are."""
-        return self.optimal.model.goal.measure + ", as estimated from a log" * bool(self.estimated)
+        return self.optimal.model.goal.measure + ", as estimated from samples" * bool(self.estimated)
 
     @property
     def time_limit(self) -> int | None:

@@ -17,6 +17,7 @@ from hierarq.run.freezing import Frozen
 from hierarq.run.subject import Subject
 from hierarq.storage.saved_seed import SavedSeed
 from hierarq.storage.store import Store
+from hierarq.storage.unlisted import is_unlisted
 
 Names = str | Iterable[str] | None
 
@@ -66,6 +67,8 @@ def inherit(
 
 def _frozen(saved: SavedSeed, name: str) -> dict[str, Any]:
     """Where the task chose differently for different callers, or in states that it confuses, its commonest choice."""
+    if is_unlisted(saved.observations):
+        raise SettingError("freeze needs a run whose states were listed. Reuse its tasks without freezing them.")
     if not saved.is_decided:
         raise SavedRunError(
             "freeze: the old run did not save its choices; load it with hq.load, and reuse that result."

@@ -13,7 +13,7 @@ from hierarq.cluster.seeds import run_on_cluster
 from hierarq.describe.task import Root
 from hierarq.errors import SettingError, check_flag, check_progress, checked_path, whole_number
 from hierarq.experiments.inheriting import Names, earlier_run, inherit, task_names
-from hierarq.experiments.listing import goes_unlisted
+from hierarq.experiments.listing import can_go_unlisted, goes_unlisted
 from hierarq.experiments.load import loader_for, replay_differs
 from hierarq.experiments.setups import as_problem, setup_for
 from hierarq.learners.catalogue import DEFAULT_LEARNER, make_learner
@@ -107,7 +107,7 @@ def train(
     plan = make_plan(setup.states, setup.learner.fixed_steps, *given_plan, setup.is_compiled)
     lengths = {"steps": steps, "episodes": episodes, "checkpoints": checkpoints}
     given = [*settings, *(name for name, value in lengths.items() if value is not None)]
-    call = call_of(learner, setup, plan, given, head_start.digest if head_start else None)
+    call = call_of(learner, chosen, setup, plan, given, head_start.digest if head_start else None)
     workers = _Workers(setup, plan, threads, ray, decentralised, progress)
     if folder is None:
         trials = workers.finish([setup.trial(plan, seed) for seed in plan.seeds])
@@ -133,7 +133,7 @@ KEYWORDS = tuple(inspect.signature(train).parameters)[1:-1]
 
 def _is_unlisted(listed: Setup, reuses: bool, folder: Path | None) -> bool:
     """A run that is resumed goes on as it began."""
-    if not listed.exact and not listed.learner.needs_listed_states and folder and (folder / MANIFEST).is_file():
+    if can_go_unlisted(listed) and folder and (folder / MANIFEST).is_file():
         return bool(Store.open(folder).call.get("unlisted"))
     return goes_unlisted(listed, reuses)
 

@@ -83,7 +83,8 @@ class Agent(Policy):
 
     def exits(self, stack: Sequence[str], state: State, choice: Any) -> dict[State, float]:
         """For `hocq`: the discounted chance of each state in which the task at the stack's end will end."""
-        number = self._number(state)
+        learned = self.learned.listed()
+        number = self._number(state) if learned is self.learned else learned.number(state)
         if (known := self.learned.note("exit_chances")) is None:
             raise SettingError("only the learner 'hocq' learns the distribution of exits.")
         edges = {
@@ -94,11 +95,11 @@ class Agent(Policy):
             raise SettingError(unknown("choice", choice, edges))
         own = np.flatnonzero(known["choice"] == edges[choice])
         rows = own[
-            self.learned.alike(edges[choice], self.learned.traits.part_names.index("qe"), number, known["state"][own])
+            learned.alike(edges[choice], self.learned.traits.part_names.index("qe"), number, known["state"][own])
         ]
         exits = defaultdict[State, float](float)
         for exit, chance in zip(known["exit_state"][rows], known["chance"][rows], strict=True):
-            exits[self.learned.states[exit]] += float(chance)
+            exits[learned.states[exit]] += float(chance)
         return dict(exits)
 
     def _node_table(self, learned: Learned, node: int) -> "pd.DataFrame":

@@ -9,6 +9,7 @@ import numpy as np
 
 from hierarq.describe.text import text_of
 from hierarq.learners.core import schedules
+from hierarq.learners.core.learner import Learner
 from hierarq.run.plan import Plan
 from hierarq.run.setup import Setup
 
@@ -16,9 +17,9 @@ Call = dict[str, Any]
 _SCHEDULES = {kind.__name__: kind for kind in (schedules.Schedule, schedules.Harmonic, schedules.Exponential)}
 
 
-def call_of(name: str, setup: Setup, plan: Plan, given: Iterable[str], reuse: str | None) -> Call:
+def call_of(name: str, learner: Learner, setup: Setup, plan: Plan, given: Iterable[str], reuse: str | None) -> Call:
     """given: the settings and keywords that the user named. reuse: a digest of what was reused."""
-    settings = {field.name: getattr(setup.learner, field.name) for field in dataclasses.fields(setup.learner)}
+    settings = {field.name: getattr(learner, field.name) for field in dataclasses.fields(learner)}
     call = {"learner": name, "flat": setup.flat, "aim": setup.aim, "settings": settings, "given": sorted(given)}
     call |= {"reuse": reuse, "frozen": setup.frozen, **dataclasses.asdict(plan)}
     call |= {"unlisted": True} if setup.is_unlisted else {}

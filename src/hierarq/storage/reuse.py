@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hierarq.describe.call_tree import NONE, CallTree
-from hierarq.errors import ProblemError
+from hierarq.errors import ProblemError, SettingError
 from hierarq.learners.core.notes import Columns
 from hierarq.run.setup import Setup
 from hierarq.run.trial import Trial
@@ -17,6 +17,8 @@ from hierarq.storage.recording import sketch_of
 from hierarq.storage.samples import has_same_world, old_world_variables, samples_for, samples_under
 from hierarq.storage.saved_seed import SavedSeed
 from hierarq.storage.state_table import Finder
+from hierarq.storage.unlisted import examples_from
+from hierarq.tables.unlisted.layout import UnlistedLayout
 
 
 class Reuse:
@@ -33,6 +35,9 @@ class Reuse:
         return digest(self.tasks, list(self.old), progress)
 
     def begin(self, trial: Trial) -> None:
+        if isinstance(trial.layout, UnlistedLayout):
+            with contextlib.suppress(ProblemError):  # the programs may have changed
+                trial.meet(examples_from(self._source(trial), trial.layout))
         if trial.learner.reuses == "samples":
             if self.setup.controller and "origins" in (observations := self._source(trial).observations):
                 with contextlib.suppress(ProblemError):  # so that the task graph has what the old run found
@@ -40,7 +45,7 @@ class Reuse:
             trial.learner.take_samples(*self._samples(trial))
             trial.bind()
         else:
-            self.fill(trial, range(len(trial.states)))
+            self.fill(trial, range(len(trial.layout.states)))
 
     def fill(self, trial: Trial, rows: range) -> None:
         """Copy into the cells of these rows that have not been used yet."""
@@ -68,6 +73,8 @@ class Reuse:
         return bool(self.setup.labelled) and has_same_world(self._source(trial), trial.call_tree)
 
     def _samples(self, trial: Trial) -> tuple[Columns, list[Any]]:
+        if "counts" not in self._source(trial).notes:
+            raise SettingError("reuse: the old run had too many states to count, so it has no samples to hand on.")
         if self.setup.labelled and self._shares_world(trial):
             return samples_under(self.setup.labelled, self._source(trial), trial.call_tree, trial.states)
         return samples_for(self._source(trial), self.tasks, trial.call_tree, trial.states)
@@ -83,13 +90,13 @@ class Reuse:
 
     def _cell_counts(self, trial: Trial) -> Iterator[tuple[int, int]]:
         saved, tables, matched = self._source(trial), trial.learner.index_names, set()
-        for match in self._matches(trial, range(len(trial.states))):
+        for match in self._matches(trial, range(len(trial.layout.states))):
             was_open = np.flatnonzero(saved.decisions.is_open[:, match.pair.old_choice])
             had_cell = (Finder(saved.states.keys(match.old.sees)[was_open])(match.keys) != NONE) | (match.rows != NONE)
             matched |= {(tables[match.table], cell) for cell in match.cells[had_cell].tolist()}
         for task in trial.call_tree.task_names:
-            cells = {index: trial.layout.indexes[index].cell[:, self._edges(trial, task)] for index in tables.values()}
-            own = {(index, cell) for index in cells for cell in np.setdiff1d(cells[index], [0]).tolist()}
+            cells = {tables[name]: trial.learner.cells_of(name, self._edges(trial, task)) for name in tables}
+            own = {(index, cell) for index in cells for cell in cells[index].tolist()}
             yield len(own & matched) * (task in self.tasks), len(own)
 
     def _sample_counts(self, trial: Trial) -> Iterator[tuple[int, int]]:

@@ -52,7 +52,7 @@ def _worlds(saved: SavedSeed, rows: Array, call_tree: CallTree, known: Sequence[
     if set(variables) != set(old_variables):
         return [None] * len(rows)
     shown = saved.states.shown(tuple(map(old_variables.index, variables)))
-    return _rows([shown[row] for row in rows], call_tree.readers.rows(known))
+    return rows_from_texts([shown[row] for row in rows], call_tree.readers.rows(known))
 
 
 def _places_of_actions(saved: SavedSeed, call_tree: CallTree) -> Array:
@@ -71,11 +71,11 @@ def samples_under(
 ) -> tuple[Columns, list[Any]]:
     """The same for a run in the same world, whatever its machine was."""
     steps = {**saved.notes[STEPS], "action": _places_of_actions(saved, call_tree)[saved.notes[STEPS]["action"]]}
-    worlds = _rows(saved.notes[STATES]["values"].tolist(), call_tree.readers.rows(known))
+    worlds = rows_from_texts(saved.notes[STATES]["values"].tolist(), call_tree.readers.rows(known))
     return with_machine(steps, worlds, labelled)
 
 
-def _rows(shown: Sequence[Sequence[str]], known: Sequence[Row]) -> list[Any]:
+def rows_from_texts(shown: Sequence[Sequence[str]], known: Sequence[Row]) -> list[Any]:
     """From their values' texts. None where a value is neither a literal nor one that the known states have."""
     values = {text_of(value): value for value in {value for state in known for value in state}}
     for text in {text for texts in shown for text in texts}:

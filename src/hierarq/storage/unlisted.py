@@ -13,11 +13,13 @@ from hierarq.errors import ProblemError
 from hierarq.jit import Array
 from hierarq.run.subject import Subject
 from hierarq.storage.fingerprint import Digests, answers_on, digest
+from hierarq.storage.samples import rows_from_texts
+from hierarq.storage.saved_seed import SavedSeed
 from hierarq.storage.sketch import Index
 from hierarq.storage.state_table import Sees, StateTable, coded
+from hierarq.tables.unlisted.hashing import random_words
 from hierarq.tables.unlisted.index import UnlistedIndex
 from hierarq.tables.unlisted.layout import UnlistedLayout
-from hierarq.tables.unlisted.questions import random_words
 from hierarq.tables.unlisted.slots import Slots
 from hierarq.tables.unlisted.stops import Stops
 
@@ -54,6 +56,26 @@ def table_of_examples(layout: UnlistedLayout, features: View, examples: range) -
 
     texts, codes = zip(*map(column, features), strict=True)
     return StateTable([feature.name for feature in features], list(texts), np.array(codes, np.uint32))
+
+
+def examples_from(saved: SavedSeed, layout: UnlistedLayout) -> dict[str, Array]:
+    """As observations: the states of another run, so that what it learned has cells. They get any variable that they
+    lack from a start. Under programs, only a run on the same variables has any.
+    """
+    slots, live, old_names = layout.slots, layout.slots.live, saved.states.names[: saved.variables]
+    if is_unlisted(saved.observations) and tuple(old_names[: slots.variables]) == live.variables:
+        has_same_form = saved.observations["examples"].shape[1] == slots.size
+        if has_same_form and bool(len(saved.observations["journal"])) == bool(layout.stops):
+            return saved.observations
+    with live.opened() as env:
+        start = live.row(env.reset(seed=0)[0])
+    shared = [name for name in live.variables if name in old_names and not layout.stops]
+    shown = list(dict.fromkeys(saved.states.shown(tuple(map(old_names.index, shared))))) if shared else []
+    given = (dict(zip(shared, row, strict=True)) for row in rows_from_texts(shown, [start]) if row)
+    rows = [tuple(map(values.get, live.variables, start)) for values in given]
+    examples = np.zeros((len(rows), slots.size), np.int64)
+    examples[:, : slots.variables] = np.reshape([slots.codes.keep(row) for row in rows], (len(rows), slots.variables))
+    return {"examples": examples, "journal": np.zeros((0, 0), np.int64), **slots.codes.arrays(examples[:0])}
 
 
 def answers_on_examples(subject: Subject, observations: dict[str, Array]) -> Digests:

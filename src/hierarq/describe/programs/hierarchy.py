@@ -20,7 +20,7 @@ from hierarq.describe.programs.shape import Shape, shapes_of
 from hierarq.describe.programs.situation import SituationVariables, TaskNames, situation_variables
 from hierarq.describe.programs.views import Views
 from hierarq.describe.reading import reading, reading_row
-from hierarq.describe.task import Call, Market, Offered, Task, fields_of, tasks_under
+from hierarq.describe.task import Action, Call, Market, Offered, Task, fields_of, tasks_under
 from hierarq.errors import ProblemError
 
 
@@ -99,9 +99,12 @@ class _Builder:
             view, point = self.views.of_offer(name, offer, callees), f"{offer.option.label} (line {shape.lines[offer]})"
             calls[offer] = Call(Offered(offer.option, view, point), guard(_offers, offer.sight), view)
         children = [calls[key] for key in sorted(calls, key=lambda key: (shape.orders[key], calls[key].name))]
+        external = self.views.external(name)  # it stands as the task's own `sees`, so each child needs the default
         for action in sorted(shape.actions or [GO_ON] * (not calls), key=name_of):
-            children.append(Call(action, guard(_goes_on if action is GO_ON else _acts)))
-        return Task(name, children, None if is_root else reading([memory], lambda frame: frame is None), sees)
+            when = guard(_goes_on if action is GO_ON else _acts)
+            children.append(Call(Action(action, sees), when, sees) if external else Call(action, when))
+        until = None if is_root else reading([memory], lambda frame: frame is None)
+        return Task(name, children, until, external or sees)
 
 
 def _first_programs(controller: Controller, shapes: Iterable[Shape]) -> list[Program]:

@@ -47,12 +47,14 @@ class Choose(_Request):
 class Program:
     """A generator function under `@program`. Calling it runs nothing, and gives a `ProgramCall`."""
 
-    def __init__(self, function: Callable[..., Any], sees: Iterable[Any] | None) -> None:
+    def __init__(
+        self, function: Callable[..., Any], sees: Iterable[Any] | None, external: Iterable[Any] | None
+    ) -> None:
         if not inspect.isgeneratorfunction(function) or not inspect.isfunction(function):
             name = getattr(function, "__name__", function)
             raise ProblemError(f"a program must be a function with a `yield` in it, which {name!r} is not.")
         functools.update_wrapper(self, function)
-        self.function, self.name, self.sees = function, _name_of(function), sees
+        self.function, self.name, self.sees, self.external = function, _name_of(function), sees, external
         self.is_made_by_program = is_program_running.get()  # if not, its closure is no part of any memory
 
     def __call__(self, *arguments: Any, **keywords: Any) -> "ProgramCall":
@@ -115,12 +117,20 @@ def call_text(name: str, arguments: Iterable[tuple[str, Any]]) -> str:
     return f"{name}({', '.join(f'{parameter}={short_text_of(value)}' for parameter, value in arguments)})"
 
 
-def program(function: Callable[..., Any] | None = None, *, sees: Iterable[Any] | None = None) -> Any:
+def program(
+    function: Callable[..., Any] | None = None,
+    *,
+    sees: Iterable[Any] | None = None,
+    external: Iterable[Any] | None = None,
+) -> Any:
     """Make a generator function a program. It yields actions, `Ask`, `Choose`, other called programs and `Task`s.
 
     sees: as for a `Task`. It serves wherever the program has no choice, and each `Choose` with no `sees` of its own.
+    external: what can change which exit is best for anything that it calls. The default is all that it sees.
+        `alispq` and `hocq` index those callees' Qe by it.
     """
-    return functools.partial(Program, sees=sees) if function is None else Program(function, sees)
+    make = functools.partial(Program, sees=sees, external=external)
+    return make if function is None else make(function)
 
 
 def misuse_of(value: Any) -> str | None:

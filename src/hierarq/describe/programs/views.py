@@ -24,6 +24,11 @@ class Views:
         sees = checked_sees(self.shapes[task].program.sees, f"program {task!r}")
         return [*(self.world if sees is None else sees), self.variables.memory[task]]
 
+    def external(self, task: str) -> list[Feature] | None:
+        """None if that is not narrower than the default."""
+        sees = checked_sees(self.shapes[task].program.external, f"program {task!r}: external")
+        return None if sees is None else [*sees, self.variables.memory[task]]
+
     def of_offer(self, task: str, offer: Offer, callees: dict[str, list[Task]]) -> list[Feature]:
         """An option that leads straight to a call holds that call's value too, and so sees all that it depends on."""
         sees = self.default(task) if offer.sight is None else self._features_of(task, offer.sight)

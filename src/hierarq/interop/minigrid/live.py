@@ -72,4 +72,6 @@ def sampled_starts(make: Callable[[], Any]) -> tuple[StateReader, list[State]]:
 def live_minigrid(make: Callable[[], Any], reader: StateReader, example: State) -> Live:
     states = States(example, variables_of(example, None), ValueCodes())
     actions = ACTIONS[: make().action_space.n]
-    return Live(functools.partial(FullState, make, reader, states), variables=reader.names, decode=tuple, actions=actions)
+    return Live(
+        functools.partial(FullState, make, reader, states), variables=reader.names, decode=tuple, actions=actions
+    )

@@ -65,7 +65,9 @@ class Scene:
                 self.grid.set(*place, thing)
             thing.cur_pos = place if isinstance(place, tuple) else (-1, -1)
             if thing.type == "door":
-                thing.is_open, thing.is_locked = (getattr(state, f"{name}_state") == each for each in ("open", "locked"))
+                thing.is_open, thing.is_locked = (
+                    getattr(state, f"{name}_state") == each for each in ("open", "locked")
+                )
         env.agent_pos, env.agent_dir = (state.x, state.y), state.direction
         env.carrying, env.step_count = self.objects.get(state.carrying), 0
 

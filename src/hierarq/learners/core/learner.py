@@ -107,6 +107,10 @@ class Learner(Rule):
         """Itself, or the subclass that its settings and that arranged hierarchy call for."""
         return self
 
+    def rehearsal(self, call_tree: CallTree) -> "tuple[Learner, type] | None":
+        """If it needs listed states but can do without: a learner to train in its place, and its class of model."""
+        return None
+
     def in_form(self, form: "type[Learner]") -> "Learner":
         """A learner of that subclass, with the same settings."""
         return form(**{field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
@@ -144,6 +148,10 @@ class Learner(Rule):
     def indexes(self, call_tree: CallTree) -> dict[str, Keys]:
         tables = declared_tables(type(self))
         return {name: tables[name].keys(call_tree) for name in dict.fromkeys(self.index_names.values())}
+
+    def unlisted_indexes(self, call_tree: CallTree) -> dict[str, Keys]:
+        """With any that stand in for what it would keep by state."""
+        return self.indexes(call_tree)
 
     def view(self, call_tree: CallTree, node: int) -> View:
         """What the node's values can depend on."""

@@ -1,5 +1,6 @@
 """One seed's arrays, by name, so that they can grow between calls and be saved."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ class Memory:
         self.arrays: dict[str, Array] = {}
         self._indexes: dict[str, str] = {}  # of the arrays that have a row for each cell
 
-    def copy(self, shares_tables: bool = False) -> "Memory":
+    def copy(self, shares_tables: bool = False, without: Collection[str] = ()) -> "Memory":
         twin, shared = Memory(self.layout.copy(), self.seed, self.goal), self._indexes if shares_tables else {}
-        twin.arrays = {name: array if name in shared else array.copy() for name, array in self.arrays.items()}
+        kept = {name: array for name, array in self.arrays.items() if name not in without}
+        twin.arrays = {name: array if name in shared else array.copy() for name, array in kept.items()}
         return twin
 
     def fits_its_layout(self) -> bool:

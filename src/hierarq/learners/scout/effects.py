@@ -14,7 +14,7 @@ from hierarq.describe.call_tree import NONE
 from hierarq.jit import Array, inline, int64, kernel, routine
 from hierarq.learners.scout.hashing import bucketed, claim, holds, mark, numbered, picked, table_size
 from hierarq.learners.scout.samples import Samples
-from hierarq.learners.scout.trees import Forest, finished, grow, new_forest
+from hierarq.learners.scout.trees import Belief, Forest, finished, grow, new_forest
 from hierarq.tables.codes import NAMED
 
 AVAILABLE, ENDED, FIRST_CHANGE = range(3)  # the links. After the changes comes the reward
@@ -53,7 +53,7 @@ def changed(value: int, change: int) -> int:
 
 
 @kernel
-def learn_effects(samples: Samples, variables: int, prior: float) -> Effects:
+def learn_effects(samples: Samples, variables: int, belief: Belief) -> Effects:
     outcomes, (seen, actions) = samples.outcomes, samples.available.shape
     columns, links = columns_for(samples.codes.shape[1], variables), FIRST_CHANGE + variables + 1
     roots, most_outcomes = np.zeros((actions, links), np.int64), np.zeros(actions, np.int64)
@@ -75,18 +75,18 @@ def learn_effects(samples: Samples, variables: int, prior: float) -> Effects:
             masks[columns.action, state] = samples.available[state, action]
         for link in range(links - 1):
             if link == AVAILABLE:
-                roots[action, link] = grow(forest, masks, everywhere, columns.action, ones, prior, mask_paths)
+                roots[action, link] = grow(forest, masks, everywhere, columns.action, ones, belief, mask_paths)
                 _collect(mask_paths, everywhere, tested[action, link])
             else:
                 if link >= FIRST_CHANGE:
                     _write_changes(table, going_on, columns, link - FIRST_CHANGE)
                 own = rows if link == ENDED else going_on
-                roots[action, link] = grow(forest, table, own, columns.action + link, counts, prior, paths)
+                roots[action, link] = grow(forest, table, own, columns.action + link, counts, belief, paths)
                 _collect(paths, rows, tested[action, link])
 
-    root = grow(forest, table, order, columns.reward, counts, prior, paths)
+    root = grow(forest, table, order, columns.reward, counts, belief, paths)
     is_timed = _write_durations(table, outcomes, columns)
-    duration_root = grow(forest, table, order, columns.reward, counts, prior, paths) if is_timed else int64(NONE)
+    duration_root = grow(forest, table, order, columns.reward, counts, belief, paths) if is_timed else int64(NONE)
     for action in range(actions):
         roots[action, -1] = root
         _collect(paths, order[first[action] : first[action + 1]], tested[action, -1])

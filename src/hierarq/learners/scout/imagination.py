@@ -22,6 +22,7 @@ from hierarq.learners.scout.room import empty_model, size_of, with_room, with_st
 from hierarq.learners.scout.samples import samples_of
 from hierarq.learners.scout.sharing import Sharing
 from hierarq.learners.scout.shrinkage import shrink_chances
+from hierarq.learners.scout.trees import Belief
 from hierarq.tables.tree import Tree
 
 _MIXER = 0x5851F42D4C957F2D
@@ -35,7 +36,7 @@ class Imagination:
         self.features = self.layout.coding.features[self.experience.left_out :]
         self.variables = len(self.layout.call_tree.readers.variables) - self.experience.left_out
         self.history, self.samples = self.experience.history, samples_of(memory, self.experience)
-        self.effects = learn_effects(self.samples, self.variables, constants.prior)
+        self.effects = learn_effects(self.samples, self.variables, Belief(constants.prior, is_sparse=False))
         self.has_durations = self.effects.duration_root != NONE
         shrink_chances(self.effects.forest.labels)
         self._widths = np.maximum(constants.width * self.effects.most_outcomes, 1).astype(np.int64)

@@ -8,14 +8,17 @@ import numpy as np
 
 from hierarq.describe.call_tree import NONE, CallTree
 from hierarq.describe.reading import View
-from hierarq.describe.task import Task
+from hierarq.describe.task import SUBSIDISED, Task, contract_of, tasks_under
 from hierarq.errors import SettingError
 from hierarq.jit import Array, record
 from hierarq.learners.core.control import default_time_limit
 from hierarq.learners.core.counts import Counts, count_notes, restore_counts
 from hierarq.learners.core.declarations import compiled_field
+from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.notes import Columns, Notes
 from hierarq.learners.core.settling import MOST_LOSS, MOST_NEW
+from hierarq.learners.ehq.learner import Ehq
+from hierarq.learners.maxq import Maxq
 from hierarq.learners.scout.acting import ScoutRule
 from hierarq.learners.scout.doubt import new_novelty
 from hierarq.learners.scout.experience import experience_of, may_hide_state, memories_of
@@ -25,6 +28,7 @@ from hierarq.learners.scout.optimism import new_surplus, quota_of
 from hierarq.learners.scout.planning import LOWEST, Imagined, ModelPlan, Reach, plan_in_model
 from hierarq.learners.scout.programs.situations import ImaginedSituations
 from hierarq.learners.scout.samples import SAMPLE
+from hierarq.learners.scout.sampling import LearnedWorld
 from hierarq.learners.scout.search import VISIT, new_search_state
 from hierarq.tables.cells import grown
 from hierarq.tables.tree import ROOT
@@ -58,6 +62,13 @@ class Scout(ScoutRule):
         if self.flatten and root.policy:
             raise SettingError(f"flatten cannot add choices to task {root.name!r}, whose policy is fixed.")
         return replace(root, children=[*root.children, *call_tree.actions]) if self.flatten else root
+
+    def rehearsal(self, call_tree: CallTree) -> tuple[Learner, type] | None:
+        """EHQ is sure of the hierarchical optimum only if every task sees its price. Otherwise MAXQ needs fewer steps."""
+        if self.flatten:
+            return None
+        contracts = {contract_of(task) for task in tasks_under(Ehq().arrange(call_tree))[1:]}
+        return Ehq() if contracts == {SUBSIDISED} else Maxq(), LearnedWorld
 
     @compiled_field
     def is_escape(self) -> Array:

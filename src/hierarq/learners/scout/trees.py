@@ -27,6 +27,11 @@ class Forest(NamedTuple):
     children: Array  # by slot of those
 
 
+class Belief(NamedTuple):
+    prior: float  # the samples that it is worth
+    is_sparse: bool  # whether hardly any state comes twice, so that an exact fit shows nothing
+
+
 class GrowingForest(NamedTuple):
     nodes: list[tuple[int, bool, int, int]]
     labels: list[tuple[int, float, float, int]]
@@ -76,7 +81,7 @@ def finished(growing: GrowingForest) -> Forest:
 
 @routine
 def grow(
-    forest: GrowingForest, table: Array, rows: Array, target: int, counts: Array, prior: float, tested: Array
+    forest: GrowingForest, table: Array, rows: Array, target: int, counts: Array, belief: Belief, tested: Array
 ) -> int:
     """A tree for one column of the table [column, row], from those before it. Returns its root.
 
@@ -94,10 +99,10 @@ def grow(
     order = bucketed(numbers, kinds)[0]
     rows, numbers = picked(rows, order), picked(numbers, order)
     parents = varying(table, rows, np.arange(len(table)) < target)
-    is_random = table_entries(contexts_of(table, rows, parents), numbers) == 0
+    is_random = belief.is_sparse or table_entries(contexts_of(table, rows, parents), numbers) == 0
     if not is_random:
         parents = fewest_parents(table, rows, numbers, parents)
-    labels = _weighted(numbers, kinds, counts, rows, is_random, prior)
+    labels = _weighted(numbers, kinds, counts, rows, is_random, belief.prior)
     is_used = np.zeros(len(parents), np.bool_)  # by column: whether a split so far tests it
     waiting, leaves = [(root, np.arange(len(rows)))], np.full(len(rows), root)
     while waiting:

@@ -20,14 +20,17 @@ from hierarq.tables.cells import grown
 from hierarq.tables.unlisted.layout import UnlistedLayout
 from hierarq.tables.unlisted.requests import ROOM
 from hierarq.tables.unlisted.rows import add_examples
+from hierarq.tables.unlisted.sample import SAMPLE_ARRAYS
 from hierarq.tables.unlisted.stops import Stops
 
 _LAYOUT = "layout "  # before the name of each of its arrays, in a snapshot
-_OWN_RECORDS = (*RECORDS, "episode", "outcome", "passed", "reviews")
+OWN_RECORDS = (*RECORDS, *SAMPLE_ARRAYS, "episode", "outcome", "passed", "reviews", "rounds")
 _OF_THE_WORLD = ("examples", "traces", "traced")  # the layout's arrays that mean the same under any task graph
 
 
 class GrowingTrial(Trial):
+    is_fork = False
+
     def __init__(self, setup: Any, plan: Plan, seed: int) -> None:
         self.setup, self.live, self.slots = setup, setup.live, setup.slots
         stops = Stops(setup.controller.copy()) if setup.controller else None
@@ -49,7 +52,16 @@ class GrowingTrial(Trial):
     def fork(self) -> Self:
         """It learns nothing, and so shares the tables."""
         twin = copy.copy(self)
-        twin.memory = self.memory.copy(shares_tables=True)
+        twin.memory = self.memory.copy(shares_tables=True, without=SAMPLE_ARRAYS)
+        twin.is_fork = True
+        twin.bind()
+        return twin
+
+    def copy(self) -> Self:
+        """One that can go on learning."""
+        twin = copy.copy(self)
+        twin.memory = self.memory.copy()
+        twin.layout.add_keys_of_its_own()
         twin.bind()
         return twin
 
@@ -69,7 +81,8 @@ class GrowingTrial(Trial):
         """The examples, and any journal of the programs."""
         examples, stops = self.layout.arrays["examples"][: len(self.layout.states)], self.layout.stops
         journal = np.array(stops.journal if stops else [], np.int64).reshape(-1, 2 + self.slots.stop)
-        values = np.concatenate([examples[:, : self.slots.variables], journal[:, 2 : 2 + self.slots.variables]])
+        sampled = self.memory.arrays["sample_codes"].reshape(-1, self.slots.stop)
+        values = np.concatenate([each[:, : self.slots.variables] for each in (examples, journal[:, 2:], sampled)])
         return {"examples": examples, "journal": journal, **self.slots.codes.arrays(values)}
 
     def meet(self, observations: dict[str, Array]) -> None:
@@ -92,7 +105,7 @@ class GrowingTrial(Trial):
 
     def _new_layout(self, stops: Stops | None) -> UnlistedLayout:
         call_tree = self.setup.call_tree
-        return UnlistedLayout(call_tree, self.setup.learner.indexes(call_tree), self.slots, stops)
+        return UnlistedLayout(call_tree, self.setup.learner.unlisted_indexes(call_tree), self.slots, stops)
 
     def _fit_tables(self) -> None:
         if self.memory.fits_its_layout():
@@ -128,9 +141,10 @@ class GrowingTrial(Trial):
         for name in ("examples", "may_add"):
             layout.status[name] = old_layout.status[name]
         self.memory = Memory(layout, self.seed, self.live.goal)
-        self.memory.arrays = lasting_records(old.memory, _OWN_RECORDS)
+        self.memory.arrays = lasting_records(old.memory, OWN_RECORDS)
         self._add_examples()
         self.learner.take_up(carried_over(old, self.learner))
         self.bind()
-        if self.episode["node"] != NONE:
-            self.episode["node"] = same_nodes(old_layout.call_tree, self.call_tree)[self.episode["node"]]
+        nodes = np.array([*same_nodes(old_layout.call_tree, self.call_tree), NONE])
+        for name in ("episode", "sample_steps"):
+            self.memory.arrays[name]["node"] = nodes[self.memory.arrays[name]["node"]]

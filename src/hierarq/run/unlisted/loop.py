@@ -2,9 +2,9 @@
 
 from hierarq.describe.call_tree import NONE
 from hierarq.describe.compiled_simulator import DURATION, REWARD, TERMINATED, TRUNCATED
-from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, uint64
+from hierarq.jit import Array, Record, hot_kernel, inline, int64, out_of_line, rarely, uint64
 from hierarq.jit.bits import scrambled
-from hierarq.jit.intrinsics import keep_loops_rolled
+from hierarq.jit.intrinsics import keep_loops_rolled, keep_out_of_line
 from hierarq.learners.core.control import default_time_limit
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.stack import act, begin_episode, observe
@@ -12,17 +12,19 @@ from hierarq.learners.core.step import Feedback
 from hierarq.run.greedy_limit import FEWEST_STATES, MOST_STEPS
 from hierarq.run.loop import account, close_account, greedy_edge
 from hierarq.run.unlisted.source import (
+    ACTING,
     BETWEEN_EPISODES,
     CHOOSING,
     STARTED,
     Source,
+    act_in_world,
     arrive,
     begin,
     count_state,
     take,
 )
 from hierarq.tables.tree import ROOT
-from hierarq.tables.unlisted.requests import DONE, STUCK
+from hierarq.tables.unlisted.requests import DONE, STUCK, UNFORESEEN
 from hierarq.tables.unlisted.rows import ALL_CHOICES, OWN_CHOICES, RUNNING_CALLS, Rows
 
 _FIRST_SEED, _SEED_BITS = 3 * 2**29, 29  # above those of evaluation, and within a C int
@@ -44,7 +46,7 @@ def learn(
             action = act(learner, episode.row)
             if rarely(action == NONE):
                 return STUCK
-            request = take(source, rows, action)
+            request = take(source, rows, action, int64(clock.node))
         elif episode.phase == BETWEEN_EPISODES:
             if (
                 clock.step >= clock.pause_at
@@ -54,9 +56,18 @@ def learn(
                 return DONE
             seed = scrambled(world.stream + uint64(clock.episode)) >> uint64(64 - _SEED_BITS)
             request = begin(source, rows, _FIRST_SEED + int64(seed))
+        if episode.phase == ACTING:
+            request = act_in_world(source, rows)
         if request == DONE:
             request = _observe_arrival(learner, world, source, rows, time_limit)
-        if rarely(request != DONE):
+        if rarely(request == UNFORESEEN):
+            clock.step, clock.episode, world.length, episode.phase = (
+                clock.step + 1,
+                clock.episode + 1,
+                0,
+                BETWEEN_EPISODES,
+            )
+        elif rarely(request != DONE):
             return request
 
 
@@ -83,13 +94,22 @@ def _observe_arrival(learner: Learner, world: Record, source: Source, rows: Rows
     if rarely(world.length >= _LONG):
         count_state(source, rows)
     reward, duration, gamma = outcome[REWARD], outcome[DURATION], control.timing.gamma
-    discount = gamma if duration == 1 else 1.0 if is_instant else gamma**duration
+    discount = gamma if duration == 1 else 1.0 if is_instant else _power(gamma, duration)
+    if rarely(reward >= 0 or control.free_loops.has_looped):
+        rows.fill_identity(row)
     account(world, control.clock, reward, discount, is_instant)
     observe(learner, Feedback(reward, duration, discount, row, terminated, truncated))
     if rarely(terminated | truncated):
         close_account(world)
         episode.phase = BETWEEN_EPISODES
     return DONE
+
+
+@out_of_line
+def _power(gamma: float, time: float) -> float:
+    """Kept apart, or it would be worked out at every step in case it is wanted."""
+    keep_out_of_line()
+    return gamma**time
 
 
 @inline
@@ -129,7 +149,9 @@ def play(
             if rarely(edge == NONE):
                 return STUCK
             episode.node = learner.tree.edges[edge].node
-            request = take(source, rows, int64(learner.tree.edges[edge].action))
+            request = take(source, rows, int64(learner.tree.edges[edge].action), episode.node)
+        if episode.phase == ACTING:
+            request = act_in_world(source, rows)
         if request == DONE:
             reach = ALL_CHOICES if learner.reach == ALL_CHOICES else OWN_CHOICES
             request = arrive(source, rows, 0, max(episode.node, ROOT), reach)
@@ -137,7 +159,7 @@ def play(
             return request
         has_acted, episode.phase = episode.phase != STARTED and episode.action != NONE, CHOOSING
         if has_acted:
-            episode.total += outcome[REWARD] if gamma == 1 else gamma**episode.time * outcome[REWARD]
+            episode.total += outcome[REWARD] * (1.0 if gamma == 1 else _power(gamma, episode.time))
             episode.time, world.length = episode.time + outcome[DURATION], world.length + 1
             if (
                 outcome[TERMINATED]

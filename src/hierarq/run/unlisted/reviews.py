@@ -8,15 +8,13 @@ import numpy as np
 from hierarq.jit import record
 from hierarq.learners.core.memory import Memory
 from hierarq.learners.core.settling import MOST_LOSS, MOST_NEW, Review
-from hierarq.run.sampled_value import Play, first_returns
 
-_EPISODES = 2000
-_SHARE_OF_STEPS = 0.05
-_REVIEW = record(keys="i8", episodes="i8", returns=("f8", _EPISODES))
+EPISODES_REVIEWED, SHARE_REVIEWED = 2000, 0.05  # at most so many, and this share of the steps so far
+_REVIEW = record(keys="i8", episodes="i8", returns=("f8", EPISODES_REVIEWED))
 
 
-def review_by_values(memory: Memory, play: Play, steps: int, has_met_chance: bool) -> Review:
-    reviews, returns = memory.array("reviews", 3, _REVIEW), first_returns(play, _EPISODES, _SHARE_OF_STEPS * steps)
+def review_by_values(memory: Memory, returns: list[float], has_met_chance: bool) -> Review:
+    reviews = memory.array("reviews", 3, _REVIEW)
     reviews[:-1], now = reviews[1:].copy(), reviews[-1]
     now["keys"], now["episodes"] = len(memory.layout.states), len(returns)
     now["returns"][: len(returns)] = returns

@@ -1,5 +1,7 @@
 """What all the seeds of a run on unlisted states share."""
 
+from typing import Any
+
 from hierarq.describe.live import Live
 from hierarq.describe.task import Root
 from hierarq.learners.core.learner import Learner
@@ -7,6 +9,7 @@ from hierarq.run.freezing import Frozen
 from hierarq.run.live import LiveSetup
 from hierarq.run.plan import Plan
 from hierarq.run.trial import Trial
+from hierarq.run.unlisted.rehearsal import RehearsingTrial
 from hierarq.run.unlisted.trial import UnlistedTrial
 from hierarq.tables.unlisted.slots import Slots
 
@@ -16,8 +19,12 @@ class UnlistedSetup(LiveSetup):
 
     def __init__(self, live: Live, root: Root, learner: Learner, frozen: Frozen | None = None) -> None:
         super().__init__(live, root, learner, frozen)
+        self.model_class: Any = None
+        if rehearsal := learner.rehearsal(self.guarded):
+            stand_in, self.model_class = rehearsal
+            super().__init__(live, root, stand_in, frozen)
         self.labelled = None  # a step in another stage would need a row of its own
         self.slots, self.is_compiled = Slots(live), live.compiled is not None
 
     def trial(self, plan: Plan, seed: int) -> Trial:
-        return UnlistedTrial(self, plan, seed)
+        return (RehearsingTrial if self.model_class else UnlistedTrial)(self, plan, seed)

@@ -1,21 +1,18 @@
-"""Where the steps come from: a compiled simulator, which the loop calls, or an environment that Python steps for it."""
+"""The steps of an episode, each of which can stop for a request and be taken up again."""
 
-import math
 from typing import NamedTuple
-
-import numpy as np
 
 from hierarq.describe.call_tree import NONE
 from hierarq.describe.compiled_simulator import DURATION, REWARD, TERMINATED, TRUNCATED
-from hierarq.describe.randomness import seed_words
 from hierarq.jit import Array, Record, inline, int64, rarely, record, uint64
-from hierarq.jit.intrinsics import call_on_arrays
+from hierarq.run.unlisted.worlds import World
 from hierarq.tables.unlisted.hashing import key_of
 from hierarq.tables.unlisted.moves import IDLE
-from hierarq.tables.unlisted.requests import BAD_OUTCOME, DONE, ENDLESS_INSTANTS, RESET
+from hierarq.tables.unlisted.requests import ANSWER, DONE, ENDLESS_INSTANTS
 from hierarq.tables.unlisted.rows import Rows
+from hierarq.tables.unlisted.sample import Sample, note_action, note_outcome
 
-BETWEEN_EPISODES, STARTED, CHOOSING, MOVED = range(4)
+BETWEEN_EPISODES, STARTED, CHOOSING, ACTING, MOVED = range(5)
 EPISODE = record(
     phase="i8",
     seed="i8",
@@ -26,61 +23,58 @@ EPISODE = record(
     has_used_all_rows="?",
     limit="i8",  # it is not cut before this many steps
     states="i8",  # about how many different ones it has passed, once it has grown long
-    node="i8",  # in a greedy episode: the last that chose, and the time and the rewards so far
-    time="f8",
+    node="i8",  # the last that chose
+    time="f8",  # so far in a greedy episode, as is the next
     total="f8",
 )
 MOST_STATES_PASSED = 2**13
 
 
 class Source(NamedTuple):
-    start: int  # the addresses of two C functions, or 0
-    step: int
-    generator: Array  # what they are given first
-    words: Array  # its state
+    world: World
     outcome: Array
-    horizon: int  # or 0. Its `steps_left` is the last variable
-    never_ends: bool
+    sample: Sample
     episode: Record
     passed: Array  # by a hash of the state: the seed of the last episode that passed it
 
 
 @inline
 def begin(source: Source, rows: Rows, seed: int) -> int:
-    episode, slots = source.episode, rows.answers.slots
+    episode, outcome = source.episode, source.outcome
     episode.phase, episode.seed, episode.row, episode.has_used_all_rows = STARTED, seed, 0, False
     episode.action, episode.resumption, episode.instants, episode.limit, episode.states = 0, IDLE, 0, 0, 0
     rows.status.example = NONE
-    source.outcome[TERMINATED], source.outcome[TRUNCATED] = 0.0, 0.0
-    if source.start == 0:
-        return RESET
-    seed_words(source.words, seed)
-    if source.horizon:
-        slots[rows.first_mask_slot - 1] = source.horizon
-    return DONE if call_on_arrays(source.start, source.generator, slots, source.outcome, 0) else BAD_OUTCOME
+    outcome[REWARD], outcome[DURATION], outcome[TERMINATED], outcome[TRUNCATED] = 0.0, 1.0, 0.0, 0.0
+    if rarely(len(source.sample.counts) > 0):
+        note_action(source.sample, rows.answers.slots, -1, 0, seed)
+    return source.world.start(rows, outcome, seed)
 
 
 @inline
-def take(source: Source, rows: Rows, action: int) -> int:
-    """One of the call tree's actions. Returns the world's action if Python is to take it."""
-    episode, slots, outcome = source.episode, rows.answers.slots, source.outcome
-    episode.phase, rows.status.example = MOVED, NONE
+def take(source: Source, rows: Rows, action: int, node: int) -> int:
+    """One of the call tree's actions."""
+    episode = source.episode
     if rows.has_programs():
         move = rows.moves.moves[rows.moves.by_row[uint64(episode.row), uint64(action)]]
         action, episode.resumption = int64(move.action), move.after
         if action == NONE:
             return _take_instant_step(source, rows, int64(move.after))
-    episode.action, episode.instants, outcome[TRUNCATED] = action, 0, 0.0
-    if source.step == 0:
-        return action
-    has_returned = call_on_arrays(source.step, source.generator, slots, outcome, action)
-    is_valid = math.isfinite(outcome[REWARD]) and 0 <= outcome[DURATION] < np.inf
-    if rarely(not has_returned or not is_valid or (source.never_ends and outcome[TERMINATED] != 0)):
-        return BAD_OUTCOME
-    if rarely(source.horizon > 0):
-        slots[rows.first_mask_slot - 1] -= 1
-        outcome[TERMINATED] += slots[rows.first_mask_slot - 1] == 0
+    episode.phase, episode.action, episode.node, episode.instants = ACTING, action, node, 0
+    if rarely(len(source.sample.counts) > 0):
+        note_action(source.sample, rows.answers.slots, action, node, episode.seed)
     return DONE
+
+
+@inline
+def act_in_world(source: Source, rows: Rows) -> int:
+    episode = source.episode
+    rows.status.request, source.outcome[TRUNCATED] = DONE, 0.0
+    request = source.world.step(rows, source.outcome, episode.action, episode.node)
+    if request == ANSWER:
+        rows.begin_attempt()  # so that the answer is looked up again
+    else:
+        episode.phase, rows.status.example = MOVED, NONE
+    return request
 
 
 @inline
@@ -88,7 +82,8 @@ def _take_instant_step(source: Source, rows: Rows, stop: int) -> int:
     episode, outcome = source.episode, source.outcome
     rows.answers.slots[uint64(rows.moves.stop_slot)] = stop
     outcome[REWARD], outcome[DURATION] = 0.0, 0.0
-    episode.action, episode.instants = NONE, episode.instants + 1
+    episode.phase, episode.action, episode.instants = MOVED, NONE, episode.instants + 1
+    rows.status.example = NONE
     return ENDLESS_INSTANTS if rarely(episode.instants > len(rows.moves.stops)) else DONE
 
 
@@ -96,6 +91,8 @@ def _take_instant_step(source: Source, rows: Rows, stop: int) -> int:
 def arrive(source: Source, rows: Rows, row: int, node: int, reach: int) -> int:
     """Lay out the state in the slots, which this node's step has led to."""
     rows.begin_attempt()
+    if rarely(source.sample.pending.place != 0):
+        note_outcome(source.sample, rows.answers.slots, source.outcome)
     if rarely(source.outcome[TERMINATED] != 0):
         if rows.tree.pseudo_reward.shape[1]:
             rows.answers.slots[rows.moves.stop_slot] = IDLE

@@ -22,11 +22,19 @@ class Stepper:
         self._slots, self._live, self._closing = slots, slots.live, ExitStack()
         self._env = self._closing.enter_context(self._live.opened())
         self.row: Row = ()  # the values of the present state
+        self._last_row, self._count = self.row, 0
         self.settlement = 0.0  # of the last step
         self.reads_endings = False  # whether the state in which an episode ends is wanted
 
     def close(self) -> None:
         self._closing.close()
+
+    def keep_values(self, count: int) -> None:
+        """Of the last two states, if this count of the states that are wanted again has changed."""
+        if count != self._count:
+            self._count = count
+            for row in (self._last_row, self.row):
+                self._slots.codes.keep(row)
 
     def reset(self, seed: int, slots: Array) -> None:
         observation, info = self._env.reset(seed=seed)
@@ -46,7 +54,7 @@ class Stepper:
             self._show(observation, None, slots)
 
     def _show(self, observation: Any, mask: bytes | None, slots: Array) -> None:
-        self.row = self._live.row(observation)
+        self._last_row, self.row = self.row, self._live.row(observation)
         slots[: self._slots.stop] = self._slots.codes.codes(self.row) + self._slots.of_mask(mask)
 
 

@@ -19,19 +19,22 @@ from hierarq.run.greedy_limit import time_that_counts
 from hierarq.run.live import first_seed
 from hierarq.run.loop import close_account
 from hierarq.run.plan import NO_LIMIT, Plan
-from hierarq.run.sampled_value import SampledTrial
+from hierarq.run.sampled_value import SampledTrial, first_returns
 from hierarq.run.unlisted.loop import learn, play
-from hierarq.run.unlisted.reviews import review_by_values
+from hierarq.run.unlisted.reviews import EPISODES_REVIEWED, SHARE_REVIEWED, review_by_values
 from hierarq.run.unlisted.showing import ShowingTrial
 from hierarq.run.unlisted.source import BETWEEN_EPISODES, MOST_STATES_PASSED, MOVED, STARTED, Source
 from hierarq.run.unlisted.stepping import Stepper, fault_of_compiled
+from hierarq.run.unlisted.worlds import RealWorld
 from hierarq.tables.streams import EVALUATION, WORLD, streams
 from hierarq.tables.unlisted.requests import BAD_OUTCOME, DONE, ENDLESS_INSTANTS, RESET, STUCK
+from hierarq.tables.unlisted.sample import SAMPLE_ARRAYS, sample_on
 
 
 class UnlistedTrial(ShowingTrial, SampledTrial):
     _stepper: Stepper | None = None  # unless the simulator is compiled
-    _learn: Any = None
+    _compiled_for: Any = None
+    _next_fit = 0.0  # a step
 
     def __init__(self, setup: Any, plan: Plan, seed: int) -> None:
         self._randomness = Randomness()
@@ -39,17 +42,24 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
         self.world["stream"], self._first_seed = streams(seed, WORLD)[0], first_seed(seed, EVALUATION)
         self._time_limit = plan.time_limit or self.live.time_limit or 0
         self.allow_for_time_limit(self._time_limit)
+        if setup.reuse:
+            setup.reuse.begin(self)
 
     def bind(self) -> None:
         super().bind()
-        functions = self.live.compiled.addresses if self.live.compiled else (0, 0)
-        self.outcome, passed = (
-            self.memory.array("outcome", 4, float),
-            self.memory.array("passed", MOST_STATES_PASSED, "i4"),
-        )
-        ends = self.live.horizon or 0, self.live.goal.is_average
-        generator = self._randomness.addresses, self._randomness.words
-        self._source = Struct(Source(*functions, *generator, self.outcome, *ends, self.episode, passed))
+        self.outcome = self.memory.array("outcome", 4, float)
+        passed = self.memory.array("passed", MOST_STATES_PASSED, np.int32)
+        actions = len(self.live.actions) if self.setup.model_class and not self.is_fork else 0
+        self.sample = sample_on(self.memory.arrays, actions, self.slots.stop)
+        taken = self.sample if self._takes_samples else sample_on({}, 0, self.slots.stop)
+        self._source = Struct(Source(self._world(), self.outcome, taken, self.episode, passed))
+
+    def _world(self) -> Any:
+        return RealWorld.of(self.live, self._randomness)
+
+    @property
+    def _takes_samples(self) -> bool:
+        return False
 
     def fork(self) -> Self:
         twin = super().fork()
@@ -77,32 +87,46 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
     def _rest(self) -> None:
         if self.finished or self._stop.is_set():
             self.close()
+        if self.finished:
+            self.layout.drop_caches()
+            self.memory.arrays = {name: each for name, each in self.memory.arrays.items() if name not in SAMPLE_ARRAYS}
+            self.is_fork = True
+            self.bind()
 
     def _compile_loop(self) -> None:
-        structs = self.learner.struct, self.worlds, self._source, self.layout.struct
+        structs = self._structs
         self._learn = specialise(kernel_for(self.learner, learn), *structs, 0, 0, 0)
-        self._play = specialise(kernel_for(self.learner, play), *structs, 0, 0, 0.0)
-        self._compiled_for = type(self.learner)
+        self._compiled_for = type(self.learner), type(self._world())
+        if isinstance(self._world(), RealWorld):
+            self._play = specialise(kernel_for(self.learner, play), *structs, 0, 0, 0.0)
 
     def _advance(self, last_step: int, last_episode: int) -> None:
+        self._advance_until(last_step, NO_LIMIT, last_episode)
+
+    def _advance_until(self, last_step: int, boundary: int, last_episode: int) -> None:
+        """It also stops at the first end of an episode from the step `boundary` on."""
         self._open()
+        if self.steps >= self._next_fit:
+            self.layout.fit_cache()
+            self._next_fit = 1.25 * self.steps
+        budget = self.plan.budget if self.plan.unit == "step" else NO_LIMIT
         try:
-            self._run_loop(last_step, last_episode)
+            # An environment is left only between episodes, unless the budget is spent.
+            self._run_loop(budget if self._stepper else last_step, min(last_step, boundary), last_episode)
         except OutOfRoom:
             if not self.resumable:
                 self._abandon_episode()
             raise
 
-    def _run_loop(self, last_step: int, last_episode: int) -> None:
-        """An environment is left only between episodes, unless the budget is spent."""
-        budget = self.plan.budget if self.plan.unit == "step" else NO_LIMIT
-        clock, pause = None, last_step if self.live.compiled else budget
+    def _run_loop(self, pause: int, last_step: int, last_episode: int) -> None:
+        clock = None
         while not self._stop.is_set():
             if clock is not self.clock:  # it has been bound again
                 clock = self.clock
                 clock["pause_at"] = pause + clock["instants"]
             request = self._learn(*self._structs, last_step, last_episode, self._time_limit)
-            self._keep_new_example()
+            if self._stepper:
+                self._stepper.keep_values(self.layout.status["examples"] + self.sample.pending["taken"])
             if request == DONE and clock["pause_at"] == NEEDS_REBUILD:
                 self.bind()
             elif request == DONE:
@@ -115,17 +139,13 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
         return self.learner.struct, self.worlds, self._source, self.layout.struct
 
     def _open(self) -> None:
-        if vars(self).get("_compiled_for") is not type(self.learner):
+        world = self._world()
+        if self._compiled_for != (type(self.learner), type(world)):
             self._compile_loop()
-        if not self._stepper and not self.live.compiled:
-            self._stepper, self._examples_kept = Stepper(self.slots), len(self.layout.states)
+        if not self._stepper and not self.live.compiled and isinstance(world, RealWorld):
+            self._stepper = Stepper(self.slots)
         if self._stepper:
             self._stepper.reads_endings = self.tree.pseudo_reward.shape[1] > 0
-
-    def _keep_new_example(self) -> None:
-        if self._stepper and (examples := self.layout.status["examples"]) > self._examples_kept:
-            self.slots.codes.keep(self._stepper.row)
-            self._examples_kept = examples
 
     def _serve_loop(self, request: int) -> bool:
         """Returns whether the task graph has grown."""
@@ -162,16 +182,28 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
             close_account(self.worlds.view(np.recarray)[0])
         self.episode["phase"] = BETWEEN_EPISODES
 
+    def greedy_returns(self, count: int, steps: float) -> list[float]:
+        """Of the first episodes of evaluation: at least one, and no more once they have taken this many steps."""
+        returns = first_returns(self._player()._greedy_episode, count, steps)
+        if self.finished:
+            self.close()
+        return returns
+
     def _review(self) -> Review:
-        return review_by_values(self.memory, self._player()._greedy_episode, self.steps, self.learner.has_met_chance())
+        returns = self.greedy_returns(EPISODES_REVIEWED, SHARE_REVIEWED * self.steps)
+        return review_by_values(self.memory, returns, self.learner.has_met_chance())
 
     def _player(self) -> Self:
         self._open()
         return self.fork()
 
     def _greedy_episode(self, episode: int) -> tuple[float, int]:
-        live, limit = self.live, self._time_limit
-        arguments = self._first_seed + episode, limit, 0.0 if limit else time_that_counts(live.gamma)
+        return self._play_from(self._first_seed + episode, 0)
+
+    def _play_from(self, seed: int, longest: int) -> tuple[float, int]:
+        """One greedy episode's return and length. It is cut after `longest` steps, unless that is 0."""
+        live, limit = self.live, min(self._time_limit or longest, longest or self._time_limit)
+        arguments = seed, limit, 0.0 if limit else time_that_counts(live.gamma)
         while not self._stop.is_set() and (request := self._play(*self._structs, *arguments)) != DONE:
             self._serve_loop(request)
         if self._stop.is_set():
@@ -182,6 +214,8 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
                 self._stepper.row if self._stepper else self.slots.row(self.layout.answers.slots.tolist())
             )
             raise ProblemError(f"a loop through {state!r} takes no time: each step's duration is 0.")
-        total += live.gamma ** (time - 1) * self._stepper.settlement if self._stepper and self._stepper.settlement else 0.0
+        total += (
+            live.gamma ** (time - 1) * self._stepper.settlement if self._stepper and self._stepper.settlement else 0.0
+        )
         self._episodes_ended += bool(terminated)
         return total / (time or math.inf) if live.goal.is_average else total, int(self.world["length"])

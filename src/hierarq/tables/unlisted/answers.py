@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.jit import Array, Record, hot_kernel, inline, int64, rarely, record, uint64
+from hierarq.jit import Array, Record, hot_kernel, inline, int64, out_of_line, rarely, uint64
 from hierarq.jit.bits import GOLDEN_RATIO
+from hierarq.jit.intrinsics import keep_out_of_line
 from hierarq.tables.unlisted.hashing import entry_for, key_of
+from hierarq.tables.unlisted.lookups import Lookups
 from hierarq.tables.unlisted.requests import ANSWER, DONE, request
 
-# It reads the slots `inputs[first:last]`. One that is traced reads whichever it turns out to need.
-QUESTION = record(first="u4", last="u4", is_traced="?", salt="u8", attempt="i8")
 UNKNOWN = -1
 
 
@@ -23,41 +23,49 @@ class Answers:
     slots: Array  # the state's codes, and then each question's answer
     weights: Array  # by slot, for hashing
     first_answer: int
-    questions: Array
-    inputs: Array
+    is_traced: Array  # by question: whether it reads only the slots that it turns out to need
+    finder: Lookups  # the questions' come first
     known: Array  # a hash table
     status: Record
 
     def __getitem__(self, question: int) -> float:
-        return np.int64(self.code(self.first_answer + question)).view(np.float64)
+        return np.int64(self.answer(question)).view(np.float64)
 
     def compiled_fields(self) -> dict[str, Any]:
         return vars(self)
 
-    def code(self, slot: int) -> int:
-        if slot >= self.first_answer:
-            question = self.questions[uint64(slot - self.first_answer)]
-            if question.attempt != self.status.attempt:
-                question.attempt = self.status.attempt
-                self.slots[uint64(slot)] = self.look_up(question, slot - self.first_answer)
-        return self.slots[uint64(slot)]
+    def answer(self, question: int) -> int:
+        lookup = self.finder.lookups[uint64(question)]
+        if lookup.attempt != self.status.attempt:
+            place = self.finder.place(lookup, self.slots)
+            cached = self.finder.cache[place]
+            lookup.found = _look_up(self, question, place) if rarely(cached == 0) else cached - 1
+            lookup.attempt = self.status.attempt
+        return lookup.found
 
-    def look_up(self, question: Record, number: int) -> int:
-        if rarely(question.is_traced):
-            found = follow_trace(self.known, question.salt, self.slots)
-            if found == UNKNOWN:
-                request(self.status, ANSWER, number)
-            return max(found, 0)
-        total = question.salt
-        for place in range(question.first, question.last):
-            slot = self.inputs[uint64(place)]
-            total += self.weights[slot] * uint64(self.slots[slot])
-        key = key_of(total)
-        entry = entry_for(self.known, key)
-        if rarely(entry.key == 0) and self.status.request == DONE:
-            self.status.key = key
-            request(self.status, ANSWER, number)
-        return entry.value
+    def fill_slot(self, slot: int) -> None:
+        if slot >= self.first_answer:
+            self.slots[uint64(slot)] = self.answer(slot - self.first_answer)
+
+
+@out_of_line
+def _look_up(answers: Answers, question: int, place: int) -> int:
+    """0 if it has to be asked."""
+    keep_out_of_line()
+    lookup, status = answers.finder.lookups[question], answers.status
+    if answers.is_traced[question]:
+        found = follow_trace(answers.known, lookup.salt, answers.slots)
+        if found == UNKNOWN:
+            request(status, ANSWER, question)
+        return max(found, 0)
+    key = answers.finder.key(lookup, answers.slots)
+    entry = entry_for(answers.known, key)
+    if entry.key != 0:
+        answers.finder.remember(place, entry.value)
+    elif status.request == DONE:
+        status.key = key
+        request(status, ANSWER, question)
+    return entry.value
 
 
 @hot_kernel

@@ -8,24 +8,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from hierarq.describe.call_tree import NONE
-from hierarq.jit import Array, Record, int64, out_of_line, rarely, record, uint64
+from hierarq.jit import Array, Record, inline, int64, out_of_line, rarely, record, uint64
 from hierarq.jit.intrinsics import keep_out_of_line
 from hierarq.tables.unlisted.answers import Answers
-from hierarq.tables.unlisted.hashing import entry_for, is_crowded, key_of
+from hierarq.tables.unlisted.hashing import entry_for, is_crowded
 from hierarq.tables.unlisted.requests import DONE, ROOM, request
 
 BLOCK = record(
-    first="u4",  # its view is the slots `features[first:last]`
-    last="u4",
     width="u4",
     has_action="?",
-    salt="u8",
+    sees_answers="?",  # whether its view has any derived feature
     untried="i8",  # the first of some cells that stand for any key that it lacks
     next_cell="i8",  # of those that it has been given and has yet to use,
     last_cell="i8",  # and their end
     keys="i8",
-    attempt="i8",
-    found="i8",  # the first cell of the key in that attempt
 )
 PLACE = record(block="i4", offset="u4")
 KEY = record(block="u4", cell="u4", example="u4")
@@ -36,8 +32,8 @@ class Blocks:
     cells: Array  # [index, row, edge]
     places: Array  # [edge, index]. The block is NONE if the edge has no cells there
     first_exit_index: int  # those before it are for choices
+    first_lookup: int  # each block has one
     blocks: Array
-    features: Array
     table: Array  # from each key's hash to its first cell
     keys: Array
     examples: Array  # [example, slot]
@@ -46,9 +42,16 @@ class Blocks:
     def compiled_fields(self) -> dict[str, Any]:
         return vars(self)
 
-    def fill_choice(self, row: int, edge: int, is_open: bool) -> None:
+    def fill_choices(self, row: int, edges: range, allowed: Array) -> None:
         for index in range(self.first_exit_index):
-            self.cells[uint64(index), uint64(row), uint64(edge)] = self.cell(edge, index) if is_open else 0
+            cells, block, first_cell = self.cells[uint64(index), uint64(row)], int64(NONE), int64(0)
+            for edge in edges:
+                place, cell = self.places[uint64(edge), uint64(index)], int64(0)
+                if allowed[uint64(edge)] and place.block != NONE:
+                    if place.block != block:
+                        block, first_cell = int64(place.block), self.first_cell(int64(place.block))
+                    cell = first_cell + place.offset
+                cells[uint64(edge)] = cell
 
     def fill_exit(self, row: int, edge: int) -> None:
         for index in range(self.first_exit_index, len(self.cells)):
@@ -56,29 +59,47 @@ class Blocks:
 
     def cell(self, edge: int, index: int) -> int:
         place = self.places[uint64(edge), uint64(index)]
-        if place.block == NONE:
-            return int64(0)
-        block = self.blocks[uint64(place.block)]
-        if block.attempt != self.answers.status.attempt:
-            block.attempt, block.found = self.answers.status.attempt, self.first_cell(block, int64(place.block))
-        return block.found + place.offset
+        return int64(0) if place.block == NONE else self.first_cell(int64(place.block)) + place.offset
 
-    def first_cell(self, block: Record, number: int) -> int:
-        total = block.salt
-        for place in range(block.first, block.last):
-            slot = self.features[uint64(place)]
-            total += self.answers.weights[uint64(slot)] * uint64(self.answers.code(slot))
-        key = key_of(total)
-        entry = entry_for(self.table, key)
-        return _add_key(self, number, key, entry) if rarely(entry.key == 0) else entry.value
+    def first_cell(self, block: int) -> int:
+        """Of the key that the block's view shows."""
+        finder, slots = self.answers.finder, self.answers.slots
+        lookup = finder.lookups[uint64(self.first_lookup + block)]
+        if lookup.attempt != self.answers.status.attempt:
+            if rarely(self.blocks[uint64(block)].sees_answers):
+                _fill_features(self.answers, lookup)
+            direct = finder.place(lookup, slots)
+            cached = finder.cache[direct]
+            lookup.found = _find_key(self, block, direct) if rarely(cached == 0) else cached - 1
+            lookup.attempt = self.answers.status.attempt
+        return lookup.found
 
 
 @out_of_line
-def _add_key(self: Blocks, number: int, key: Any, entry: Record) -> int:
+def _fill_features(answers: Answers, lookup: Record) -> None:
     keep_out_of_line()
-    block, status = self.blocks[number], self.answers.status
-    if not status.may_add or status.request != DONE:
+    for number in range(lookup.first, lookup.last):
+        answers.fill_slot(int64(answers.finder.inputs[uint64(number)].slot))
+
+
+@out_of_line
+def _find_key(self: Blocks, number: int, direct: int) -> int:
+    """Its first cell. A new one is added, if it may be."""
+    keep_out_of_line()
+    block, status, finder = self.blocks[number], self.answers.status, self.answers.finder
+    if status.request != DONE:
         return block.untried
+    key = finder.key(finder.lookups[self.first_lookup + number], self.answers.slots)
+    entry = entry_for(self.table, key)
+    if entry.key != 0:
+        finder.remember(direct, entry.value)
+        return entry.value
+    return _add_key(self, number, key, entry) if status.may_add else block.untried
+
+
+@inline
+def _add_key(self: Blocks, number: int, key: Any, entry: Record) -> int:
+    block, status = self.blocks[number], self.answers.status
     is_full = is_crowded(self.table, status.keys) or status.keys == len(self.keys)
     if is_full or block.next_cell == block.last_cell or status.examples == len(self.examples):
         request(status, ROOM, number)

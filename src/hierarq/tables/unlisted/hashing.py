@@ -11,8 +11,14 @@ ENTRY = record(key="u8", value="i8")  # a key of 0 marks a free entry
 _ONE = uint64(1)
 
 
-def new_table(entries: int = 1024) -> Array:
-    return np.zeros(entries, ENTRY)
+def new_table(entries: int = 0) -> Array:
+    """With at least so many, and a power of 2."""
+    return np.zeros(1 << (max(entries, 1024) - 1).bit_length(), ENTRY)
+
+
+def random_words(count: int, purpose: int) -> Array:
+    """Odd ones, for weights in a hash. They are the same in every process."""
+    return np.random.SeedSequence(purpose).generate_state(count, np.uint64) | _ONE
 
 
 @inline

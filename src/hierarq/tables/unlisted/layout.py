@@ -18,6 +18,7 @@ from hierarq.tables.tree import Tree, build_tree
 from hierarq.tables.unlisted.answers import Trace, put_trace
 from hierarq.tables.unlisted.hashing import doubled, new_table
 from hierarq.tables.unlisted.index import UnlistedIndex
+from hierarq.tables.unlisted.lookups import new_lookups
 from hierarq.tables.unlisted.moves import KNOWN_MOVE, STOP, Moves, salt_of
 from hierarq.tables.unlisted.questions import Questions
 from hierarq.tables.unlisted.requests import ANSWER, ARRIVAL, BAD_STATE, DONE, MOVE, ROOM, STATUS
@@ -43,7 +44,10 @@ class UnlistedLayout(Layout):
         frames = range(slots.size, slots.size + len(call_tree.readers.variables.memory))
         self.questions = Questions(self.rows, self.store.features, [*range(slots.variables), *frames], frames.stop)
         self.arrays = self._first_arrays(empty)
-        self.store.begin(self.arrays, WORKING_ROWS, self.questions.slot_of)
+        self.questions.begin(self.arrays)
+        self.store.begin(self.arrays, WORKING_ROWS)
+        views = [list(map(self.questions.slot_of, block.view)) for block in self.store.blocks]
+        self._finder = new_lookups([*self.questions.reads(), *views])
         self._slots_read = self._all_slots_read()
         self.refresh()
 
@@ -52,7 +56,7 @@ class UnlistedLayout(Layout):
         if self.stops:
             self.stops.update(arrays, self.call_tree)
         self.tree = Tree(*self.tree[:2], *(arrays[name] for name in Tree._fields[2:]))
-        self.answers = answers = self.questions.answers(arrays)
+        self.answers = answers = self.questions.on(arrays, self._finder)
         of_programs = (arrays[name] for name in ("stops", "frames", "choices", "moves", "traces", "moves_by_row"))
         parts = answers, self.store.on(arrays, answers), Moves(self.slots.stop, *of_programs, answers), self.status
         questions = self.rows.guards, self.rows.untils, self.questions.pseudo_rewards
@@ -69,11 +73,28 @@ class UnlistedLayout(Layout):
         twin = copy.copy(self)
         twin.arrays = {name: each if name in _UNCHANGING else each.copy() for name, each in self.arrays.items()}
         twin.arrays["status"]["may_add"], twin.tree = False, self.tree._replace(nodes=self.tree.nodes.copy())
+        twin._finder = self._finder.copy()
         if self.stops:
             twin.stops = self.stops.copy()
             twin.controller = twin.stops.controller
         twin.refresh()
         return twin
+
+    def add_keys_of_its_own(self) -> None:
+        self.arrays |= {name: self.arrays[name].copy() for name in _UNCHANGING}
+        self.status["may_add"] = True
+        self.refresh()
+
+    def fit_cache(self) -> None:
+        if (finder := self._finder.fitted()) is not self._finder:
+            self._finder = finder
+            self.refresh()
+
+    def drop_caches(self) -> None:
+        """They only save time."""
+        self._finder, self.arrays["known"] = self._finder.emptied(), new_table(4 * len(self.answers.slots))
+        self.status["answers"] = 0
+        self.refresh()
 
     def reserve_rows(self, rows: int) -> bool:
         """Returns whether its arrays have moved."""
@@ -128,17 +149,15 @@ class UnlistedLayout(Layout):
         if request == BAD_STATE or self.rows.rivals:
             self.rows([state], np.ones((1, len(self.call_tree.actions)), bool))  # which says what is wrong
         if request == ANSWER:
-            self.questions.ask(self.answers, self.call_tree.readers.variables.row(state), state, self.slots.codes)
+            self.questions.ask(self.arrays, self.answers, state, self.slots.codes)
             if self.questions.make_room(self.arrays):
                 self.refresh()
 
     def _ask_programs(self, request: int, slots: list[int], row: Row) -> None:
         assert self.stops
         stops, subject, read = self.stops, int(self.status["subject"]), dict[int, None]()
-        here = Here(
-            Trace(row, range(len(row)), read),  # type: ignore[arg-type]
-            Trace(self.slots.available(slots), self.slots.of_actions, read),
-        )
+        available = Trace(self.slots.available(slots), self.slots.of_actions, {} if self.slots.live.compiled else read)
+        here = Here(Trace(row, range(len(row)), read), available)  # type: ignore[arg-type]
         question, known, arrays = stops.question(request, subject), stops.size, self.arrays
         answer = stops.answer(*question, here)
         trace = salt_of(request, subject), self.answers.slots, np.array(list(read), np.int64)
@@ -158,20 +177,16 @@ class UnlistedLayout(Layout):
         arrays["status"]["may_add"] = True
         actions = len(self.call_tree.actions) if self.stops else 0
         arrays["moves_by_row"], arrays["traced"] = np.zeros((WORKING_ROWS, actions), np.int32), np.zeros(1, np.int64)
-        arrays["traces"] = new_table(max(1024, 1 << (4 * self.slots.size).bit_length()))
+        arrays["traces"] = new_table(4 * self.slots.size)
         arrays["stops"], arrays["moves"] = np.zeros(0, STOP), np.zeros(0, KNOWN_MOVE)
         arrays["frames"] = np.zeros((0, len(self.call_tree.readers.variables.memory)), np.int64)
         arrays["choices"] = np.zeros(0, np.int32)
         return arrays
 
     def _all_slots_read(self) -> Array:
-        seen = {self.questions.slot_of(feature) for feature in self.store.features}
-        asked = (
-            {self.slots.live.variables.index(name) for _, name in self.controller.met.asked}
-            if self.controller
-            else set()
-        )
-        read = {slot for slot in (*seen, *asked, *self.questions.slots_read()) if slot < self.slots.variables}
+        asked = self.controller.met.asked if self.controller else ()
+        read = {self.slots.live.variables.index(name) for _, name in asked}
+        read |= {slot for slot in self._finder.inputs["slot"].tolist() if slot < self.slots.variables}
         return np.array(sorted([*read, self.slots.stop]), np.uint64)
 
 

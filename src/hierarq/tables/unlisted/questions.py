@@ -7,18 +7,15 @@ import numpy as np
 
 from hierarq.describe.reading import Reader
 from hierarq.describe.value_codes import ValueCodes
-from hierarq.describe.variables import Row, State
-from hierarq.jit import Array
+from hierarq.describe.variables import State
+from hierarq.jit import Array, hot_kernel, uint64
 from hierarq.tables.tree import StateRows, checked_pseudo_reward
-from hierarq.tables.unlisted.answers import QUESTION, Answers, Trace, put_answer, put_trace
-from hierarq.tables.unlisted.hashing import doubled, new_table
+from hierarq.tables.unlisted.answers import Answers, Trace, put_answer, put_trace
+from hierarq.tables.unlisted.hashing import doubled, entry_for, key_of, new_table, random_words
+from hierarq.tables.unlisted.lookups import Lookups
 
 _MOST_ENTRIES = 2**23  # 128 MB. Past half of these, the answers are dropped and asked for again
 _MOST_IN_PYTHON = 2**18
-
-
-def random_words(count: int, purpose: int) -> Array:
-    return np.random.SeedSequence(purpose).generate_state(count, np.uint64) | np.uint64(1)
 
 
 class Questions:
@@ -39,36 +36,45 @@ class Questions:
             return self.first_answer + self.readers.index(feature, self._first_feature)
         return self._slots_read_by(feature)[0]
 
-    def slots_read(self) -> set[int]:
-        return {slot for reader in self.readers if not _is_traced(reader) for slot in self._slots_read_by(reader)}
+    def reads(self) -> list[list[int]]:
+        """By question: the slots. None are listed for one that is traced."""
+        return [[] if _is_traced(reader) else self._slots_read_by(reader) for reader in self.readers]
 
-    def answers(self, arrays: dict[str, Array]) -> Answers:
-        """On these arrays, which are made if they are missing."""
-        size, reads = self.first_answer + len(self.readers), list(map(self._slots_read_by, self.readers))
-        questions = np.zeros(len(reads), QUESTION)
-        questions["last"] = np.cumsum([len(slots) for slots in reads])
-        questions["first"][1:] = questions["last"][:-1]
-        questions["is_traced"], questions["salt"] = list(map(_is_traced, self.readers)), random_words(len(reads), 1)
-        inputs = np.array([slot for slots in reads for slot in slots], np.uint64)
-        slots, known = arrays.setdefault("slots", np.zeros(size, np.int64)), arrays.setdefault("known", new_table())
-        return Answers(slots, random_words(size, 0), self.first_answer, questions, inputs, known, arrays["status"][0])
+    def about_the_world(self, variables: int) -> Array:
+        """The predicates and features that read only so many first slots."""
+        is_amount = range(self._first_amount, self._first_feature)
+        reads = enumerate(self.reads())
+        return np.array(
+            [each for each, slots in reads if slots and max(slots) < variables and each not in is_amount], int
+        )
 
-    def ask(self, answers: Answers, row: Row, state: State, codes: ValueCodes) -> None:
+    def begin(self, arrays: dict[str, Array]) -> None:
+        size = self.first_answer + len(self.readers)
+        arrays["slots"], arrays["known"] = np.zeros(size, np.int64), new_table(4 * size)
+        arrays["numbered"], arrays["numbers_given"] = new_table(), np.zeros(len(self.readers) + 1, np.int64)
+
+    def on(self, arrays: dict[str, Array], finder: Lookups) -> Answers:
+        slots, is_traced = arrays["slots"], np.array(list(map(_is_traced, self.readers)), bool)
+        weights = random_words(len(slots), 0)
+        return Answers(slots, weights, self.first_answer, is_traced, finder, arrays["known"], arrays["status"][0])
+
+    def ask(self, arrays: dict[str, Array], answers: Answers, state: State, codes: ValueCodes) -> None:
         """The one that has been requested, about this state."""
         status = answers.status
         reader = self.readers[number := int(status["subject"])]
+        row = reader.variables.row(state)
         if _is_traced(reader):
             read: dict[int, None] = {}
             holds = vars(reader.feature)["of_row"](Trace(row, self._variable_slots, read))
-            trace = answers.questions["salt"][number], answers.slots, np.array(list(read), np.int64)
+            trace = answers.finder.lookups["salt"][number], answers.slots, np.array(list(read), np.int64)
             status["answers"] += put_trace(answers.known, *trace, _bits_of(holds))
             return
         [answer] = reader.of_rows([row])
-        if self._first_amount <= number < self._first_feature:
-            answer = checked_pseudo_reward(reader, answer, state)
-        put_answer(
-            answers.known, status["key"], _bits_of(answer) if number < self._first_feature else codes.code(answer)
-        )
+        if number >= self._first_feature:
+            answer = _number_of(arrays, number, codes.code(answer))
+        else:
+            answer = _bits_of(answer if number < self._first_amount else checked_pseudo_reward(reader, answer, state))
+        put_answer(answers.known, status["key"], answer)
         status["answers"] += 1
         if reader.answers_kept > _MOST_IN_PYTHON:
             reader.forget()
@@ -86,6 +92,24 @@ class Questions:
 
     def _slots_read_by(self, reader: Reader) -> list[int]:
         return [self._variable_slots[reader.variables.index(name)] for name in reader.reads]
+
+
+def _number_of(arrays: dict[str, Array], question: int, code: int) -> int:
+    """A feature's values are numbered as they come, so that they lie in a small range."""
+    if 2 * arrays["numbers_given"][-1] >= len(arrays["numbered"]):
+        arrays["numbered"] = doubled(arrays["numbered"])
+    return _numbered(arrays["numbered"], arrays["numbers_given"], question, code)
+
+
+@hot_kernel
+def _numbered(table: Array, given: Array, question: int, code: int) -> int:
+    """`given` counts them by question, and then in all."""
+    key = key_of(key_of(question) + uint64(code))
+    entry = entry_for(table, key)
+    if entry.key == 0:
+        entry.key, entry.value = key, given[question]
+        given[question], given[-1] = given[question] + 1, given[-1] + 1
+    return entry.value
 
 
 def _is_traced(reader: Reader) -> bool:

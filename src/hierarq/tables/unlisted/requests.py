@@ -3,7 +3,9 @@
 from hierarq.jit import Record, inline, record
 
 # From 0 up, a request is an action for an environment to take.
-DONE, RESET, ANSWER, MOVE, ARRIVAL, ROOM, BAD_STATE, BAD_OUTCOME, ENDLESS_INSTANTS, STUCK = range(-1, -11, -1)
+DONE, RESET, ANSWER, MOVE, ARRIVAL, ROOM = range(-1, -7, -1)
+BAD_STATE, BAD_OUTCOME, ENDLESS_INSTANTS, STUCK = range(-7, -11, -1)
+UNFORESEEN = -11  # a learned model cannot say what comes next
 
 STATUS = record(
     request="i8",

@@ -51,7 +51,6 @@ class Rows:
             self.moves.fill(row)
             if self.status.request != DONE:
                 return
-        self.identities[uint64(row)] = self.identity()
         if rarely(reach == ALL_CHOICES):
             _fill_all(self, row)
             return
@@ -72,11 +71,11 @@ class Rows:
                 self.fill_pseudo_reward(row, node, chance_of_ending(self.answers, self.untils[node]) > 0)
             node = int64(self.tree.nodes[node].parent)
 
-    def identity(self) -> int:
+    def fill_identity(self, row: int) -> None:
         total = uint64(0)
         for slot in self.slots_read:
             total += self.answers.weights[slot] * uint64(self.answers.slots[slot])
-        return int64(key_of(total) >> uint64(1))
+        self.identities[uint64(row)] = key_of(total) >> uint64(1)
 
     def fill_exit(self, row: int, node: int) -> bool:
         """Returns whether the task may end here."""
@@ -127,7 +126,6 @@ class Rows:
 @out_of_line
 def _fill_choices(rows: Rows, row: int, node: int, first: int, last: int) -> None:
     """At least these of the node's edges."""
-    keep_out_of_line()
     tree, is_fixed = rows.tree, rows.tree.nodes[uint64(node)].fixed
     edges, allowed = edges_of(tree, node) if rarely(is_fixed) else range(first, last), tree.allowed[uint64(row)]
     for edge in edges:
@@ -136,8 +134,7 @@ def _fill_choices(rows: Rows, row: int, node: int, first: int, last: int) -> Non
         allowed[uint64(edge)] = is_available and is_open(rows.answers, guard)
     if rarely(is_fixed):
         follow_policy(allowed, tree.mix[row], rows.answers, rows.guards, edges)
-    for edge in edges:
-        rows.blocks.fill_choice(row, edge, allowed[uint64(edge)])
+    rows.blocks.fill_choices(row, edges, allowed)
 
 
 @out_of_line

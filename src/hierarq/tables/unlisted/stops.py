@@ -1,6 +1,7 @@
 """The Python side of `Moves`: numbering the stops, resumptions and moves that the controller comes to."""
 
 import copy
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -30,7 +31,8 @@ class Stops:
         self.moves = [(NONE, NONE, False)]
         self.journal: list[tuple[int, ...]] = []  # a stop and a choice's place, or a resumption and NONE; then codes
         self._numbers: dict[Hashable, int] = {(idle.path, idle): 0}
-        self._frame_codes: dict[Frame | None, int] = {None: 0}
+        self._frame_codes: dict[Frame | None, int] = {None: 0}  # each program's are numbered apart
+        self._frame_counts = Counter[str]()
         self._number_of(idle)
 
     def copy(self) -> "Stops":
@@ -60,7 +62,8 @@ class Stops:
         return self._number_of_move(last, move) if move else 0
 
     def replay(self, journal: Array, slots: Slots) -> None:
-        for number, place, *codes in journal.tolist():
+        """One that begins as its own does."""
+        for number, place, *codes in journal[len(self.journal) :].tolist():
             self.answer(number, place, Here(slots.row(codes), slots.available(codes)))
             self.journal.append((number, place, *codes))
 
@@ -69,7 +72,7 @@ class Stops:
         variables = call_tree.readers.variables
         assert isinstance(variables, SituationVariables)
         stops, choices, moves = arrays.setdefault("written", np.zeros(3, np.int64)).tolist()
-        frames = [[self._frame_codes[each] for each in variables.frames_of(stop)] for stop in self.stops[stops:]]
+        frames = [[self._frame_codes[frame] for frame in variables.frames_of(stop)] for stop in self.stops[stops:]]
         ends = [*self.first_choices[stops + 1 :], len(self.choices)]
         places = (call_tree.actions.place(choice) for _, _, choice in self.choices[choices:])
         _extend(arrays, "stops", stops, np.array(list(zip(self.first_choices[stops:], ends, strict=False)), STOP))
@@ -85,7 +88,9 @@ class Stops:
             self.first_choices.append(len(self.choices))
             self.choices += [(number, *each) for each in enumerate(self.controller.choices(stop))]
             for frame in stop.frames:
-                self._frame_codes.setdefault(frame, len(self._frame_codes))
+                if frame not in self._frame_codes:
+                    self._frame_counts[frame.program.name] += 1
+                    self._frame_codes[frame] = self._frame_counts[frame.program.name]
         return self._numbers[stop]
 
     def _number_of_move(self, stop: MachineState, move: Move) -> int:

@@ -1,6 +1,6 @@
 """The Python side of `Blocks`: dividing a learner's indexes into blocks, and giving them room."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from hierarq.tables.cells import Key, Keys, grown
 from hierarq.tables.unlisted.answers import Answers
 from hierarq.tables.unlisted.blocks import BLOCK, KEY, PLACE, Blocks
 from hierarq.tables.unlisted.hashing import doubled, new_table
-from hierarq.tables.unlisted.questions import random_words
 
 GRANT = record(block="i8", first="i8", keys="i8")  # cells that a block has been given
 _FIRST_KEYS = 64
@@ -38,15 +37,13 @@ class BlockStore:
     def features(self) -> list[Reader]:
         return list(dict.fromkeys(reader for block in self.blocks for reader in block.view))
 
-    def begin(self, arrays: dict[str, Array], rows: int, slot_of: Callable[[Reader], int]) -> None:
+    def begin(self, arrays: dict[str, Array], rows: int) -> None:
         """Make its arrays, but for the examples."""
         blocks = arrays["blocks"] = np.zeros(len(self.blocks), BLOCK)
-        blocks["last"] = np.cumsum([len(block.view) for block in self.blocks])
-        blocks["first"][1:], blocks["salt"] = blocks["last"][:-1], random_words(len(blocks), 2)
+        blocks["sees_answers"] = [any(reader.derived for reader in block.view) for block in self.blocks]
         blocks["width"] = [len(block.edges) for block in self.blocks]
         edges = self.call_tree.edges
         blocks["has_action"] = [any(edges[edge].child == NONE for edge in block.edges) for block in self.blocks]
-        arrays["features"] = np.array([slot_of(reader) for block in self.blocks for reader in block.view], np.int64)
         arrays["cells"] = np.zeros((len(self.names), rows, len(edges)), np.uint32)
         arrays["table"], arrays["keys"], arrays["grants"] = new_table(), np.zeros(_FIRST_KEYS, KEY), np.zeros(0, GRANT)
         arrays["sizes"] = np.ones(len(self.names), np.int64)
@@ -56,8 +53,8 @@ class BlockStore:
         blocks["next_cell"] += blocks["width"]
 
     def on(self, arrays: dict[str, Array], answers: Answers) -> Blocks:
-        growing = (arrays[name] for name in ("blocks", "features", "table", "keys", "examples"))
-        return Blocks(arrays["cells"], self.places, self.first_exit_index, *growing, answers)
+        growing = (arrays[name] for name in ("blocks", "table", "keys", "examples"))
+        return Blocks(arrays["cells"], self.places, self.first_exit_index, len(answers.is_traced), *growing, answers)
 
     def make_room(self, arrays: dict[str, Array], number: int) -> None:
         """For this block's next key."""

@@ -1,0 +1,1 @@
+"""Testing each `sees` on samples, where states are too many to list."""

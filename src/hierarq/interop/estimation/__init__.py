@@ -1,0 +1,1 @@
+"""A `Domain` from the counts of what a simulator or a live environment does."""
