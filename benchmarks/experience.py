@@ -18,6 +18,7 @@ from hierarq.learners.catalogue import DEFAULT_LEARNER, LEARNERS
 
 TRIALS, SEEDS, FAMILIES = 16, 10, (5100, 5200, 5300)
 SMALLEST_BUDGET, LARGEST_BUDGET, MARGIN = 2000, 2_000_000, 2
+SIMULATORS = ("marthi-taxi",)  # which have no exact optimum to reach
 TOO_SLOW = ("bloch-uninformed-finite", "fares-taxi")  # to tune every rival on; name them to run them
 RIVALS = sorted(set(LEARNERS) - {DEFAULT_LEARNER}, key=lambda name: (name != "rmax", name != "mbie", name))
 
@@ -58,7 +59,7 @@ if __name__ == "__main__":
     generated = {f"{kind} ({seed})": each for seed in FAMILIES for kind, each in family.family(seed).items()}
     problems, ratios = {**dict.fromkeys(PROBLEMS), **generated}, {"built-in": [], "generated": []}
     print("| problem | scout | best rival | its steps | ratio |\n|---|--:|---|--:|--:|")
-    for label in sys.argv[1:] or [label for label in reversed(problems) if label not in TOO_SLOW]:
+    for label in sys.argv[1:] or [label for label in reversed(problems) if label not in (*TOO_SLOW, *SIMULATORS)]:
         ours, theirs, rival = measure(problems[label] or hq.problem(label))
         ratios["generated" if problems[label] else "built-in"].append(ours / theirs)
         over = "over " * (rival == "none")

@@ -7,7 +7,20 @@ from hierarq.cli import main
 from hierarq.garbage import fewer_collections
 
 # One worker compiles the learners in the first file, while the other does what needs few of them. Long files follow.
-FIRST_FILES = ["saving", "install", "scout", "solve", "audit", "soar", "kit", "papers", "programs", "old_runs", "ray"]
+FIRST_FILES = [
+    "saving",
+    "install",
+    "unlisted",
+    "scout",
+    "solve",
+    "audit",
+    "soar",
+    "kit",
+    "papers",
+    "programs",
+    "old_runs",
+    "ray",
+]
 FIRST_FILES += ["defaults", "docs", "program_learning", "discovery", "learners", "gymnasium", "average"]
 
 

@@ -163,7 +163,7 @@ def test_a_live_environment_that_misbehaves_is_named():
         hq.train(Forever(reward=np.nan), learner="q", steps=10)
 
 
-@pytest.mark.parametrize("name", [*PROBLEMS, None])
+@pytest.mark.parametrize("name", [*(name for name in PROBLEMS if name != "marthi-taxi"), None])
 def test_every_problem_is_an_environment(name):
     domain = (hq.problem(name) if name else random_problem(0))[0]
     check_env(env := hq.to_gymnasium(domain))

@@ -17,6 +17,7 @@ from test_market import LEAVE, rival, with_market
 from test_program_learning import outing
 from test_programs import corridor
 from test_saving import assert_same
+from test_unlisted import assert_alike, small_marthi
 
 import hierarq as hq
 from hierarq.cluster.connection import connected
@@ -100,6 +101,10 @@ def test_a_problem_file_works_on_workers_that_lack_it(ray, tmp_path, learner):
 def test_scout_runs_the_programs_on_workers(ray, prepare):
     problem = prepare(corridor(starts=(1, 4))), outing()
     assert_same(*(hq.train(*problem, steps=300, seeds=2, ray=where) for where in ("local", None)))
+
+
+def test_a_compiled_simulator_runs_on_workers(ray):
+    assert_alike(*(hq.train(*small_marthi(), "ehq", steps=50_000, seeds=2, ray=where) for where in ("local", None)))
 
 
 def test_live_runs_and_the_other_verbs(ray, run):

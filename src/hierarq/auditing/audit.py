@@ -93,7 +93,7 @@ def audit(domain: Any, root: Root = None, *, steps: int | None = None, seed: int
     if isinstance(domain, Domain):
         if steps:
             raise SettingError("steps is for a simulator or a live environment; a Domain's audit is exact.")
-        return _audit_of_table(domain, root)
+        return audit_of_table(domain, root)
     from hierarq.auditing.sampled.audit import sampled_audit  # these import Gymnasium, and pandas
     from hierarq.describe.census import Live, has_many_states
     from hierarq.interop.estimation.estimate import STEPS, estimate
@@ -101,10 +101,10 @@ def audit(domain: Any, root: Root = None, *, steps: int | None = None, seed: int
     live = domain if isinstance(domain, Live) else Live(domain)
     if has_many_states(live):
         return sampled_audit(live, root, steps, whole_number("seed", seed, least=0))
-    return _audit_of_table(estimate(live, steps or STEPS, seed=seed), root)
+    return audit_of_table(estimate(live, steps or STEPS, seed=seed), root)
 
 
-def _audit_of_table(domain: Domain, root: Root) -> Audit:
+def audit_of_table(domain: Domain, root: Root) -> Audit:
     flat, compiled = Compiled(model_of(domain)), Compiled(*model_and_root(domain, root))
     optimal, hierarchical = hierarchical_optimum(flat), hierarchical_optimum(compiled)
     recursive = recursive_optimum(compiled)

@@ -16,7 +16,7 @@ _RESAMPLES = 2
 def with_noise(
     by_node: list[Choices], by_task: dict[str, Choices], domain: Domain, root: Root
 ) -> tuple[list[Choices], dict[str, Choices]]:
-    """Each with the most that any of its values moves when the counts are drawn again."""
+    """Each with twice the most that any of its values moves when the counts are drawn again: two may move apart."""
     for seed in range(_RESAMPLES if isinstance(domain.step, SourceTable) else 0):
         if not (other := domain.step.resampled(domain, seed)):  # type: ignore[attr-defined]
             break
@@ -33,4 +33,4 @@ def with_noise(
 def _allowing_for(own: Choices, other: Choices) -> Choices:
     with np.errstate(invalid="ignore"):
         changes = np.abs(own.q - other.q)
-    return own._replace(noise=max(own.noise, float(changes[np.isfinite(changes)].max(initial=0))))
+    return own._replace(noise=max(own.noise, 2 * float(changes[np.isfinite(changes)].max(initial=0))))

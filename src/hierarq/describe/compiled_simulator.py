@@ -47,6 +47,9 @@ def variable_kinds(start: Any, step: Any, actions: tuple[Any, ...]) -> list[type
         return None
     first, widened = state_type_of(start), None
     kinds = _kinds_of(first)
+    for place, declared in enumerate(getattr(getattr(first, "instance_class", None), "__annotations__", {}).values()):
+        if kinds and declared in (float, "float"):  # a start may well give it as 0
+            kinds[place] = float
     while kinds and kinds != widened:
         arguments = _with_kinds(first, kinds), numba.typeof(actions[0]), _GENERATOR
         outcome = _result_type(step, "step", *arguments)

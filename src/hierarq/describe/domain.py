@@ -87,7 +87,7 @@ class Domain:
 
     @property
     def coverage(self) -> Any:
-        """If it was counted from a log: how much of it rests on few samples. Otherwise None."""
+        """If it was counted from samples: how much of it rests on few samples. Otherwise None."""
         return getattr(self.step, "coverage", None)
 
     def with_goal(self, goal: Objective) -> "Domain":

@@ -37,7 +37,8 @@ class Live:
     """
 
     why_no_table = (
-        "a live environment has no table. If the environment has its own, use hq.from_gymnasium; or else hq.estimate."
+        "a live environment has no table. If the environment has its own, use hq.from_gymnasium. "
+        "Otherwise make one from samples, with hq.estimate or -o estimate=STEPS."
     )
     compiled: Any = None  # a simulator's functions, if compiled code can call them
 

@@ -30,7 +30,7 @@ class Simulator(Live):
     If both functions are under `@numba.njit`, and a state is a tuple of numbers, the whole of training is compiled.
     """
 
-    why_no_table = "a Simulator has no table. Make one from samples, with hq.estimate."
+    why_no_table = "a Simulator has no table. Make one from samples, with hq.estimate or -o estimate=STEPS."
 
     def __init__(
         self,
@@ -75,11 +75,8 @@ class Simulator(Live):
         return self._variables.state_like(self.states.example, row)
 
     def _name_variables(self, *_: Any) -> None:
-        self._entries, self._flatten, self._variables = (
-            list(self.states.variables),
-            self.states.flatten,
-            self.states.variables,
-        )
+        self._variables, self._flatten = self.states.variables, self.states.flatten
+        self._entries = list(self._variables)
         self._observation_has_mask, self.decode = False, None
 
     def __repr__(self) -> str:

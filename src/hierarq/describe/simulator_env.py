@@ -8,7 +8,7 @@ import gymnasium
 from hierarq.describe.domain import is_terminated_flag
 from hierarq.describe.objective import is_duration
 from hierarq.describe.randomness import Randomness
-from hierarq.describe.value_codes import ValueCodes
+from hierarq.describe.value_codes import NumberCodes, ValueCodes
 from hierarq.describe.variables import State, Variables
 from hierarq.errors import HierarqError, ProblemError, is_hashable, is_number
 
@@ -35,6 +35,10 @@ class States(gymnasium.Space[Any]):
         row = self.codes.row(next(integers) for _ in self.variables)
         return self.variables.state_like(self.example, row)
 
+    def as_compiled(self, state: State) -> State:
+        """With each variable of the one type that compiled code gives it, if there is any."""
+        return self.state_from(iter(self.flatten(state))) if isinstance(self.codes, NumberCodes) else state
+
     def __reduce_ex__(self, _: Any) -> tuple[Any, ...]:
         return States, (self.example, self.variables, self.codes)
 
@@ -46,6 +50,7 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
     def __init__(self, start: Start, step: Step, actions: tuple[Any, ...], states: States) -> None:
         self.start_function, self.step_function, self.actions = start, step, actions
         self.observation_space, self.action_space = states, gymnasium.spaces.Discrete(len(actions))
+        self._states = states
         self._variables, self.randomness, self._state = states.variables, Randomness(), states.example
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[State, dict[str, Any]]:
@@ -54,6 +59,7 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
         self._state = first_state(self.start_function, self.randomness.generator)
         if misfit := self._variables.misfit(self._state):
             raise ProblemError(f"start gave {self._state!r}, which {misfit}; all states must be of one kind.")
+        self._state = self._states.as_compiled(self._state)
         return self._state, {}
 
     def step(self, action: int) -> tuple[State, float, bool, bool, dict[str, Any]]:
@@ -62,6 +68,7 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
         self._state = before if after is None and terminated else after
         if misfit := self._variables.misfit(self._state):
             raise ProblemError(f"step({before!r}, {own!r}, rng) gave the next state {after!r}, which {misfit}.")
+        self._state = self._states.as_compiled(self._state)
         return self._state, float(reward), bool(terminated), False, {"duration": duration[0]} if duration else {}
 
 

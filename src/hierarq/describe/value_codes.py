@@ -32,6 +32,12 @@ def _float_of(code: int) -> float:
     return struct.unpack("<d", struct.pack("<q", folded(code)))[0]
 
 
+def _needs_no_memory(value: Any, code: int) -> bool:
+    if isinstance(value, float | np.floating):
+        return abs(code) >= _WHOLE
+    return (type(value) is int or isinstance(value, np.integer)) and abs(code) < _WHOLE
+
+
 class ValueCodes:
     """A value that is no number is coded by its text, and can be read back only once it has been kept."""
 
@@ -42,13 +48,11 @@ class ValueCodes:
         self._data = ValueData()
 
     def code(self, value: Any) -> int:
-        if type(value) is int and -_WHOLE < value < _WHOLE:
-            return value
-        if isinstance(value, numbers.Real | np.bool) and abs(value) < _WHOLE and value == int(value):
-            return int(value)
-        if isinstance(value, float | np.floating):
-            return _code_of_float(float(value))
-        return self._recent.get(value) or self._new_code(value)
+        if (code := self._recent.get(value)) is None:
+            if len(self._recent) >= _MOST_RECENT:
+                self._recent, self._owners = {}, {}
+            code = self._recent[value] = self._new_code(value)
+        return code
 
     def codes(self, row: Row) -> list[int]:
         return [value if type(value) is int and -_WHOLE < value < _WHOLE else self.code(value) for value in row]
@@ -57,8 +61,7 @@ class ValueCodes:
         """The codes, which `row` can turn back from now on."""
         codes = self.codes(row)
         for variable, (code, value) in enumerate(zip(codes, row, strict=True)):
-            is_plain = type(value) is int and value == code or type(value) is float and abs(code) >= _WHOLE
-            if not is_plain and (variable, code) not in self._kept:
+            if (variable, code) not in self._kept and not _needs_no_memory(value, code):
                 self._kept[variable, code] = value.item() if isinstance(value, np.number | np.bool) else value
                 self._data.note(value)
         return codes
@@ -83,13 +86,15 @@ class ValueCodes:
                 self._kept[variable, code] = self._data.value(data)
 
     def _new_code(self, value: Any) -> int:
-        if len(self._recent) >= _MOST_RECENT:
-            self._recent, self._owners = {}, {}
+        is_real = isinstance(value, numbers.Real | np.bool)
+        if is_real and abs(value) < _WHOLE and value == int(value):
+            return int(value)
+        if isinstance(value, float | np.floating):
+            return _code_of_float(float(value))
         digest = hashlib.blake2b(text_of(value).encode(errors="backslashreplace"), digest_size=7).digest()
         code = _WHOLE + int.from_bytes(digest)
         while (owner := self._owners.setdefault(code, value)) is not value and owner != value:
             code += 1  # they read alike, as bare `object()`s do
-        self._recent[value] = code
         return code
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hierarq.auditing.audit import Audit, audit
+from hierarq.auditing.audit import Audit, audit_of_table
 from hierarq.describe.domain import Domain
 from hierarq.describe.task import Task, fields_of
 from hierarq.discovery.conditions import action_sources
@@ -62,7 +62,7 @@ def discover(domain: Any, *, steps: int = 1_000_000, seed: int = 0, gamma: float
                 chosen = found
                 break
     root = _built(chosen)
-    checked = audit(domain, root) if isinstance(domain, Domain) else None
+    checked = audit_of_table(domain, root) if isinstance(domain, Domain) else None
     return Discovered(
         **fields_of(root),
         steps=trial.done,

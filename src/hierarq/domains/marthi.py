@@ -52,7 +52,8 @@ def _neighbours(size: int) -> Array:
 @functools.cache
 def _simulator(passengers: int, size: int, fares: tuple[int, ...]) -> Simulator:
     names = [f"{name}_{number}" for number in range(passengers) for name in ("place", "destination", "fare")]
-    blank = namedtuple("State", ["taxi", "rider", *names])(*[0] * (2 + len(names)))  # type: ignore[misc]
+    kind: Any = namedtuple("State", ["taxi", "rider", *names])  # type: ignore[misc]
+    blank = kind._make([0] * len(kind._fields))
     cells, neighbours = size * size, _neighbours(size)
 
     @numba.njit

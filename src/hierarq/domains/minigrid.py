@@ -17,13 +17,14 @@ Steps = Generator[Any, Any, None]
 @program(sees=[])
 def face(target: Cell) -> Steps:
     while (yield Ask(lambda x, y, direction: bearing(x, y, direction, target) != (1, 0))):
-        sees = [lambda x, y, direction: bearing(x, y, direction, target), lambda ahead: ahead == "wall"]
+        side = lambda direction, door: direction if door == target else None  # noqa: E731
+        sees = [lambda x, y, direction: bearing(x, y, direction, target), side]
         is_shut = yield Ask(lambda ahead: ahead == "closed door")
         yield "toggle" if is_shut else (yield Choose("move", ["forward", "left", "right"], sees))
 
 
 @program(sees=[])
-def unlock(prize: str | None) -> Steps:
+def unlock(prize: Any) -> Steps:
     for thing, action in [("key", "pickup"), ("door", "toggle")]:
         yield face((yield Ask(thing)))
         yield action

@@ -59,7 +59,7 @@ def train(
 ) -> Result:
     """Train a learner. A seed's result does not depend on `threads`, `checkpoints` or the other seeds.
 
-    domain: a `Domain` or a `Simulator`; or, to be stepped live, a Gymnasium environment, a function that makes one, or a `Live`.
+    domain: a `Domain` or a `Simulator`; or a Gymnasium environment, a function that makes one, or a `Live`.
     learner: the default is "scout", or with `reuse` the old run's.
     steps: primitive actions per seed. By default each goes on until its policy has settled.
     episodes: the alternative to `steps`.

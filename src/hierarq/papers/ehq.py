@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hierarq.domains.catalogue import problem
+from hierarq.domains.marthi import best_return
 from hierarq.exact.exits import exit_values
 from hierarq.exact.optimum import Optimum
 from hierarq.experiments.compare import Comparison
@@ -243,10 +244,42 @@ def fares(compare: Compare) -> Iterator[Section]:
 
     text = (
         f"The comparison that the paper leaves for the future, on a taxi of {runs.solution.states:,} states that "
-        f"stands for that of Marthi, Russell and Andre. {seeds} seeds of {steps:,} steps, at default settings."
+        f"can be solved exactly. {seeds} seeds of {steps:,} steps, at default settings."
     )
     table, _ = tabulate(finding(*run) for run in runs.results.items())
     yield Section("fares-taxi", "EHQ against HOCQ and ALispQ", text, table, plot(runs), runs.curves)
 
 
-EXPERIMENTS = [taxi, taxi_fuel, hofuel, references, table_1, fares]
+def marthi(compare: Compare) -> Iterator[Section]:
+    steps, seeds = 30_000_000, 4
+    learners = ["ehq", "hocq", "alispq", "maxq"]
+    checkpoints, best = np.geomspace(1e5, steps, 9).round(), best_return()
+    runs = compare(
+        *problem("marthi-taxi"),
+        learners,
+        steps=steps,
+        seeds=seeds,
+        checkpoints=checkpoints,
+        evaluation_episodes=200_000,
+    )
+
+    def finding(label: str, result: Result) -> Finding:
+        near = np.count_nonzero(result.values >= best - 0.02 * abs(best))
+        ours = f"{median_text(result.values, 4)}, each with a standard error of {result.standard_errors.max():.2g}"
+        return Finding(
+            label, "", f"{ours}; {near} of {len(result.seeds)} seeds are within 2%", f"hierarchical: {number(best)}"
+        )
+
+    plan = next(iter(runs.results.values())).plan
+    text = (
+        "The same comparison on the taxi of Marthi, Russell and Andre itself, with their program: three passengers on "
+        f"5 x 5, and over 5 billion states. {len(plan.seeds)} seeds of {plan.budget:,} steps, at default settings. "
+        f"Each value is sampled, from the same {plan.evaluation_episodes:,} episodes for every learner."
+    )
+    table, _ = tabulate(finding(*run) for run in runs.results.items())
+    yield Section(
+        "marthi-taxi", "EHQ against HOCQ and ALispQ, on 5 billion states", text, table, plot(runs), runs.curves
+    )
+
+
+EXPERIMENTS = [taxi, taxi_fuel, hofuel, references, table_1, fares, marthi]

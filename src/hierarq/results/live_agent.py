@@ -6,6 +6,7 @@ from typing import Any
 from hierarq.describe.environment import layers
 from hierarq.describe.live import Live, Mask
 from hierarq.describe.reward_machines.live import MachineLive
+from hierarq.describe.simulator_env import States
 from hierarq.describe.variables import STEPS_LEFT, State, Timed
 from hierarq.errors import ProblemError
 from hierarq.exact.policy import Policy
@@ -81,6 +82,8 @@ class TableAsLive:
                 return self._live.observation_of(state)
         elif isinstance(env, DomainEnv):
             return env.model.number(state)
+        elif isinstance(self._live.env.observation_space, States) and state in self._live.env.observation_space:
+            return state
         elif source := self.model.source:
             if self._live.env.observation_space.contains(observation := source.observation_of(state)):
                 return observation

@@ -70,7 +70,7 @@ class Result:
 
     @property
     def kind(self) -> str:
-        """Its values are "exact"; "estimated", from a log's counts; or live, the means of "sampled" episodes."""
+        """Its values are "exact"; "estimated", from counts; or the means of "sampled" episodes."""
         if not self.setup.exact:
             return "sampled"
         return "estimated" if self.setup.problem.coverage else "exact"

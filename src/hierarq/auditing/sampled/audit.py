@@ -60,6 +60,7 @@ def sampled_audit(live: Live, root: Root, steps: int | None, seed: int) -> Sampl
         added |= {place: (*added.get(place, ()), variable) for place, variable in lacking.items()}
         trial = trained(live, root, added, steps, seed)
     best, found = _returns(trial), []
+    shown: tuple[Any, ...]
     for place in (place for place in samples.places if samples.hidden(place)):
         if place in added:
             others = {each: variables for each, variables in added.items() if each.task != place.task}

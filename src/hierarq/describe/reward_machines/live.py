@@ -16,6 +16,7 @@ from hierarq.describe.variables import Row
 from hierarq.errors import ProblemError
 
 COUNTERFACTUALS = "counterfactuals"  # in `info`
+_MOST_REMEMBERED = 2**16  # states, whose labels it need not work out again
 Moves = tuple[tuple[int, float, bool], ...]  # from each open stage: the next one's place, the reward, whether it ends
 
 
@@ -50,7 +51,9 @@ class MachineEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     def _moves_into(self, observation: Any) -> Moves:
         key, machine = self._world.key(observation), self.reward_machine.machine
         if (labels := self._labels.get(key)) is None:
-            labels = self._labels[key] = self.reward_machine.labels_of(self._world.state(key))
+            if len(self._labels) == _MOST_REMEMBERED:
+                self._labels.clear()
+            labels = self._labels[key] = self.reward_machine.labels_of(self._world.row(observation))
         if labels not in self._moves:
             edges = [machine.edge_taken(stage, labels) for stage in machine.open_stages]
             moves = [(machine.stages.index(edge.target), edge.reward, edge.target in machine.final) for edge in edges]

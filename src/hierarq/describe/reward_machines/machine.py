@@ -33,7 +33,7 @@ class RewardMachine(Automaton):
     def on(self, world: Any, labels: Callable[..., Any]) -> tuple[Any, Task]:
         """The problem of following the machine in this world, and a root with a subtask for each useful edge.
 
-        world: a `Domain`; or a Gymnasium environment, a function that makes one, or a `Live`.
+        world: a `Domain` or a `Simulator`; or a Gymnasium environment, a function that makes one, or a `Live`.
         labels: a function of the world's variables that gives the set of labels which hold there.
         """
         problem: Any

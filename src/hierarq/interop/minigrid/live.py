@@ -14,7 +14,7 @@ import gymnasium
 from hierarq.describe.live import SETTLEMENT, Live
 from hierarq.describe.simulator_env import States
 from hierarq.describe.value_codes import ValueCodes
-from hierarq.describe.variables import State, variables_of
+from hierarq.describe.variables import Row, State, variables_of
 from hierarq.interop.minigrid.scene import Scene, StateReader
 
 ACTIONS = ("left", "right", "forward", "pickup", "drop", "toggle", "done")
@@ -69,9 +69,15 @@ def sampled_starts(make: Callable[[], Any]) -> tuple[StateReader, list[State]]:
     return reader, [reader(scene(seed)) for seed in range(LAYOUTS_SAMPLED)]
 
 
+class LiveMinigrid(Live):
+    def row(self, observation: Any) -> Row:
+        """An observation is a state already."""
+        return self.variables.row(observation)
+
+
 def live_minigrid(make: Callable[[], Any], reader: StateReader, example: State) -> Live:
     states = States(example, variables_of(example, None), ValueCodes())
     actions = ACTIONS[: make().action_space.n]
-    return Live(
+    return LiveMinigrid(
         functools.partial(FullState, make, reader, states), variables=reader.names, decode=tuple, actions=actions
     )

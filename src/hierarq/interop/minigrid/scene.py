@@ -39,6 +39,7 @@ class Scene:
             counts[thing.type] += 1
             self.objects[thing.type if counts[thing.type] == 1 else f"{thing.type}_{counts[thing.type]}"] = thing
         self._names = {id(thing): name for name, thing in self.objects.items()}
+        self._cells = [(cell, thing) for cell, thing in placed if id(thing) in self._names]
         self.layout: dict[str, Any] = {
             name: frozenset(cell for cell, thing in placed if thing.type == kind) for kind, name in _SCENERY.items()
         }
@@ -75,9 +76,15 @@ class Scene:
         width = self.grid.width
         return (((place % width, place // width), thing) for place, thing in enumerate(self.grid.grid) if thing)
 
+    def _may_have_appeared(self) -> bool:
+        """Whether any object is neither where it was last found, nor carried."""
+        return len(self._cells) + (self.env.carrying is not None) != len(self.objects)
+
     def _places(self) -> dict[str, Any]:
         """A cell; or "carried"; or the name of the box that it is in; or None, for a box that has been opened."""
-        places: dict[int, Any] = {id(thing): cell for cell, thing in self._placed() if id(thing) in self._names}
+        if any(self.grid.get(*cell) is not thing for cell, thing in self._cells) or self._may_have_appeared():
+            self._cells = [(cell, thing) for cell, thing in self._placed() if id(thing) in self._names]
+        places: dict[int, Any] = {id(thing): cell for cell, thing in self._cells}
         places[id(self.env.carrying)] = CARRIED
         for name, thing in self.objects.items():
             if thing.contains and id(thing) in places:

@@ -51,6 +51,8 @@ def minigrid_domain(make: Callable[[], Any], reader: StateReader, sampled: list[
         if start not in table.outcomes:
             reset_with(env, scripts[start])
             _search(Scene(env), reader, start, table)
+            if len(table.outcomes) * len(starts) > 2 * MOST_STATES * len(starts.keys() & table.outcomes):
+                raise ProblemError(f"it has over {MOST_STATES:,} states.")  # at that rate, by far
     if not starts.keys() >= set(sampled) or not _agrees(table, live):
         raise ProblemError("it depends on something that its grid does not show.")
     return Domain(starts, live.actions, table)

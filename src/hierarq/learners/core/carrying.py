@@ -26,7 +26,7 @@ def carried_over(old: Learner, new: Learner) -> Notes:
     nodes = np.append(0, np.where(calls == NONE, NONE, new.tree.edges["child"][calls]))
 
     def copy(table: str, pairs: list[tuple[Array, Array]]) -> None:
-        for old_edge in np.flatnonzero(edges != NONE):
+        for old_edge in np.flatnonzero(edges != NONE).tolist():
             states, sources = old.index_of(table).uses(old_edge)
             targets = new.index_of(table).at(states, edges[old_edge])
             for source, target in pairs:

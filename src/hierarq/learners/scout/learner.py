@@ -64,7 +64,7 @@ class Scout(ScoutRule):
         return replace(root, children=[*root.children, *call_tree.actions]) if self.flatten else root
 
     def rehearsal(self, call_tree: CallTree) -> tuple[Learner, type] | None:
-        """EHQ is sure of the hierarchical optimum only if every task sees its price. Otherwise MAXQ needs fewer steps."""
+        """EHQ is sure of the hierarchical optimum only if every task sees its price. If not, MAXQ is quicker."""
         if self.flatten:
             return None
         contracts = {contract_of(task) for task in tasks_under(Ehq().arrange(call_tree))[1:]}

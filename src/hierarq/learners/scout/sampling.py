@@ -48,7 +48,7 @@ class LearnedWorld:
         outcomes["reward"], outcomes["duration"] = steps.reward, steps.duration
         samples = Samples(outcomes, codes, np.ones((1, actions + 1), bool))
         effects = learn_effects(samples, variables, Belief(Constants().prior, is_sparse=True))
-        is_tested = np.ascontiguousarray(effects.tested.any(axis=1)[:, variables : variables + len(questions)])
+        is_tested = np.ascontiguousarray(effects.tested[:, :, variables : variables + len(questions)].any(axis=1))
         row, chance = np.zeros(effects.columns.reward + 1, np.int64), np.zeros(1, record(stream="u8"))[0]
         return cls(effects, questions, is_tested, named, row, chance)
 

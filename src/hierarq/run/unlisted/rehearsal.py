@@ -1,7 +1,8 @@
 """Planning by rehearsal, as in Dyna (Sutton, 1990), for a learner that has a model.
 
 Now and then a copy of the learner trains in a model of the steps so far. Then the copy and the learner both play the
-same real episodes, which count as steps, and the copy takes over only if it earns more. So a wrong model costs only those.
+same real episodes, which count as steps, and the copy takes over only if it clearly earns more.
+So a wrong model costs little.
 """
 
 from typing import Any, Self
@@ -12,6 +13,7 @@ from hierarq.errors import LimitError, ProblemError
 from hierarq.jit import record
 from hierarq.learners.core.carrying import lasting_records
 from hierarq.run.plan import NO_LIMIT
+from hierarq.run.sampled_value import FEWEST_AT_THE_END
 from hierarq.run.unlisted.growing import OWN_RECORDS
 from hierarq.run.unlisted.source import BETWEEN_EPISODES
 from hierarq.run.unlisted.trial import UnlistedTrial
@@ -20,9 +22,10 @@ from hierarq.tables.unlisted.sample import fill_answers, steps_in
 _ROUNDS = record(last="i8", held="i8", won="i8")  # `last`: how much of the budget was spent when the last one began
 _SHARE_COMPARED = 0.04  # of the steps so far, for the real episodes of a round
 _GROWTH = 4  # of the steps from one round to the next
-_FEWEST_STEPS = 2000  # before the first
+_FEWEST_STEPS = 25_000  # before the first
 _PER_STEP, _PER_CELL = 8, 32  # imagined steps: the less of these two
 _FIRST_SEED = 2**30 + 2**28  # between those of evaluation and of training
+_CLEARLY = 2  # standard errors
 _MOST_FAULTS = 1000
 
 
@@ -110,16 +113,17 @@ class RehearsingTrial(UnlistedTrial):
             return True
 
     def _loses_to(self, rival: Self) -> bool:
-        """On the same episodes. Each has half of the steps."""
-        players, lead = (self._player(), rival._player()), 0.0
+        """Clearly, on the same episodes."""
+        players, leads = (self._player(), rival._player()), list[float]()
         left = int(_SHARE_COMPARED * self.steps)
         left = min(left, self.plan.budget - self.steps) if self.plan.unit == "step" else left
-        longest = max(left // 8, 1)  # so that one which is stuck does not have them all
+        longest = max(left // FEWEST_AT_THE_END, 1)  # so that one which is stuck does not have them all
         while left >= 2 * min(longest, self._time_limit or longest):
             seed = _FIRST_SEED + self.steps % 2**27
             (own, own_steps), (other, other_steps) = (each._play_from(seed, longest) for each in players)
             if self._stop.is_set():
                 return False
-            lead, left = lead + other - own, left - own_steps - other_steps
+            leads.append(other - own)
+            left -= own_steps + other_steps
             self.clock["step"] += own_steps + other_steps
-        return lead > 0
+        return len(leads) >= FEWEST_AT_THE_END and np.mean(leads) > _CLEARLY * np.std(leads) / len(leads) ** 0.5

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hierarq.jit import Array, Record, hot_kernel, inline, record, uint64
-from hierarq.jit.bits import scrambled
+from hierarq.jit.bits import GOLDEN_RATIO, scrambled
 
 ENTRY = record(key="u8", value="i8")  # a key of 0 marks a free entry
 _ONE = uint64(1)
@@ -23,7 +23,7 @@ def random_words(count: int, purpose: int) -> Array:
 
 @inline
 def key_of(bits: Any) -> Any:
-    return scrambled(uint64(bits)) | _ONE
+    return scrambled(uint64(bits) + GOLDEN_RATIO) | _ONE  # the sum, since 0 is scrambled to itself
 
 
 @inline

@@ -57,13 +57,22 @@ class UnlistedLayout(Layout):
             self.stops.update(arrays, self.call_tree)
         self.tree = Tree(*self.tree[:2], *(arrays[name] for name in Tree._fields[2:]))
         self.answers = answers = self.questions.on(arrays, self._finder)
-        of_programs = (arrays[name] for name in ("stops", "frames", "choices", "moves", "traces", "moves_by_row"))
-        parts = answers, self.store.on(arrays, answers), Moves(self.slots.stop, *of_programs, answers), self.status
-        questions = self.rows.guards, self.rows.untils, self.questions.pseudo_rewards
+        of_programs = {name: arrays[name] for name in ("stops", "frames", "choices", "moves", "traces")}
         self.identities = arrays["identities"]
-        self.struct = Struct(
-            Rows(self.tree, *questions, self.slots.variables, self._slots_read, self.identities, *parts)
+        rows = Rows(
+            tree=self.tree,
+            guards=self.rows.guards,
+            untils=self.rows.untils,
+            pseudo_rewards=self.questions.pseudo_rewards,
+            first_mask_slot=self.slots.variables,
+            slots_read=self._slots_read,
+            identities=self.identities,
+            answers=answers,
+            blocks=self.store.on(arrays, answers),
+            moves=Moves(self.slots.stop, by_row=arrays["moves_by_row"], answers=answers, **of_programs),
+            status=self.status,
         )
+        self.struct: Any = Struct(rows)
         self.indexes: Any = {name: UnlistedIndex(self, name, keys) for name, keys in self._tables.items()}
         self.states: Any = _Examples(self)
         self._sorted_keys: tuple[int, Array] | None = None

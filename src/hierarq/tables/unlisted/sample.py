@@ -42,7 +42,8 @@ def sample_on(arrays: dict[str, Array], actions: int, slots: int) -> Sample:
         size = parts * max(1, min(_MOST_OF_ONE, _MOST_STEPS // (actions + 1)))
         arrays["sample_counts"], arrays["sample_steps"] = np.zeros(parts, np.int64), np.zeros(size, _STEP)
         arrays["sample_codes"], arrays["sample_pending"] = np.zeros((size, 2, slots), np.int64), np.zeros(1, _PENDING)
-    return Sample(*(arrays[f"sample_{name}"] for name in ("counts", "steps", "codes")), arrays["sample_pending"][0])
+    counts, steps, codes, pending = (arrays[name] for name in SAMPLE_ARRAYS)
+    return Sample(counts, steps, codes, pending[0])
 
 
 SAMPLE_ARRAYS = tuple(f"sample_{name}" for name in Sample._fields)

@@ -1,4 +1,4 @@
-"""A state as codes. Its slots hold the world's variables, the actions that are not available, and the programs' stop."""
+"""A state as codes. Its slots hold the variables, the actions that are not available, and the programs' stop."""
 
 from collections.abc import Sequence
 

@@ -53,8 +53,13 @@ class BlockStore:
         blocks["next_cell"] += blocks["width"]
 
     def on(self, arrays: dict[str, Array], answers: Answers) -> Blocks:
-        growing = (arrays[name] for name in ("blocks", "table", "keys", "examples"))
-        return Blocks(arrays["cells"], self.places, self.first_exit_index, len(answers.is_traced), *growing, answers)
+        return Blocks(
+            places=self.places,
+            first_exit_index=self.first_exit_index,
+            first_lookup=len(answers.is_traced),
+            answers=answers,
+            **{name: arrays[name] for name in ("cells", "blocks", "table", "keys", "examples")},
+        )
 
     def make_room(self, arrays: dict[str, Array], number: int) -> None:
         """For this block's next key."""

@@ -1,0 +1,98 @@
+"""`estimate`, and the audit of problems that have no table."""
+
+import dataclasses
+
+import gymnasium
+import pytest
+import riders
+from problems import nested_problem, random_problem
+from test_unlisted import SMALL_TOWN, as_simulator, small_town
+
+import hierarq as hq
+from hierarq.interop.gym_env import as_live
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_estimate_has_the_optima_of_the_true_domain(seed):
+    for make, (domain, root) in (as_live, random_problem(seed)), (as_simulator, nested_problem(seed, True)):
+        solution = hq.solve(hq.estimate(make(domain), steps=20_000), root)
+        assert solution.values == pytest.approx(hq.solve(domain, root).values, rel=0.05, abs=0.3)
+        assert " 0 (0%) were never tried" in solution.estimated
+
+
+def test_it_finds_the_end_of_a_lock_that_a_random_walk_would_not():
+    lock = hq.Simulator(
+        lambda rng: 0, ["a", "b"], lambda at, turn, rng: ((at + 1) * (turn == "ab"[at % 2]), -1, at == 29)
+    )
+    assert hq.solve(hq.estimate(lock, steps=3000)).optimal.value == -30
+
+
+def test_what_was_never_tried_is_counted_and_avoided():
+    endless = hq.Simulator(lambda rng: 0, ["on", "stop"], lambda at, action, rng: (at + 1, -1, action == "stop"))
+    domain = hq.estimate(endless, steps=100)
+    assert domain.coverage.never_tried > 0 and domain.coverage.samples.samples.sum() == 100
+    assert hq.solve(domain).optimal.value == -1 and hq.train(domain, None, "q", steps=100, seeds=1).kind == "estimated"
+    assert "would start in a state that it lacks" in str(hq.estimate(small_town(False)[0], steps=1000))
+
+
+def test_an_agent_from_the_environment_can_be_valued_explained_and_watched():
+    env = gymnasium.make("CliffWalking-v1")
+    domain, agent = hq.estimate(env, steps=3000), hq.train(env, None, "q", steps=20_000, seeds=1).agent()
+    assert hq.evaluate(domain, agent) == hq.watch(domain, agent).total == -13
+    assert hq.solve(domain).optimal.act(36) == 0 == int(hq.explain(agent, 36).action)
+
+
+def test_noise_in_an_estimate_is_not_blamed_on_sees():
+    """Both ways are equally good, and the mood changes nothing."""
+
+    def step(state, action, rng):
+        return (state[0] + (rng.random() < 0.7), state[1]), -1, state[0] == 2
+
+    simulator = hq.Simulator(
+        lambda rng: (0, int(rng.integers(4))), ["left", "right"], step, variables=["place", "mood"]
+    )
+    found = hq.audit(simulator, hq.Task("root", ["left", "right"], sees=["place"]), steps=5000)
+    assert found.solution.estimated and len(found.abstractions) == 1 and not found.unsafe
+
+
+def with_rider_task(change):
+    first, second, third = riders.hierarchy(SMALL_TOWN).children
+    return hq.Task("root", [first, change(second), third], sees=[])
+
+
+def blind_driver(task):
+    fetch, *others = task.children
+    return dataclasses.replace(
+        task, children=[hq.Call(dataclasses.replace(fetch.child, sees=["taxi"]), fetch.when), *others]
+    )
+
+
+def test_on_samples_a_safe_hierarchy_passes():
+    found = hq.audit(*small_town(), steps=200_000)
+    assert {each.recursive for each in found.abstractions} == {"passed"} and "tested on samples" in str(found)
+
+
+def test_on_samples_it_names_the_variable_and_two_states_that_need_different_choices():
+    [found] = hq.audit(small_town()[0], with_rider_task(blind_driver), steps=200_000).unsafe
+    assert (found.task, found.add) == ("to place_1", "place_1") and found.witness[0].taxi == found.witness[1].taxi
+
+    def is_nearer(state, move):
+        distances = [
+            sum(map(abs, map(int.__sub__, divmod(int(at), 3), divmod(state.place_1, 3))))
+            for at in (SMALL_TOWN.roads[state.taxi, move], state.taxi)
+        ]
+        return distances[0] < distances[1]
+
+    assert [is_nearer(state, move) for state in found.witness for move in found.choices] == [True, False, False, True]
+
+
+def test_on_samples_it_finds_a_value_that_misleads_a_caller():
+    root = with_rider_task(lambda task: dataclasses.replace(task, sees=["place_1", "destination_1"]))
+    [found] = hq.audit(small_town()[0], root, steps=200_000).unsafe
+    assert (found.task, found.add) == ("serve 1", "fare_1") and found.witness[0].fare_1 != found.witness[1].fare_1
+
+
+def test_the_command_line_estimates_and_audits(run):
+    assert run("solve", "hofuel", "--json", "-o", "live=True", "-o", "estimate=5000")["hierarchical"] == 3
+    found = run("audit", "marthi-taxi", "-o", "passengers=2", "-o", "size=3", "--steps", "50k", "--json")
+    assert found["kind"] == "sampled" and found["abstractions"] and not found["unsafe"]
