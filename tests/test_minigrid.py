@@ -55,9 +55,10 @@ def test_an_episode_that_fails_returns_nothing():
         assert result.values[0] == pytest.approx(0, abs=1e-12)
 
 
-def test_the_default_learner_unlocks_fresh_layouts():
+def test_the_default_learner_unlocks_fresh_layouts(tmp_path):
     live, root = hq.problem("gym:MiniGrid-Unlock-v0")
-    agent = hq.train(live, root, steps=10_000, seeds=1, checkpoints=1).agent()
+    hq.train(live, root, steps=10_000, seeds=1, checkpoints=1, out=tmp_path)
+    agent = hq.load(tmp_path, *hq.problem("gym:MiniGrid-Unlock-v0")).agent()
     ours, theirs, total = live.make(), gymnasium.make("MiniGrid-Unlock-v0"), 0
     for seed in range(100):
         (state, _), _, _, over = ours.reset(seed=seed), theirs.reset(seed=seed), agent.reset(), False

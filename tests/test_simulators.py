@@ -53,6 +53,33 @@ def test_a_value_is_sampled_and_its_error_is_honest():
     assert abs(scores.mean()) < 0.3 and 0.85 < scores.std() < 1.2
 
 
+@pytest.mark.parametrize("learner", ["q", "scout"])
+def test_a_long_wait_for_a_chance_end_is_not_cut_short(learner):
+    waiting = hq.Simulator(lambda rng: 0, ["wait"], lambda at, action, rng: (0, -1, rng.random() < 1 / 1500))
+    result = hq.train(waiting, None, learner, steps=100, seeds=1, evaluation_episodes=100)
+    assert result.values[0] == pytest.approx(-1500, abs=3 * 150)
+
+
+def test_a_compiled_simulator_opens_its_own_run_and_refuses_a_state_that_it_cannot_have(tmp_path):
+    root = hq.Task("root", [10, 20], sees=[lambda place: str(place), "is_loaded"])
+    first, again = (hq.train(BOAT, root, "maxq", steps=500, seeds=1, out=tmp_path) for _ in range(2))
+    assert first.values == again.values == hq.load(tmp_path, BOAT, root).values
+    for state in Boat(1.5, 0.0, False), Boat(2**70, 0.0, False), (1, 0.0, False):
+        with pytest.raises(hq.ProblemError, match="states like Boat"):
+            first.agent().act(state)
+
+
+def test_states_that_grow_many_only_far_from_the_start_are_found():
+    def step(state, action, rng):
+        place = max(state[0] + action, 0)
+        return (place, int(rng.integers(10**9)) * (place > 20)), -1, place == 30
+
+    corridor = hq.Simulator(lambda rng: (0, 0), [-1, 1], step, variables=["place", "noise"], max_states=30_000)
+    root = hq.Task("root", [-1, 1], sees=["place"])
+    assert hq.train(corridor, root, steps=20_000, seeds=1).values[0] == -30
+    assert [each.recursive for each in hq.audit(corridor, root, steps=20_000).abstractions] == ["passed"]
+
+
 def test_all_learners_are_valued_on_the_same_episodes():
     runs = hq.compare(BOAT, None, ["q", "scout"], steps=3000, seeds=2, evaluation_episodes=500).results
     assert runs["q"].setup.is_unlisted and not runs["scout"].setup.is_unlisted

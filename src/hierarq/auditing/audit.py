@@ -95,11 +95,12 @@ def audit(domain: Any, root: Root = None, *, steps: int | None = None, seed: int
             raise SettingError("steps is for a simulator or a live environment; a Domain's audit is exact.")
         return audit_of_table(domain, root)
     from hierarq.auditing.sampled.audit import sampled_audit  # these import Gymnasium, and pandas
-    from hierarq.describe.census import Live, has_many_states
+    from hierarq.describe.live import Live
+    from hierarq.interop.estimation.census import has_many_states
     from hierarq.interop.estimation.estimate import STEPS, estimate
 
     live = domain if isinstance(domain, Live) else Live(domain)
-    if has_many_states(live):
+    if has_many_states(live, steps):
         return sampled_audit(live, root, steps, whole_number("seed", seed, least=0))
     return audit_of_table(estimate(live, steps or STEPS, seed=seed), root)
 

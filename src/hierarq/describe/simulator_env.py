@@ -43,7 +43,7 @@ class States(gymnasium.Space[Any]):
         return States, (self.example, self.variables, self.codes)
 
     def __repr__(self) -> str:
-        return f"States({', '.join(self.variables)})"
+        return f"of states like {self.example!r}"
 
 
 class SimulatorEnv(gymnasium.Env[Any, Any]):

@@ -32,6 +32,12 @@ def _float_of(code: int) -> float:
     return struct.unpack("<d", struct.pack("<q", folded(code)))[0]
 
 
+def _whole(value: Any) -> int:
+    if not -(2**63) <= value < 2**63 or value != int(value):
+        raise ValueError(value)
+    return int(value)
+
+
 def _needs_no_memory(value: Any, code: int) -> bool:
     if isinstance(value, float | np.floating):
         return abs(code) >= _WHOLE
@@ -107,7 +113,7 @@ class NumberCodes(ValueCodes):
 
     def codes(self, row: Row) -> list[int]:
         pairs = zip(self._kinds, row, strict=False)
-        return [_code_of_float(value) if kind is float else int(value) for kind, value in pairs]
+        return [_code_of_float(value) if kind is float else _whole(value) for kind, value in pairs]
 
     def keep(self, row: Row) -> list[int]:
         return self.codes(row)

@@ -17,8 +17,11 @@ Steps = Generator[Any, Any, None]
 @program(sees=[])
 def face(target: Cell) -> Steps:
     while (yield Ask(lambda x, y, direction: bearing(x, y, direction, target) != (1, 0))):
-        side = lambda direction, door: direction if door == target else None  # noqa: E731
-        sees = [lambda x, y, direction: bearing(x, y, direction, target), side]
+        sees = [
+            lambda x, y, direction: bearing(x, y, direction, target),
+            lambda direction, door: direction if door == target else None,  # a door has only one way in
+            lambda x, door, door_state: door_state == "open" and x <= door[0],  # the wall is in the way
+        ]
         is_shut = yield Ask(lambda ahead: ahead == "closed door")
         yield "toggle" if is_shut else (yield Choose("move", ["forward", "left", "right"], sees))
 

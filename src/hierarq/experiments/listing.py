@@ -1,9 +1,9 @@
 """Whether a run lists the states that it meets, or keeps only what its tasks see."""
 
-from hierarq.describe.census import has_many_states
 from hierarq.describe.reading import covers
 from hierarq.describe.simulator import Simulator
 from hierarq.describe.spaces import size_of
+from hierarq.interop.estimation.census import has_many_states
 from hierarq.run.setup import Setup
 
 
@@ -13,7 +13,7 @@ def can_go_unlisted(listed: Setup) -> bool:
     return not listed.exact and (not learner.needs_listed_states or learner.rehearsal(listed.guarded) is not None)
 
 
-def goes_unlisted(listed: Setup, reuses: bool) -> bool:
+def goes_unlisted(listed: Setup, reuses: bool, steps: int | None) -> bool:
     """Where a list would be of some use, it is given up only if there are many states, and they are not all seen."""
     if not can_go_unlisted(listed):
         return False
@@ -22,7 +22,7 @@ def goes_unlisted(listed: Setup, reuses: bool) -> bool:
     has_use_for_list = reuses or listed.labelled or listed.learner.needs_listed_states
     if not has_use_for_list and (isinstance(live, Simulator) or (may_be_endless and hides_something)):
         return True
-    return hides_something and has_many_states(live)
+    return hides_something and has_many_states(live, steps)
 
 
 def _hides_something(setup: Setup) -> bool:

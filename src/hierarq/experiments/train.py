@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import math
 import time
 import warnings
 from collections.abc import Iterable, Sequence
@@ -96,9 +97,9 @@ def train(
         tasks = task_names(Subject(problem, root, flat=False, aim=chosen.aim, frozen=None), earlier)
         reused, frozen = inherit(earlier, learner, chosen, tasks, reuse_tasks, freeze)
     setup = setup_for(problem, root, chosen, decentralised, frozen)
-    if _is_unlisted(setup, bool(reused), None if overwrite else folder):
+    if _is_unlisted(setup, bool(reused), steps, None if overwrite else folder):
         setup = setup_for(problem, root, chosen, frozen=frozen, unlisted=True)
-    setup.max_memory = whole_number("max_memory", max_memory)
+    setup.max_memory = max_memory if max_memory == math.inf else whole_number("max_memory", max_memory)
     setup.reuse = head_start = Reuse(earlier.seeds, reused, setup) if earlier and reused else None
     threads = whole_number(
         "threads", (usable_cores() if setup.is_compiled or ray else 1) if threads is None else threads
@@ -131,11 +132,11 @@ def train(
 KEYWORDS = tuple(inspect.signature(train).parameters)[1:-1]
 
 
-def _is_unlisted(listed: Setup, reuses: bool, folder: Path | None) -> bool:
+def _is_unlisted(listed: Setup, reuses: bool, steps: int | None, folder: Path | None) -> bool:
     """A run that is resumed goes on as it began."""
     if can_go_unlisted(listed) and folder and (folder / MANIFEST).is_file():
         return bool(Store.open(folder).call.get("unlisted"))
-    return goes_unlisted(listed, reuses)
+    return goes_unlisted(listed, reuses, steps and whole_number("steps", steps))
 
 
 class _Workers(NamedTuple):

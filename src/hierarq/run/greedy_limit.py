@@ -26,11 +26,13 @@ def time_that_counts(gamma: float) -> float:
 class GreedyLimit:
     """For one episode."""
 
-    def __init__(self, plan: Plan, seen: Observations) -> None:
+    def __init__(self, plan: Plan, seen: Observations, patience: float) -> None:
         self._plan, self._live = plan, seen.live
         self._known_rows, self._passed = len(seen.listed), set[int]()
         self._steps = episode_limit(plan, seen.live, seen.world_states)
-        self._time = 0.0 if plan.time_limit or seen.live.time_limit else time_that_counts(seen.live.gamma)
+        self._time = (
+            0.0 if plan.time_limit or seen.live.time_limit else max(time_that_counts(seen.live.gamma), patience)
+        )
 
     def allows(self, row: int, steps: int, time: float) -> bool:
         """Whether it may take a step from this row, after so many."""

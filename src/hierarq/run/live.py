@@ -246,7 +246,7 @@ class LiveTrial(SampledTrial):
         if self._stop.is_set():
             return 0.0, NO_LIMIT  # a value that is cut short is never recorded
         row, self._last_chooser = self._reset(self._seeds[EVALUATION] + episode), NONE
-        live, limit = self.live, GreedyLimit(self.plan, self.seen)
+        live, limit = self.live, GreedyLimit(self.plan, self.seen, self._patience)
         total, time, steps, rows = 0.0, 0.0, 0, 0
         while limit.allows(row, steps, time):
             if rows < len(self.seen.listed):
@@ -256,7 +256,8 @@ class LiveTrial(SampledTrial):
             observation, reward, terminated, truncated, info = live.step(self._env, self._world_action(row, action))
             reward += info.get(SETTLEMENT, 0.0)
             total, time, steps = total + live.gamma**time * reward, time + live.duration(info), steps + 1
-            self._episodes_ended += bool(terminated)
+            if terminated:
+                self._note_end(time)
             if terminated or truncated or self._stop.is_set():
                 break
             row = self._next_row(row, action, live.key(observation), live.mask(observation, info))

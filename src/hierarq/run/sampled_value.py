@@ -17,6 +17,7 @@ _SHARE_ON_THE_WAY = 0.02  # of the steps since the last checkpoint
 _WANTED_ERROR = 0.01  # of a final value, as a share of it: the margin by which an optimum counts as reached
 _MOST_EPISODES = 20_000
 _FIRST_STEPS, _MOST_STEPS, _MOST_SHARE = 3000, 30_000, 0.25  # the last is of the steps trained, if that is more
+_PATIENCE = 20  # times the mean of those that ended. An end that comes by chance all but never takes longer
 
 
 class Sample(NamedTuple):
@@ -72,10 +73,19 @@ class SampledTrial(Trial):
     """One whose greedy policy is valued by playing it."""
 
     _episodes_ended = 0  # of the greedy ones that it has played, before the time limit
+    _time_of_ended = 0.0  # those took this long in all
 
     def allow_for_time_limit(self, limit: int | None) -> None:
         if limit:
             self.learner.control.free_loops["within_limit"] = 1 - 1 / limit  # a step uses up that share of the time
+
+    def _note_end(self, time: float) -> None:
+        self._episodes_ended, self._time_of_ended = self._episodes_ended + 1, self._time_of_ended + time
+
+    @property
+    def _patience(self) -> float:
+        """The time for which a greedy episode with no limit goes on, however it may seem to be stuck."""
+        return _PATIENCE * self._time_of_ended / max(self._episodes_ended, 1)
 
     def notes(self) -> Notes:
         ended = self.memory.arrays.get("evaluation")
@@ -90,7 +100,7 @@ class SampledTrial(Trial):
 
     def _greedy_value(self) -> float:
         step, player = self.steps, self._player()
-        play, player._episodes_ended = player._greedy_episode, 0
+        play = player._greedy_episode
         if self.is_trained:
             value, self._error = final_value(play, step, self.plan.evaluation_episodes)
             self.memory.array("evaluation", 1, int)[0] = player._episodes_ended

@@ -21,6 +21,7 @@ UNKNOWN = "unknown"  # in place of a digest: it holds something that cannot be l
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, np.generic, enum.Enum)
 _GENERATORS = (np.random.RandomState, random.Random)
 _BUILT_IN_MEMBERS = (types.MemberDescriptorType, types.GetSetDescriptorType, types.MethodDescriptorType)
+_IN_USE = ("_np_random", "codes")  # the parts of a space that change as it is used
 _DEEPEST, _MOST_KEYS = 4, 50  # of the objects and dicts whose parts get entries of their own
 
 
@@ -72,7 +73,7 @@ class Inventory:
             content = each(value.ravel()) if value.dtype == object else hashlib.sha256(value.tobytes()).hexdigest()
             return repr((value.shape, value.dtype.str, content))
         if isinstance(value, gymnasium.Space):
-            return repr(each([type(value), {name: part for name, part in vars(value).items() if name != "_np_random"}]))
+            return repr(each([type(value), {name: part for name, part in vars(value).items() if name not in _IN_USE}]))
         if isinstance(value, np.random.Generator):
             seed = getattr(value.bit_generator.seed_seq, "entropy", None)
             return repr(seed if isinstance(seed, int) and seed < 2**64 else None)  # a larger one came from the system

@@ -70,7 +70,14 @@ def sampled_audit(live: Live, root: Root, steps: int | None, seed: int) -> Sampl
         else:
             verdict, shown = PASSED if samples.count(place) else UNTESTED, ((), (), None)
         found.append(Abstraction(place.task, _child_of(samples, place), list(place.sees), verdict, verdict, *shown))
-    return SampledAudit(steps, float(_returns(first).mean()), float(best.mean()), found)
+    return SampledAudit(steps, float(_returns(first).mean()), float(best.mean()), _worst_of_each(found))
+
+
+def _worst_of_each(found: list[Abstraction]) -> list[Abstraction]:
+    """One `sees` may serve both rewards and completions."""
+    ranked = sorted(found, key=lambda each: [PASSED, UNTESTED, UNPROVEN, UNSAFE].index(each.recursive))
+    worst = {(each.task, each.child, *each.sees): each for each in ranked}
+    return [each for each in found if worst[each.task, each.child, *each.sees] is each]
 
 
 def _lowest_lacking(samples: Samples, added: dict[Place, tuple[str, ...]]) -> dict[Place, str]:

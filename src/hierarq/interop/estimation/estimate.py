@@ -17,6 +17,7 @@ from hierarq.interop.frames.logs import FEW
 from hierarq.sheets import objects
 
 STEPS = 100_000
+_STEPS_PER_START = 10
 
 
 def estimate(problem: Any, steps: int = STEPS, *, seed: int = 0, gamma: float | None = None) -> Domain:
@@ -30,7 +31,10 @@ def estimate(problem: Any, steps: int = STEPS, *, seed: int = 0, gamma: float | 
     steps, seed = whole_number("steps", steps), whole_number("seed", seed, least=0)
     live = with_objective(problem if isinstance(problem, Live) else Live(problem), gamma)
     goal, stationary = live.goal, live.with_goal(Objective(live.gamma, None, live.goal.name))
-    table = CountedTable(Survey(stationary, steps, seed))
+    survey = Survey(stationary, seed)
+    survey.run(steps)
+    survey.count_starts(steps // _STEPS_PER_START)
+    table = CountedTable(survey)
     options: dict[str, Any] = {"variables": stationary.variables, "horizon": goal.horizon, "objective": goal.name}
     return Domain(table.starts, live.actions, table, goal.gamma, live.max_states, **options)
 
@@ -76,7 +80,8 @@ class CountedTable(SourceTable):
         self._keys = {live.state(key): key for key in survey.states}
         self.own_actions = {action: live.action_for_user(place) for place, action in enumerate(live.actions)}
         self.time_limit, self.coverage = live.time_limit, _coverage(survey)
-        self.starts = {live.state(key): count / survey.starts.total() for key, count in survey.starts.items()}
+        resets = survey.starts.total()
+        self.starts = {live.state(key): count / resets for key, count in survey.starts.items()}
         pairs = (tried for actions in survey.states.values() for tried in actions.values())
         worst = min(0.0, *(reward for tried in pairs for reward in tried.rewards.values()))
         steps = len(survey.states) if live.gamma == 1 else 1 / (1 - live.gamma)

@@ -36,24 +36,37 @@ class Tried:
 
 
 class Survey:
-    def __init__(self, live: Live, steps: int, seed: int) -> None:
+    def __init__(self, live: Live, seed: int) -> None:
         self.live, self.steps, self._draw = live, 0, random.Random(seed)
         self.starts = Counter[Key]()
         self.states: dict[Key, dict[int, Tried]] = {}  # each with the actions that have been available there
         self._last: Tried | None = None  # whose cost waits for the next choice
-        with live.opened() as env:
+        self._last_new_step = 0  # at which it tried something for the first time
+
+    @property
+    def has_found_all(self) -> bool:
+        """Whether it has found nothing new for as long as it took to find the rest."""
+        return self.steps > 2 * max(self._last_new_step, _SHORTEST_EPISODE)
+
+    def run(self, steps: int) -> None:
+        """Until it has taken so many in all."""
+        with self.live.opened() as env:
             while self.steps < steps:
                 self._episode(env, steps)
-            while self.starts.total() < steps // 10:  # where episodes are long, they alone show too few starts
-                self._start(env, may_be_new=False)
 
-    def _start(self, env: Any, may_be_new: bool) -> tuple[Key, list[int]]:
+    def count_starts(self, count: int) -> None:
+        """Up to so many, since long episodes show too few."""
+        with self.live.opened() as env:
+            for _ in range(count - self.starts.total()):
+                self._start(env)
+
+    def _start(self, env: Any) -> tuple[Key, list[int]]:
         observation, info = env.reset(seed=self._draw.getrandbits(31))
         self.starts[key := self.live.key(observation)] += 1
-        return key, self._meet(key, observation, info) if may_be_new or key not in self.states else []
+        return key, self._meet(key, observation, info)
 
     def _episode(self, env: Any, last_step: int) -> None:
-        live, (key, actions), began = self.live, self._start(env, may_be_new=True), self.steps
+        live, (key, actions), began = self.live, self._start(env), self.steps
         while self.steps < min(last_step, began + max(_SHORTEST_EPISODE, len(self.states))):
             if not actions:
                 raise ProblemError(f"no action is available in {live.state(key)!r}, where the episode goes on.")
@@ -62,6 +75,7 @@ class Survey:
             if not math.isfinite(reward):
                 raise ProblemError(f"step({live.own_actions[action]}) in {live.state(key)!r} paid {reward}.")
             self.steps, tried, key = self.steps + 1, self.states[key][action], live.key(observation)
+            self._last_new_step = self._last_new_step if tried.counts else self.steps
             tried.count((key, terminated, live.duration(info)), reward)
             actions = [] if terminated else self._meet(key, observation, info)
             if terminated:

@@ -46,13 +46,18 @@ def minigrid_domain(make: Callable[[], Any], reader: StateReader, sampled: list[
         scripts[start := reader(Scene(env))] = script
         return start
 
-    starts, table = exact_starts(env, read), GridTable(live.actions, live.time_limit)
+    table = GridTable(live.actions, live.time_limit)
+    for seed, start in enumerate(sampled):  # these soon show a grid that is far too large
+        if start not in table.outcomes:
+            env.reset(seed=seed)
+            _search(Scene(env), reader, start, table)
+            if len(table.outcomes) * len(sampled) > MOST_STATES * (1 + sum(each in table.outcomes for each in sampled)):
+                raise ProblemError(f"it has over {MOST_STATES:,} states.")
+    starts = exact_starts(env, read)
     for start in starts:
         if start not in table.outcomes:
             reset_with(env, scripts[start])
             _search(Scene(env), reader, start, table)
-            if len(table.outcomes) * len(starts) > 2 * MOST_STATES * len(starts.keys() & table.outcomes):
-                raise ProblemError(f"it has over {MOST_STATES:,} states.")  # at that rate, by far
     if not starts.keys() >= set(sampled) or not _agrees(table, live):
         raise ProblemError("it depends on something that its grid does not show.")
     return Domain(starts, live.actions, table)

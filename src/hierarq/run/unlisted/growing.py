@@ -29,7 +29,7 @@ _OF_THE_WORLD = ("examples", "traces", "traced")  # the layout's arrays that mea
 
 
 class GrowingTrial(Trial):
-    is_fork = False
+    is_done_learning = False
 
     def __init__(self, setup: Any, plan: Plan, seed: int) -> None:
         self.setup, self.live, self.slots = setup, setup.live, setup.slots
@@ -53,7 +53,7 @@ class GrowingTrial(Trial):
         """It learns nothing, and so shares the tables."""
         twin = copy.copy(self)
         twin.memory = self.memory.copy(shares_tables=True, without=SAMPLE_ARRAYS)
-        twin.is_fork = True
+        twin.is_done_learning = True
         twin.bind()
         return twin
 

@@ -42,7 +42,7 @@ class RehearsingTrial(UnlistedTrial):
 
     @property
     def _takes_samples(self) -> bool:
-        return self.setup.model_class is not None and not self._model and not self.is_fork
+        return self.setup.model_class is not None and not self._model and not self.is_done_learning
 
     def _advance(self, last_step: int, last_episode: int) -> None:
         """It stops between episodes for each round."""

@@ -49,7 +49,7 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
         super().bind()
         self.outcome = self.memory.array("outcome", 4, float)
         passed = self.memory.array("passed", MOST_STATES_PASSED, np.int32)
-        actions = len(self.live.actions) if self.setup.model_class and not self.is_fork else 0
+        actions = len(self.live.actions) if self.setup.model_class and not self.is_done_learning else 0
         self.sample = sample_on(self.memory.arrays, actions, self.slots.stop)
         taken = self.sample if self._takes_samples else sample_on({}, 0, self.slots.stop)
         self._source = Struct(Source(self._world(), self.outcome, taken, self.episode, passed))
@@ -90,7 +90,7 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
         if self.finished:
             self.layout.drop_caches()
             self.memory.arrays = {name: each for name, each in self.memory.arrays.items() if name not in SAMPLE_ARRAYS}
-            self.is_fork = True
+            self.is_done_learning = True
             self.bind()
 
     def _compile_loop(self) -> None:
@@ -203,7 +203,7 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
     def _play_from(self, seed: int, longest: int) -> tuple[float, int]:
         """One greedy episode's return and length. It is cut after `longest` steps, unless that is 0."""
         live, limit = self.live, min(self._time_limit or longest, longest or self._time_limit)
-        arguments = seed, limit, 0.0 if limit else time_that_counts(live.gamma)
+        arguments = seed, limit, 0.0 if limit else max(time_that_counts(live.gamma), self._patience)
         while not self._stop.is_set() and (request := self._play(*self._structs, *arguments)) != DONE:
             self._serve_loop(request)
         if self._stop.is_set():
@@ -217,5 +217,6 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
         total += (
             live.gamma ** (time - 1) * self._stepper.settlement if self._stepper and self._stepper.settlement else 0.0
         )
-        self._episodes_ended += bool(terminated)
+        if terminated:
+            self._note_end(time)
         return total / (time or math.inf) if live.goal.is_average else total, int(self.world["length"])
