@@ -14,7 +14,7 @@ import riders
 import hierarq as hq
 from hierarq.domains.marthi import best_return
 
-BUDGETS = {None: 10**6, "maxq": 2 * 10**7, "ehq": 6 * 10**7}
+BUDGETS = {None: 10**6, "maxq": 10**7, "ehq": 4 * 10**7}
 MINIGRIDS = {"Unlock": 10_000, "KeyCorridorS3R1": 50_000, "DoorKey-8x8": 200_000}
 
 
@@ -32,7 +32,7 @@ def span(values, form):
 
 def values_on_riders(seed):
     print(
-        "| town | states | optimum | `sees` | default, 1M | `maxq`, 20M | `ehq`, 60M |\n|---|--:|--:|---|--:|--:|--:|"
+        "| town | states | optimum | `sees` | default, 1M | `maxq`, 10M | `ehq`, 40M |\n|---|--:|--:|---|--:|--:|--:|"
     )
     for name, town in towns(seed).items():
         simulator, best = riders.simulator(town), riders.optimum(town)
