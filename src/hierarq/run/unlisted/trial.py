@@ -8,6 +8,7 @@ import numpy as np
 from hierarq.describe.compiled_simulator import TERMINATED
 from hierarq.describe.programs.limits import never_acts
 from hierarq.describe.randomness import STATE_WORDS, Randomness
+from hierarq.describe.variables import Row
 from hierarq.errors import OutOfRoom, ProblemError
 from hierarq.exact.compiled import nothing_to_call
 from hierarq.jit import Array
@@ -161,10 +162,13 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
             return True
         return False
 
+    @property
+    def _present_row(self) -> Row:
+        return self._stepper.row if self._stepper else self.slots.row(self.layout.answers.slots.tolist())
+
     def _fault(self, request: int) -> ProblemError:
-        slots = self.layout.answers.slots.tolist()
-        row = self._stepper.row if self._stepper else self.slots.row(slots)
-        state = self.layout.state_in(slots, row)
+        row = self._present_row
+        state = self.layout.state_in(self.layout.answers.slots.tolist(), row)
         if request == STUCK:
             return nothing_to_call(self.call_tree, int(self.clock["node"]), state)
         if request == ENDLESS_INSTANTS:
@@ -202,7 +206,7 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
 
     def _play_from(self, seed: int, longest: int) -> tuple[float, int]:
         """One greedy episode's return and length. It is cut after `longest` steps, unless that is 0."""
-        live, limit = self.live, min(self._time_limit or longest, longest or self._time_limit)
+        live, limit = self.live, min(filter(None, (self._time_limit, longest)), default=0)
         arguments = seed, limit, 0.0 if limit else max(time_that_counts(live.gamma), self._patience)
         while not self._stop.is_set() and (request := self._play(*self._structs, *arguments)) != DONE:
             self._serve_loop(request)
@@ -210,9 +214,7 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
             return 0.0, NO_LIMIT  # a value that is cut short is never recorded
         total, time, terminated = float(self.episode["total"]), float(self.episode["time"]), self.outcome[TERMINATED]
         if time == 0 and not terminated:
-            state = live.state_with(
-                self._stepper.row if self._stepper else self.slots.row(self.layout.answers.slots.tolist())
-            )
+            state = live.state_with(self._present_row)
             raise ProblemError(f"a loop through {state!r} takes no time: each step's duration is 0.")
         total += (
             live.gamma ** (time - 1) * self._stepper.settlement if self._stepper and self._stepper.settlement else 0.0
