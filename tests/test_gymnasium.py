@@ -38,7 +38,7 @@ def test_known_optima(run, arguments, value):
         ("solve gym:Taxi-v3", "Taxi-v4"),
         ("solve gym:Taxi-v4 -o fickle_passenger=true", "does not match its step"),
         ("solve gym:Taxi-v4 -o is_rany=true", "is_rany"),
-        ("audit gym:Blackjack-v1", "has no table"),
+        ("explain gym:Blackjack-v1", "has no table"),
         ("train gym:CartPole-v1", "discretise"),
     ],
 )

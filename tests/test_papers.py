@@ -7,7 +7,7 @@ import pytest
 from problems import table_domain
 
 import hierarq as hq
-from hierarq.papers import bai_russell, bloch, reward_machines
+from hierarq.papers import bai_russell, bloch, ehq, reward_machines
 from hierarq.papers.ehq_settings import as_published
 
 
@@ -27,12 +27,13 @@ def test_blochs_optima_per_step():
     assert exact[:7] == pytest.approx([11.445, 0.747488, 1.092101, 13.1978125, 0.515403, 0.930885, 17.005], abs=1e-4)
 
 
-def test_a_page_holds_its_own_figures_and_marks_what_differs(tmp_path):
+def test_a_page_holds_its_own_figures_and_marks_what_differs(tmp_path, monkeypatch):
+    monkeypatch.setattr(ehq, "MARTHI_EPISODES", 30)
     hq.reproduce("ehq", tmp_path, seeds=2, steps=20_000, checkpoints=3)
     page = (tmp_path / "index.html").read_text("utf-8")
     images = re.findall(r'src="data:image/png;base64,(.*?)"', page)
     assert {base64.b64decode(image) for image in images} == {path.read_bytes() for path in tmp_path.glob("*.png")}
-    assert len(images) == page.count("src=") == 5 and "href" not in page
+    assert len(images) == page.count("src=") == 6 and "href" not in page
     row = pd.read_csv(tmp_path / "taxi-fuel.csv").iloc[1]
     assert (row.Exact, row.Verdict) == ("85.25 against 88.1875", "differs")
 

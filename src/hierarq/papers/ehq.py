@@ -36,6 +36,7 @@ INTRODUCTION = [
     "those reported here.",
 ]
 DEFAULT = "ehq, default"
+MARTHI_EPISODES = 200_000  # for each final value, so that its error is a quarter of 1%
 _AIMS = {"q": "optimal", "maxq": "recursive", "ehq": "hierarchical"}
 _CLOCKS = ("step", "episode")
 _BY_STEP = (
@@ -260,7 +261,7 @@ def marthi(compare: Compare) -> Iterator[Section]:
         steps=steps,
         seeds=seeds,
         checkpoints=checkpoints,
-        evaluation_episodes=200_000,
+        evaluation_episodes=MARTHI_EPISODES,
     )
 
     def finding(label: str, result: Result) -> Finding:

@@ -11,6 +11,7 @@ import numpy as np
 
 from hierarq.describe.live import Key, Live
 from hierarq.describe.spaces import size_of
+from hierarq.errors import LimitError
 from hierarq.interop.estimation.survey import Survey
 
 MANY_STATES = 10_000
@@ -26,7 +27,10 @@ def has_many_states(live: Live, steps: int | None = None) -> bool:
         return False
     answers, steps = _answers.setdefault(live, {}), min(max(steps or _MOST_STEPS, _FEWEST_STEPS), _MOST_STEPS)
     if steps not in answers:
-        answers[steps] = _shows_many(live, steps)
+        try:
+            answers[steps] = _shows_many(live, steps)
+        except LimitError:  # they are over its own max_states
+            answers[steps] = True
     return answers[steps]
 
 
