@@ -44,7 +44,13 @@ def values_in(tables):
     def rounded(row):
         return re.sub(r"-?\d+(\.\d+)?e-\d+|-?\d+\.\d+", lambda number: str(round(float(number[0]), 8) + 0.0), row)
 
-    return {task: {rounded(row.rsplit(", ", 2)[0]) for row in rows[1:]} for task, rows in tables.items()}
+    def is_own(row):
+        """What `climb` earns on trial was saved for empty hands alone, and now stands for any bags."""
+        return not re.search(r"'\], 'climb \(on trial\)'", row)
+
+    return {
+        task: {rounded(row.rsplit(", ", 2)[0]) for row in filter(is_own, rows[1:])} for task, rows in tables.items()
+    }
 
 
 def tries_in(tables):

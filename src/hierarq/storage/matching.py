@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from hierarq.describe.call_tree import NONE
 from hierarq.describe.task import CONTRACTS, PLAIN
 from hierarq.jit import Array
@@ -43,9 +45,12 @@ def choice_pairs(tasks: tuple[SavedTask, ...], saved: SavedSeed, names: Collecti
 
 
 def matches(
-    sketch: Sketch, tables: dict[str, str], saved: SavedSeed, pairs: list[Pair], may_see_more: bool = False
+    sketch: Sketch, tables: dict[str, str], saved: SavedSeed, pairs: list[Pair], is_same_run: bool = False
 ) -> Iterator[Match]:
-    """`tables` gives each table's index. One that the saved seed lacks starts from the table of its index's name."""
+    """`tables` gives each table's index. One that the saved seed lacks starts from the table of its index's name.
+
+    is_same_run: if so, another release may have indexed a table by more or less, and what both see is matched.
+    """
     for pair in pairs:
         old_tables = saved.terms[pair.old_choice].tables
         for table, index in tables.items():
@@ -53,12 +58,22 @@ def matches(
             if not old or sees is None:
                 continue
             old_names = saved.states.names_of(old.sees)
-            if may_see_more:
+            if is_same_run:
                 sees = tuple(feature for feature in sees if sketch.states.names[feature] in old_names)
-            if sorted(sketch.states.names_of(sees)) == sorted(old_names):
+                old = _narrowed(old, saved, sketch.states.names_of(sees))
+            if sorted(sketch.states.names_of(sees)) == sorted(saved.states.names_of(old.sees)):
                 cells, states = sketch.indexes[index].distinct(pair.choice)
                 keys = sketch.states.keys(sees)[states]
                 yield Match(table, pair, old, cells, keys, saved.finder(old)(keys))
+
+
+def _narrowed(old: Rows, saved: SavedSeed, names: list[str]) -> Rows:
+    """By these features alone. Of the rows that then look alike, the most visited comes first, and so is found."""
+    sees = tuple(feature for feature in old.sees if saved.states.names[feature] in names)
+    if sees == old.sees:
+        return old
+    order = np.argsort(-old.visits.astype(int), kind="stable")
+    return Rows(sees, old.initial, old.states[order], old.values[order], old.visits[order], old.reversals[order])
 
 
 def found(match: Match) -> tuple[Array, Array]:

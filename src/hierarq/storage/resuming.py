@@ -18,7 +18,7 @@ def trial_from(saved: SavedSeed, setup: Setup, plan: Plan) -> Trial:
     trial.meet(saved.observations)
     sketch, learner, names = sketch_of(trial), trial.learner, trial.call_tree.task_names
     pairs = list({pair.choice: pair for pair in reversed(choice_pairs(sketch.tasks, saved, names))}.values())
-    for match in matches(sketch, learner.index_names, saved, pairs, may_see_more=True):
+    for match in matches(sketch, learner.index_names, saved, pairs, is_same_run=True):
         table, (cells, rows) = learner.tables[match.table], found(match)
         untried = match.cells[table.tallies["visits"][match.cells] == 0]  # another choice may have filled a shared cell
         table.values[untried] = match.old.initial

@@ -1,6 +1,6 @@
 """EHQ's settings, and what each of its agents keeps."""
 
-from hierarq.describe.call_tree import NONE, CallTree, Edge
+from hierarq.describe.call_tree import NONE, CallTree, Edge, Node
 from hierarq.describe.reading import View
 from hierarq.describe.task import ON_TRIAL, PLAIN, SUBSIDISED, contract_of
 from hierarq.jit import Array, record
@@ -52,10 +52,20 @@ def _contract(call_tree: CallTree, node: int) -> int:
 def _qv_view(call_tree: CallTree, edge: Edge) -> View:
     """QV holds subsidies too, paid and received, and they vary as the completion does."""
     earnings = edge.reward_view if edge.child == NONE else call_tree.subtree_view(edge.child)
-    tasks = [call_tree.nodes[node].task for node in (edge.node, edge.child) if node != NONE]
-    has_payments = any(contract_of(task) != PLAIN or task.pseudo_reward for task in tasks)
-    is_bid_for = edge.child != NONE and bidder_of(tasks[-1]) is not None
-    return call_tree.readers.union(earnings, edge.completion_view if has_payments or is_bid_for else ())
+    has_payments = _is_paid(call_tree.nodes[edge.node]) or (edge.child != NONE and _pays(call_tree.nodes[edge.child]))
+    return call_tree.readers.union(earnings, edge.completion_view if has_payments else ())
+
+
+def _is_paid(node: Node) -> bool:
+    """A task whose one exit is the episode's end never has a subsidy."""
+    return bool(node.task.pseudo_reward) or (contract_of(node.task) != PLAIN and node.until is not None)
+
+
+def _pays(child: Node) -> bool:
+    """Whether its parent's QV counts a payment to it. For a child on trial, it counts only what that really earns."""
+    if bidder_of(child.task) or contract_of(child.task) == SUBSIDISED:
+        return True
+    return contract_of(child.task) == PLAIN and bool(child.task.pseudo_reward)
 
 
 def qv_keys(call_tree: CallTree, one_per_task: bool = False) -> Keys:
