@@ -1,11 +1,13 @@
 """`estimate`, and the audit of problems that have no table."""
 
 import dataclasses
+import functools
+import random
 
 import gymnasium
 import pytest
 import riders
-from problems import nested_problem, random_problem
+from problems import Spot, nested_problem, random_problem
 from test_unlisted import SMALL_TOWN, as_simulator, small_town
 
 import hierarq as hq
@@ -96,3 +98,49 @@ def test_the_command_line_estimates_and_audits(run):
     assert run("solve", "hofuel", "--json", "-o", "live=True", "-o", "estimate=5000")["hierarchical"] == 3
     found = run("audit", "marthi-taxi", "-o", "passengers=2", "-o", "size=3", "--steps", "50k", "--json")
     assert found["kind"] == "sampled" and found["abstractions"] and not found["unsafe"]
+
+
+def with_mood(seed):
+    """A random problem with a variable that changes nothing, and tasks that see a random part of the rest."""
+    (world, root), draw = random_problem(seed, zones=4, spots=4), random.Random(seed)
+
+    def step(state, action):
+        outcomes = world.step(Spot(*state[:2]), action)
+        return [(chance, (*after, state[2]), *rest) for chance, after, *rest in outcomes]
+
+    @functools.cache
+    def narrowed(task):
+        if not isinstance(task, hq.Task):
+            return task
+        sees = draw.choice([["zone", "spot"], ["zone", "spot"], ["zone"], ["spot"]])
+        return dataclasses.replace(task, children=[narrowed(child) for child in task.children], sees=sees)
+
+    starts = [(0, spot, mood) for spot in range(2) for mood in range(4)]
+    return hq.Domain(starts, world.actions, step, variables=["zone", "spot", "mood"]), narrowed(root)
+
+
+def unsafe_tasks(problem, root):
+    return {each.task for each in hq.audit(problem, root).unsafe}
+
+
+def test_an_estimate_finds_most_of_what_is_truly_unsafe_and_nothing_else():
+    found = missed = 0
+    for seed in range(100, 110):
+        domain, root = with_mood(seed)
+        truly, by_estimate = (unsafe_tasks(each, root) for each in (domain, hq.estimate(as_live(domain), 10_000)))
+        assert by_estimate <= truly
+        found, missed = found + len(by_estimate), missed + len(truly - by_estimate)
+    assert found > 3 * missed
+
+
+def test_what_was_never_tried_is_not_blamed_on_sees():
+    domain, root = hq.problem("dietterich-taxi")
+    partial = hq.estimate(as_live(domain), steps=10_000)
+    assert partial.coverage.never_tried > 100 and not unsafe_tasks(partial, root)
+
+
+def test_the_audit_goes_on_until_everything_has_been_tried(monkeypatch):
+    monkeypatch.setattr("hierarq.interop.estimation.estimate.STEPS", 100)
+    domain, root = with_mood(0)
+    assert hq.estimate(as_live(domain), 100).coverage.never_tried
+    assert " 0 (0%) were never tried" in hq.audit(as_live(domain), root).solution.estimated

@@ -97,12 +97,12 @@ def audit(domain: Any, root: Root = None, *, steps: int | None = None, seed: int
     from hierarq.auditing.sampled.audit import sampled_audit  # these import Gymnasium, and pandas
     from hierarq.describe.live import Live
     from hierarq.interop.estimation.census import has_many_states
-    from hierarq.interop.estimation.estimate import STEPS, estimate
+    from hierarq.interop.estimation.estimate import estimate, thorough_estimate
 
     live = domain if isinstance(domain, Live) else Live(domain)
     if has_many_states(live, steps):
         return sampled_audit(live, root, steps, whole_number("seed", seed, least=0))
-    return audit_of_table(estimate(live, steps or STEPS, seed=seed), root)
+    return audit_of_table(estimate(live, steps, seed=seed) if steps else thorough_estimate(live, seed), root)
 
 
 def audit_of_table(domain: Domain, root: Root) -> Audit:

@@ -36,13 +36,11 @@ class Classes:
         return self._classes[view]
 
 
-def is_constant(values: Array, classes: Array, margin: float) -> bool:
-    """Whether each class has one value, where it has any."""
-    known = ~np.isnan(values)
-    values, classes = values[known], classes[known]
-    sample = np.zeros(classes.max(initial=0) + 1)
-    sample[classes] = values
-    return bool(np.isclose(values, sample[classes], rtol=0, atol=margin).all())
+def is_constant(values: Array, classes: Array, margin: Array | float) -> bool:
+    """Whether each class has one value, where it has any: one that is within the margin of each of its states'."""
+    lowest_top = np.full(classes.max(initial=0) + 1, np.inf)
+    np.fmin.at(lowest_top, classes, values + margin)
+    return not (values - margin > lowest_top[classes]).any()
 
 
 def ranking_conflict(choices: Choices, classes: Array) -> Conflict | None:
@@ -90,6 +88,6 @@ def offset_conflicts(choices: Choices, classes_of: Callable[[int, int], Array], 
         for_a, for_b = (np.flatnonzero(sole[:, x] & is_open[:, y] & np.isfinite(lead)) for x, y in ((a, b), (b, a)))
         most = np.full(classes.max(initial=0) + 1, -np.inf)
         np.maximum.at(most, classes[for_b], lead[for_b])
-        if len(failing := for_a[lead[for_a] <= most[classes[for_a]] + choices.margin]):
+        if len(failing := for_a[lead[for_a] <= most[classes[for_a]] + choices.rounding]):
             rivals = for_b[classes[for_b] == classes[failing[0]]]
             yield Conflict((int(failing[0]), int(rivals[lead[rivals].argmax()])), (a, b), len(set(classes[failing])))

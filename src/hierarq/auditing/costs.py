@@ -53,7 +53,7 @@ def forbidden(optimal: Optimum, hierarchical: Optimum) -> Forbidden | None:
         loss = optimal.earnings[own_states] - hierarchical.earnings
     walk = compiled.walk(model.starts, allowed=good)
     states, nodes = walk.states[: walk.size[0]], walk.nodes[: walk.size[0]]
-    for place in np.flatnonzero(~can_be_best[states, nodes] & (loss[states, nodes] > flat.margin))[:1]:
+    for place in np.flatnonzero(~can_be_best[states, nodes] & (loss[states, nodes] > flat.rounding))[:1]:
         state, node = states[place], nodes[place]
         task, action = call_tree.nodes[node].task.name, call_tree.actions[flat.picked[own_states[state]]]
         return Forbidden(task, call_tree.stack(node), model.states[state], action, float(loss[state, node]))

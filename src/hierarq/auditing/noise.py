@@ -1,4 +1,6 @@
-"""How far the values of an estimated domain may be out, so that its audit blames no `sees` for chance."""
+"""How far the values of an estimated domain may be out, so that its audit blames no `sees` for a lack of samples."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,29 +10,57 @@ from hierarq.describe.source_table import SourceTable
 from hierarq.describe.task import Root
 from hierarq.exact.compiled import Compiled
 from hierarq.exact.optimum import hierarchical_optimum, recursive_optimum
+from hierarq.jit import Array
 from hierarq.tables.situations import model_and_root
 
-_RESAMPLES = 2
+_RESAMPLES = 6
+_BEYOND_CHANCE = 3  # standard errors
 
 
-def with_noise(
-    by_node: list[Choices], by_task: dict[str, Choices], domain: Domain, root: Root
-) -> tuple[list[Choices], dict[str, Choices]]:
-    """Each with twice the most that any of its values moves when the counts are drawn again: two may move apart."""
-    for seed in range(_RESAMPLES if isinstance(domain.step, SourceTable) else 0):
-        if not (other := domain.step.resampled(domain, seed)):  # type: ignore[attr-defined]
-            break
-        compiled = Compiled(*model_and_root(other, root))
-        nodes, tasks = (
-            hierarchical_choices(hierarchical_optimum(compiled)),
-            recursive_choices(recursive_optimum(compiled)),
-        )
-        by_node = list(map(_allowing_for, by_node, nodes))
-        by_task = {name: _allowing_for(own, tasks[name]) for name, own in by_task.items()}
-    return by_node, by_task
+class AllChoices(NamedTuple):
+    by_node: list[Choices]
+    by_task: dict[str, Choices]
+
+    @classmethod
+    def of(cls, domain: Domain, root: Root) -> "AllChoices":
+        compiled = Compiled(*model_and_root(domain, root))
+        return cls(hierarchical_choices(hierarchical_optimum(compiled)), recursive_choices(recursive_optimum(compiled)))
+
+    @property
+    def in_turn(self) -> list[Choices]:
+        return [*self.by_node, *self.by_task.values()]
 
 
-def _allowing_for(own: Choices, other: Choices) -> Choices:
+def with_noise(choices: AllChoices, domain: Domain, root: Root) -> AllChoices:
+    table, found = domain.step, choices.in_turn
+    if not isinstance(table, SourceTable):
+        return choices
+    resampled = (table.resampled(domain, seed) for seed in range(_RESAMPLES))
+    if others := [AllChoices.of(other, root).in_turn for other in resampled if other]:
+        found = [_allowing_for_chance(own, redrawn) for own, *redrawn in zip(found, *others, strict=True)]
+    best_known = max(float(own.q[np.isfinite(own.q)].max(initial=0)) for own in found)
+    if hopeful := table.with_untried_worth(domain, best_known):
+        found = list(map(_allowing_for_untried, found, AllChoices.of(hopeful, root).in_turn))
+    nodes = len(choices.by_node)
+    return AllChoices(found[:nodes], dict(zip(choices.by_task, found[nodes:], strict=True)))
+
+
+def _allowing_for_chance(own: Choices, redrawn: list[Choices]) -> Choices:
+    """A choice's shortfall is known better than its value, since it shares most of its error with the best choice."""
+    rows, best = np.arange(len(own.q)), np.nan_to_num(own.q, nan=-np.inf).argmax(axis=1)
     with np.errstate(invalid="ignore"):
-        changes = np.abs(own.q - other.q)
-    return own._replace(noise=max(own.noise, 2 * float(changes[np.isfinite(changes)].max(initial=0))))
+        changes = np.array([other.q - own.q for other in redrawn])
+        return own._replace(noise=_bound(changes), shortfall_noise=_bound(changes - changes[:, rows, best, None]))
+
+
+def _bound(changes: Array) -> Array:
+    """By state, from [resample, state, choice]. The usual variance is added, since few samples may all be alike."""
+    variances = np.mean(np.where(np.isfinite(changes), changes, 0) ** 2, axis=0).max(axis=1, initial=0)
+    usual = np.median(variances[variances > 0]) if variances.any() else 0.0
+    return _BEYOND_CHANCE * np.sqrt(variances + usual)
+
+
+def _allowing_for_untried(own: Choices, hopeful: Choices) -> Choices:
+    """A state proves nothing if its values would move, were what has never been tried as good as anything known."""
+    with np.errstate(invalid="ignore"):
+        return own._replace(is_unknown=(np.abs(hopeful.q - own.q) > own.margin[:, None]).any(axis=1))

@@ -6,13 +6,14 @@ safety, also the recursive optimum's choices must be hierarchically optimal ther
 short of the hierarchical optimum by the same amount in all those states. Otherwise it is unproven.
 """
 
+import copy
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from hierarq.auditing.conflicts import Classes, Conflict, is_constant, offset_conflicts, ranking_conflict
-from hierarq.auditing.noise import with_noise
+from hierarq.auditing.noise import AllChoices, with_noise
 from hierarq.auditing.values import Choices, hierarchical_choices, recursive_choices
 from hierarq.auditing.verdicts import SAFE, UNPROVEN, UNSAFE, Abstraction
 from hierarq.describe.call_tree import NONE, Edge
@@ -44,32 +45,41 @@ class Safety:
     def __init__(self, hierarchical: Optimum, recursive: Optimum, domain: Domain, root: Root) -> None:
         self.call_tree, self.states = hierarchical.call_tree, hierarchical.compiled.model.states
         self.readers, self.classes = self.call_tree.readers, Classes(self.states)
-        self.by_node, self.by_task = with_noise(
-            hierarchical_choices(hierarchical), recursive_choices(recursive), domain, root
-        )
+        choices = AllChoices(hierarchical_choices(hierarchical), recursive_choices(recursive))
+        self.by_node, self.by_task = with_noise(choices, domain, root)
         self.flat = len(self.call_tree.nodes) == 1
         self.agrees = {
             node: bool(own.best[np.arange(len(own.states)), recursive.picks.edges[own.states, node] - first].all())
             for node, own in enumerate(self.by_node)
             for first in [self.call_tree.nodes[node].edges.start]
         }
+        self._has_one_optimum = {task: self._chooses_alike_under_both_optima(task) for task in self.by_task}
+
+    def _where_known(self) -> "Safety":
+        """Without the states in which an estimate rests on what was never tried. Nothing there can be blamed."""
+        known = copy.copy(self)
+        known.by_node = [choices.known for choices in self.by_node]
+        known.by_task = {task: choices.known for task, choices in self.by_task.items()}
+        return known
 
     def abstractions(self) -> Iterator[Abstraction]:
+        known = self._where_known()
         for task in self.call_tree.task_names:
             others = self.call_tree.others_memory(self.call_tree.nodes_of(task)[0])
             places = [each for each in self._places(task) if not covers((*each.view, *others), self.readers.everything)]
             proofs = [self._proofs(task, place) for place in places]
-            found = [] if all(map(all, proofs)) else list(self._conflicts(task))
+            found = [] if all(map(all, proofs)) else list(known._conflicts(task))
             for place, proven in zip(places, proofs, strict=True):
                 slots = {*place.completions, *place.rewards}
-                own = [each for each in found if slots & set(each[2].slots) and not proven[each[0]]]
+                is_cleared = known._proofs(task, place) if found else proven
+                own = [each for each in found if slots & set(each[2].slots) and not is_cleared[each[0]]]
                 recursive, hierarchical = [
                     SAFE if proven[mode] else UNSAFE if any(each[0] == mode for each in own) else UNPROVEN
                     for mode in (0, 1)
                 ]
                 names, shown = (
                     [reader.name for reader in place.view],
-                    self._shown(task, *own[-1]) if own else ((), (), None),
+                    known._shown(task, *own[-1]) if own else ((), (), None),
                 )
                 yield Abstraction(task, place.child, names, recursive, hierarchical, *shown)
 
@@ -148,7 +158,8 @@ class Safety:
     def _holds(self, choices: Choices, tables: list[Array], slots: list[int], classes: Array) -> bool:
         classes = classes[choices.states]
         # Where the first best choice would never end, equal values are not enough: the choice must agree too.
-        if (choices.best.argmax(axis=1) != choices.picked).any() and not is_constant(1.0 * choices.picked, classes, 0):
+        first_best = choices._replace(shortfall_noise=None).best.argmax(axis=1)
+        if (first_best != choices.picked).any() and not is_constant(1.0 * choices.picked, classes, 0):
             return False
         return all(is_constant(table[:, slot], classes, choices.margin) for table in tables for slot in slots)
 
@@ -163,7 +174,7 @@ class Safety:
         ]
         rewards = np.concatenate([own.earned[:, slot] for own, slot in uses])
         classes = self.classes(view)[np.concatenate([own.states for own, _ in uses])]
-        return is_constant(rewards, classes, max(own.margin for own, _ in uses))
+        return is_constant(rewards, classes, np.concatenate([own.margin for own, _ in uses]))
 
     def _conflicts(self, task: str, more: View = ()) -> Iterator[tuple[int, Choices, Conflict]]:
         """Each with 0 if it is recursive, or 1. `more` is added to every view."""
@@ -182,10 +193,13 @@ class Safety:
                 views[slot], earned[:, slot] = union(views[slot], view), 0.0
         for conflict in offset_conflicts(own, lambda a, b: self.classes(union(views[a], views[b]))[own.states], earned):
             yield 0, own, conflict
-            if self.flat or (
-                len(nodes) == 1 and all(self.agrees.values()) and np.array_equal(own.best, self.by_node[nodes[0]].best)
-            ):
+            if self.flat or self._has_one_optimum[task]:
                 yield 1, own, conflict
+
+    def _chooses_alike_under_both_optima(self, task: str) -> bool:
+        first, *others = self.call_tree.nodes_of(task)
+        has_same_best = not others and np.array_equal(self.by_task[task].best, self.by_node[first].best)
+        return has_same_best and all(self.agrees.values())
 
     def _shown(self, task: str, mode: int, choices: Choices, conflict: Conflict) -> tuple[tuple, tuple, str]:
         states = tuple(self.states[choices.states[row]] for row in conflict.rows)

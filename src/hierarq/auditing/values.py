@@ -23,19 +23,37 @@ class Choices(NamedTuple):
     picked: Array  # [state]: what the optimum takes
     earned: Array  # during the choice
     outer: Array  # `q` without pseudo-rewards
-    noise: float = 0.0  # how far an estimated value may be out
+    # In an estimated domain, by state:
+    noise: Array | None = None  # how far a value may be out
+    shortfall_noise: Array | None = None  # the same for how far it falls short of the best
+    is_unknown: Array | None = None  # whether its values rest on what was never tried
+
+    @property
+    def known(self) -> "Choices":
+        if self.is_unknown is None:
+            return self
+        return Choices._make(None if array is None else array[~self.is_unknown] for array in self)
 
     @property
     def is_open(self) -> Array:
         return ~np.isnan(self.q)
 
     @property
-    def margin(self) -> float:
-        return self.noise + TOLERANCE * float(np.abs(self.q[np.isfinite(self.q)]).max(initial=0))
+    def margin(self) -> Array:
+        """By state: how far its values may be out."""
+        return self._with_rounding(self.noise)
 
     @property
     def best(self) -> Array:
-        return self.q >= np.fmax.reduce(self.q, axis=1, keepdims=True) - self.margin
+        least = np.fmax.reduce(self.q, axis=1) - self._with_rounding(self.shortfall_noise)
+        return self.q >= least[:, None]
+
+    @property
+    def rounding(self) -> float:
+        return TOLERANCE * float(np.abs(self.q[np.isfinite(self.q)]).max(initial=0))
+
+    def _with_rounding(self, noise: Array | None) -> Array:
+        return np.full(len(self.states), self.rounding) if noise is None else self.rounding + noise
 
 
 def hierarchical_choices(optimum: Optimum) -> list[Choices]:

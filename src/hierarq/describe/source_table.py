@@ -19,6 +19,10 @@ class SourceTable(ABC):
         """If it was counted: the same domain, as other samples might have made it."""
         return None
 
+    def with_untried_worth(self, domain: Domain, worth: float) -> Domain | None:
+        """If some actions were never tried: the same domain, where each of those is worth this much."""
+        return None
+
     @abstractmethod
     def every_state(self) -> list[State]:
         """Whether or not the starts can reach it."""

@@ -1,5 +1,6 @@
 """`estimate`, and the table that it makes."""
 
+import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from hierarq.sheets import objects
 
 STEPS = 100_000
 _STEPS_PER_START = 10
+_STEPS_PER_PAIR, _MOST_STEPS = 40, 2_000_000
 
 
 def estimate(problem: Any, steps: int = STEPS, *, seed: int = 0, gamma: float | None = None) -> Domain:
@@ -37,6 +39,13 @@ def estimate(problem: Any, steps: int = STEPS, *, seed: int = 0, gamma: float | 
     table = CountedTable(survey)
     options: dict[str, Any] = {"variables": stationary.variables, "horizon": goal.horizon, "objective": goal.name}
     return Domain(table.starts, live.actions, table, goal.gamma, live.max_states, **options)
+
+
+def thorough_estimate(live: Live, seed: int) -> Domain:
+    """With more steps than usual, if it has more pairs than those can try."""
+    domain = estimate(live, STEPS, seed=seed)
+    steps = min(_STEPS_PER_PAIR * len(domain.coverage.samples), _MOST_STEPS)
+    return estimate(live, steps, seed=seed) if domain.coverage.never_tried and steps > STEPS else domain
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,8 +84,10 @@ class CountedTable(SourceTable):
     Under average reward it stays where it is, and pays that once.
     """
 
-    def __init__(self, survey: Survey, noise_seed: int | None = None) -> None:
-        self._survey, self._noise_seed, live = survey, noise_seed, survey.live
+    _noise_seed: int | None = None
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey, live = survey, survey.live
         self._keys = {live.state(key): key for key in survey.states}
         self.own_actions = {action: live.action_for_user(place) for place, action in enumerate(live.actions)}
         self.time_limit, self.coverage = live.time_limit, _coverage(survey)
@@ -98,8 +109,20 @@ class CountedTable(SourceTable):
             for weight, ((key, terminated, duration), reward) in zip(weights, tried.rewards.items(), strict=True)
         ]
 
-    def resampled(self, domain: Domain, seed: int) -> Domain:
-        return replace(domain, step=CountedTable(self._survey, seed))
+    def resampled(self, domain: Domain, seed: int) -> Domain | None:
+        pairs = (tried for actions in self._survey.states.values() for tried in actions.values())
+        if not any(tried.has_varied for tried in pairs):
+            return None
+        table = copy.copy(self)
+        table._noise_seed = seed
+        return replace(domain, step=table)
+
+    def with_untried_worth(self, domain: Domain, worth: float) -> Domain | None:
+        if not self.coverage.never_tried:
+            return None
+        table = copy.copy(self)
+        table._untried = worth, self._untried[1]
+        return replace(domain, step=table)
 
     def every_state(self) -> list[State]:
         return list(self._keys)
@@ -116,7 +139,7 @@ class CountedTable(SourceTable):
     def _weights(self, tried: Tried) -> tuple[list[float], float]:
         """Of its outcomes; and an error in its mean reward. With noise they are as by the Bayesian bootstrap."""
         counts = list(tried.counts.values())
-        if self._noise_seed is None or (len(counts) == 1 and not tried.squared_errors):
+        if self._noise_seed is None or not tried.has_varied:
             return list(map(float, counts)), 0.0
         draw = np.random.default_rng([self._noise_seed, tried.number])
         return draw.gamma(counts).tolist(), draw.normal() * tried.squared_errors**0.5 / sum(counts)

@@ -28,6 +28,10 @@ class Tried:
     squared_errors: float = 0.0  # of the rewards from those, summed
     cost: int = 0
 
+    @property
+    def has_varied(self) -> bool:
+        return len(self.counts) > 1 or self.squared_errors > 0
+
     def count(self, arrival: Arrival, reward: float) -> None:
         self.counts[arrival] += 1
         mean = self.rewards.get(arrival, reward)
