@@ -69,6 +69,32 @@ def test_a_compiled_simulator_opens_its_own_run_and_refuses_a_state_that_it_cann
             first.agent().act(state)
 
 
+def test_a_saved_run_is_refused_for_other_dynamics_but_not_for_tidier_code(tmp_path):
+    def rewritten(boat, action, rng):
+        return tuple(sail(boat, action, rng))
+
+    def dearer(boat, action, rng):
+        after, reward, *rest = sail(boat, action, rng)
+        return after, 2 * reward, *rest
+
+    result = hq.train(hq.Simulator(launch, [10, 20], sail), None, "q", steps=500, seeds=1, out=tmp_path)
+    assert hq.load(tmp_path, hq.Simulator(launch, [10, 20], rewritten)).values == result.values
+    with pytest.raises(hq.SavedRunError, match="what its `start` or `step` does changed"):
+        hq.load(tmp_path, hq.Simulator(launch, [10, 20], dearer))
+
+
+@pytest.mark.parametrize("learner", ["q", "scout"])
+def test_episodes_that_had_to_be_cut_are_reported(tmp_path, learner):
+    """Half of the starts are a trap."""
+    trap = hq.Simulator(lambda rng: int(rng.integers(2)), ["go"], lambda at, action, rng: (at, -1, at == 0))
+    result = hq.train(trap, None, learner, steps=100, seeds=1, evaluation_episodes=20, out=tmp_path)
+    cut = round((-result.values[0] - 1) * 20 / 999)  # each after 1,000 steps
+    assert f"{cut} of the episodes played did not end, and {20 - cut} did" in result.shortfall and 0 < cut < 20
+    assert hq.load(tmp_path, trap).shortfall == result.shortfall
+    for keywords in {"gamma": 0.9}, {"time_limit": 50}:
+        assert hq.train(trap, None, learner, steps=100, seeds=1, evaluation_episodes=20, **keywords).shortfall is None
+
+
 def test_states_that_grow_many_only_far_from_the_start_are_found():
     def step(state, action, rng):
         place = max(state[0] + action, 0)

@@ -31,12 +31,23 @@ def _short_of_optimum(subject: Subject, values: Array) -> tuple[Array, str]:
 
 
 def _cut_off(seeds: list[Learned], last: Array) -> tuple[Array, str]:
-    """Running to the time limit is a fault only where something else earned more."""
-    ended = np.array([note["ended"][0] if (note := seed.note("evaluation")) else 1 for seed in seeds])
+    """Running to the user's own time limit is a fault only where something else earned more."""
+    ended, cut = _episodes(seeds, "ended", 1), _episodes(seeds, "cut", 0)
+    if cut.any():
+        return cut > 0, (
+            f"Under the policy of {np.count_nonzero(cut)} of {len(seeds)} seeds, {cut.sum():,} of the episodes played "
+            f"did not end, and {ended[cut > 0].sum():,} did. Their values count only the steps until those were cut; "
+            "give a time_limit if episodes can be very long."
+        )
     in_training = last["returns"] / np.maximum(last["episode"], 1)
     best = max(last["value"].max(), in_training[last["episode"] > 0].max(initial=-np.inf))
     short = (ended == 0) & (last["value"] + 3 * np.nan_to_num(last["error"]) < best - margin_of(best, 0.0))
     return short, f"The policy of {short.sum()} of {len(seeds)} seeds never ended an episode before the time limit."
+
+
+def _episodes(seeds: list[Learned], kind: str, unknown: int) -> Array:
+    """For each seed, how many of its last greedy episodes were of this kind. An older release did not count them."""
+    return np.array([(seed.note("evaluation") or {}).get(kind, [unknown])[0] for seed in seeds])
 
 
 def _advice(call: Call, plan: Plan, subject: Subject, short: Array) -> str:

@@ -7,7 +7,7 @@ from hierarq.learners.core.control import default_time_limit
 from hierarq.run.observations import Observations
 from hierarq.run.plan import Plan
 
-_NEGLIGIBLE_DISCOUNT = 0.001  # a tenth of the error that a final value may have
+NEGLIGIBLE_DISCOUNT = 0.001  # a tenth of the error that a final value may have
 MOST_STEPS = 100_000  # to wait for that
 FEWEST_STATES = 250  # that it has time to wander over
 
@@ -19,7 +19,7 @@ def episode_limit(plan: Plan, live: Live, states: int) -> int:
 
 def time_that_counts(gamma: float) -> float:
     """0 if there is no discount, or one too slight to wait for."""
-    time = math.log(_NEGLIGIBLE_DISCOUNT, gamma) if 0 < gamma < 1 else 0.0
+    time = math.log(NEGLIGIBLE_DISCOUNT, gamma) if 0 < gamma < 1 else 0.0
     return time if time <= MOST_STEPS else 0.0
 
 

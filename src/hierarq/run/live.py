@@ -261,6 +261,8 @@ class LiveTrial(SampledTrial):
             if terminated or truncated or self._stop.is_set():
                 break
             row = self._next_row(row, action, live.key(observation), live.mask(observation, info))
+        else:
+            self._note_cut(time)
         if time == 0 and not terminated and not limit.allows(row, steps, time):
             raise ProblemError(f"a loop through {self.layout.states[row]!r} takes no time: each step's duration is 0.")
         return total / (time or math.inf) if live.goal.is_average else total, steps

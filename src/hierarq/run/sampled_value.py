@@ -7,7 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hierarq.learners.core.notes import Notes
+from hierarq.jit import record
+from hierarq.learners.core.notes import Columns, Notes
+from hierarq.run.greedy_limit import NEGLIGIBLE_DISCOUNT
 from hierarq.run.trial import Trial
 
 Play = Callable[[int], tuple[float, int]]  # from an episode's number, its return and its length
@@ -18,6 +20,7 @@ _WANTED_ERROR = 0.01  # of a final value, as a share of it: the margin by which 
 _MOST_EPISODES = 20_000
 _FIRST_STEPS, _MOST_STEPS, _MOST_SHARE = 3000, 30_000, 0.25  # the last is of the steps trained, if that is more
 _PATIENCE = 20  # times the mean of those that ended. An end that comes by chance all but never takes longer
+_EVALUATION = record(ended="i8", cut="i8")  # of the episodes behind a final value
 
 
 class Sample(NamedTuple):
@@ -74,6 +77,7 @@ class SampledTrial(Trial):
 
     _episodes_ended = 0  # of the greedy ones that it has played, before the time limit
     _time_of_ended = 0.0  # those took this long in all
+    _episodes_cut = 0  # by the default limit, while what was left of them still counted
 
     def allow_for_time_limit(self, limit: int | None) -> None:
         if limit:
@@ -82,14 +86,24 @@ class SampledTrial(Trial):
     def _note_end(self, time: float) -> None:
         self._episodes_ended, self._time_of_ended = self._episodes_ended + 1, self._time_of_ended + time
 
+    def _note_cut(self, time: float) -> None:
+        goal, has_limit = self.memory.goal, self.plan.time_limit or self.setup.live.time_limit
+        self._episodes_cut += not (has_limit or goal.is_average) and goal.gamma**time > NEGLIGIBLE_DISCOUNT
+
     @property
     def _patience(self) -> float:
         """The time for which a greedy episode with no limit goes on, however it may seem to be stuck."""
         return _PATIENCE * self._time_of_ended / max(self._episodes_ended, 1)
 
     def notes(self) -> Notes:
-        ended = self.memory.arrays.get("evaluation")
-        return super().notes() | ({} if ended is None else {"evaluation": {"ended": ended}})
+        if (counts := self.memory.arrays.get("evaluation")) is None:
+            return super().notes()
+        return super().notes() | {"evaluation": {name: counts[name].copy() for name in _EVALUATION.names or ()}}
+
+    def go_on_from(self, progress: Columns, curve: Columns, notes: Notes) -> None:
+        for name, column in notes.get("evaluation", {}).items():
+            self.memory.array("evaluation", 1, _EVALUATION)[name] = column
+        super().go_on_from(progress, curve, notes)
 
     @abstractmethod
     def _player(self) -> Self:
@@ -103,7 +117,7 @@ class SampledTrial(Trial):
         play = player._greedy_episode
         if self.is_trained:
             value, self._error = final_value(play, step, self.plan.evaluation_episodes)
-            self.memory.array("evaluation", 1, int)[0] = player._episodes_ended
+            self.memory.array("evaluation", 1, _EVALUATION)[0] = player._episodes_ended, player._episodes_cut
         else:
             last_step = self.curve["step"][: self.marks["checkpoints"]].max(initial=0)
             value, self._error = rough_value(play, step - last_step)

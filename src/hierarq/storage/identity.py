@@ -14,6 +14,7 @@ from hierarq.storage.fingerprint import (
 from hierarq.storage.inventory import UNKNOWN
 from hierarq.storage.readings import (
     ABSENT,
+    BEHAVIOUR,
     PASSED_OVER,
     VARIES,
     Readings,
@@ -64,6 +65,13 @@ def difference(saved: Identity, now: Identity, strict: bool) -> str | None:
         if strict:
             return f"there is no telling whether {label} changed"
     return None
+
+
+def has_other_dynamics(saved: Identity, now: Identity) -> bool:
+    """For a simulator. Its code alone may differ after tidying, and its draws alone after an upgrade of NumPy."""
+    labels = saved.details.keys() | now.details.keys()
+    changed = {label for label in labels if saved.details.get(label) != now.details.get(label)}
+    return BEHAVIOUR in changed and len(changed) > 1
 
 
 def _agree(one: str, other: str) -> bool:

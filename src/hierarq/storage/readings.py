@@ -30,6 +30,7 @@ _TRIAL_STEPS = 100
 _NOT_SETTINGS = {"spec", "_cached_spec", "render_mode", "_np_random", "_np_random_seed"}
 # In place of a digest: not there; not the same after each trial; and that, but of a kind that is passed over.
 ABSENT, VARIES, PASSED_OVER = "absent", "varies", "passed over"
+BEHAVIOUR = "what the environment does"
 
 Readings = dict[str, list[str]]  # by label: a digest before the trial, and one after it
 _trained: dict[int, tuple[Digests, Readings]] = {}  # by an environment's id: how training left it, and its readings
@@ -91,7 +92,7 @@ def readings_of(live: Live, env: Any, hierarchy: dict[str, Any]) -> Readings:
         if second != third or (not repeats and (first != second or label in changed)):
             third = PASSED_OVER if first == ABSENT or label in before.simple else VARIES
         readings[label] = [first, third]
-    return {**readings, "what the environment does": [ABSENT, trace if repeats else PASSED_OVER]}
+    return {**readings, BEHAVIOUR: [ABSENT, trace if repeats else PASSED_OVER]}
 
 
 def hierarchy_code(subject: Subject) -> dict[str, Any]:

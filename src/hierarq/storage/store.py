@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from hierarq.describe.simulator import Simulator
 from hierarq.errors import SavedRunError
 from hierarq.run.observations import listed
 from hierarq.run.subject import Subject
@@ -26,7 +27,7 @@ from hierarq.storage.folder import (
 )
 from hierarq.storage.format1.layouts import checksum_of
 from hierarq.storage.format1.migration import Migration, OtherProblem
-from hierarq.storage.identity import Identity, difference, identity_of
+from hierarq.storage.identity import Identity, difference, has_other_dynamics, identity_of
 from hierarq.storage.live_programs import change_in_programs
 from hierarq.storage.saved_seed import SavedSeed
 from hierarq.storage.unlisted import answers_on_examples
@@ -96,7 +97,10 @@ class Store:
             changed = self.old.difference(subject)
         else:
             assert self.identity
-            changed = difference(self.identity, claimed or identity_of(subject), strict=bool(claimed))
+            now = claimed or identity_of(subject)
+            changed = difference(self.identity, now, strict=bool(claimed))
+            if not changed and isinstance(subject.live, Simulator) and has_other_dynamics(self.identity, now):
+                changed = "what its `start` or `step` does changed"
         if changed or subject.exact:
             return changed
         try:

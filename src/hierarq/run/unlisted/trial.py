@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hierarq.describe.compiled_simulator import TERMINATED
+from hierarq.describe.compiled_simulator import TERMINATED, TRUNCATED
 from hierarq.describe.programs.limits import never_acts
 from hierarq.describe.randomness import STATE_WORDS, Randomness
 from hierarq.describe.variables import Row
@@ -221,4 +221,6 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
         )
         if terminated:
             self._note_end(time)
+        elif not self.outcome[TRUNCATED]:
+            self._note_cut(time)
         return total / (time or math.inf) if live.goal.is_average else total, int(self.world["length"])
