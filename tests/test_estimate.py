@@ -94,6 +94,22 @@ def test_on_samples_it_finds_a_value_that_misleads_a_caller():
     assert (found.task, found.add) == ("serve 1", "fare_1") and found.witness[0].fare_1 != found.witness[1].fare_1
 
 
+def test_on_samples_it_finds_two_variables_that_matter_only_together():
+    """The left door pays if the key is of the lock's colour. Either colour alone says nothing."""
+
+    def start(rng):
+        return tuple(int(rng.integers(most)) for most in (10**6, 2, 5, 2))
+
+    def step(state, door, rng):
+        return state, float((state[1] == state[3]) == (door == "left")), True
+
+    doors = hq.Simulator(start, ["left", "right"], step, variables=["serial", "key", "weather", "lock"])
+    [found] = hq.audit(doors, hq.Task("root", doors.actions, sees=[]), steps=20_000).unsafe
+    assert found.add == "key"
+    [found] = hq.audit(doors, hq.Task("root", doors.actions, sees=["key"]), steps=20_000).unsafe
+    assert found.add == "lock"
+
+
 def test_the_command_line_estimates_and_audits(run):
     assert run("solve", "hofuel", "--json", "-o", "live=True", "-o", "estimate=5000")["hierarchical"] == 3
     found = run("audit", "marthi-taxi", "-o", "passengers=2", "-o", "size=3", "--steps", "50k", "--json")

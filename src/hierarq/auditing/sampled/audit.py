@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hierarq.auditing.sampled.dependence import Names
 from hierarq.auditing.sampled.probe import Place, probed, trained
 from hierarq.auditing.sampled.samples import Samples
 from hierarq.auditing.verdicts import UNPROVEN, UNSAFE, Abstraction, Verdicts
@@ -50,14 +51,14 @@ class SampledAudit(Verdicts):
 
 def sampled_audit(live: Live, root: Root, steps: int | None, seed: int) -> SampledAudit:
     steps = steps or (COMPILED_STEPS if live.compiled else STEPS)
-    added: dict[Place, tuple[str, ...]] = {}
+    added: dict[Place, Names] = {}
     first = trial = trained(live, root, added, steps, seed)
     for rounds_left in range(_MOST_ROUNDS, -1, -1):
         samples = Samples(probed(trial, root, min(steps, _MOST_PROBED)))
         lacking = _lowest_lacking(samples, added) if rounds_left else {}
         if not lacking:
             break
-        added |= {place: (*added.get(place, ()), variable) for place, variable in lacking.items()}
+        added |= {place: (*added.get(place, ()), *names) for place, names in lacking.items()}
         trial = trained(live, root, added, steps, seed)
     best, found = _returns(trial), []
     shown: tuple[Any, ...]
@@ -80,12 +81,12 @@ def _worst_of_each(found: list[Abstraction]) -> list[Abstraction]:
     return [each for each in found if worst[each.task, each.child, *each.sees] is each]
 
 
-def _lowest_lacking(samples: Samples, added: dict[Place, tuple[str, ...]]) -> dict[Place, str]:
+def _lowest_lacking(samples: Samples, added: dict[Place, Names]) -> dict[Place, Names]:
     """A task's targets rest on those below it, so it is not blamed while any of those lacks something."""
-    lacking = {place: name for place in samples.places if (name := samples.lacking(place, added.get(place, ())))}
+    lacking = {place: names for place in samples.places if (names := samples.lacking(place, added.get(place, ())))}
     call_tree, tasks = samples.call_tree, {place.task for place in lacking}
     callers = {caller for task in tasks for node in call_tree.nodes_of(task) for caller in call_tree.stack(node)[:-1]}
-    return {place: name for place, name in lacking.items() if place.task not in callers}
+    return {place: names for place, names in lacking.items() if place.task not in callers}
 
 
 def _returns(trial: UnlistedTrial) -> Array:

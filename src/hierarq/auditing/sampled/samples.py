@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hierarq.auditing.sampled.dependence import numbered, strongest
+from hierarq.auditing.sampled.dependence import Names, numbered, strongest
 from hierarq.auditing.sampled.probe import Place, places_of
 from hierarq.describe.programs.frames import shown_choice
 from hierarq.describe.reading import View
@@ -30,16 +30,15 @@ class Samples:
     def count(self, place: Place) -> int:
         return len(self._taken(place)[0])
 
-    def lacking(self, place: Place, added: tuple[str, ...]) -> str | None:
+    def lacking(self, place: Place, added: Names) -> Names:
         """Given the variables that have been added already."""
         states, slots, kept = self._taken(place)
         if not len(states):
-            return None
+            return ()
         cells = numbered(slots, self._classes(place, states), *(self._column(name, states) for name in added))
         firsts = np.unique(numbered(cells, kept["episode"]), return_index=True)[1]  # those of one episode go together
         hidden = {name: self._column(name, states[firsts]) for name in self.hidden(place) if name not in added}
-        found = strongest(cells[firsts], kept[place.table][firsts], hidden)
-        return found and found.variable
+        return strongest(cells[firsts], kept[place.table][firsts], hidden)
 
     def witness(self, place: Place, variable: str) -> tuple[tuple[State, ...], tuple[Any, ...]]:
         """Two states that it confuses, which differ in this variable; and their choices, if they clearly differ."""
