@@ -242,6 +242,18 @@ def same_nodes(old: CallTree, new: CallTree) -> list[int]:
     return nodes
 
 
+def first_with_same_stack(old: CallTree, new: CallTree) -> list[int]:
+    """For each of the old tree's nodes, the first new one under the same tasks, whatever their contracts or markets."""
+
+    def stacks(call_tree: CallTree) -> list[tuple[str, ...]]:
+        markets = {node.task.name for node in call_tree.nodes if isinstance(node.task, Market)}
+        whole = map(call_tree.stack, range(len(call_tree.nodes)))
+        return [tuple(name for name in stack if name not in markets) for stack in whole]
+
+    firsts = {stack: node for node, stack in reversed(list(enumerate(stacks(new))))}
+    return [firsts.get(stack, NONE) for stack in stacks(old)]
+
+
 def _paths_of_edges(call_tree: CallTree) -> list[tuple[Any, ...]]:
     paths, uses = list[tuple[Any, ...]](), Counter[tuple[Any, ...]]()
     for edge in call_tree.edges:

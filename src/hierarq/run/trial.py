@@ -39,13 +39,13 @@ class Trial(Learned):
 
     def __init__(self, learner: Learner, plan: Plan, layout: Layout, seed: int, goal: Objective) -> None:
         self._unbound, self.plan, self.seed, self.call_tree = learner, plan, seed, layout.call_tree
-        self.traits = Traits(learner.part_names, learner.summed_parts, learner.polls, learner.bids)
         self.memory, self._stop = Memory(layout, seed, goal), threading.Event()
         self.bind()
 
     def bind(self) -> None:
         """Bind the learner to the memory's arrays, after they have been made, grown or replaced."""
-        self.learner = bound(self._unbound, self.memory)
+        self.learner = learner = bound(self._unbound, self.memory)
+        self.traits = Traits(learner.part_names, learner.summed_parts, learner.polls, learner.bids)
         self.clock = self.learner.control.clock
         self.clock["pause_at"] = 0
         self.world = self.memory.record("world", WORLD, discount=1.0)

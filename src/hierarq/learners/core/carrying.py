@@ -18,6 +18,11 @@ def lasting_records(memory: Memory, others: Iterable[str]) -> dict[str, Array]:
     return {name: memory.arrays[name] for name in (*_RECORDS, *others) if name in memory.arrays}
 
 
+def forget_last_choice(learner: Learner) -> None:
+    """The lasting records name its cell and its node, by numbers that may no longer hold."""
+    learner.search.progress["last_cell"], learner.control.clock["node"] = 0, 0
+
+
 def carried_over(old: Learner, new: Learner) -> Notes:
     """Fill the new one's tables, and give the notes that it is to take up."""
     old_call_tree, call_tree = old.memory.layout.call_tree, new.memory.layout.call_tree
@@ -40,7 +45,7 @@ def carried_over(old: Learner, new: Learner) -> Notes:
                     table.values[new.cells_of(name, call_tree.nodes[node].edges)] += offset
     if old.searches and new.searches:
         copy(new.main_table, [(old.search.searched, new.search.searched)])
-    new.search.progress["last_cell"], new.control.clock["node"] = 0, 0
+    forget_last_choice(new)
     actions = np.array([call_tree.actions.place(action) for action in old_call_tree.actions])
     numbers = {"task": nodes, "choice": edges, "action": actions, "state": np.arange(len(old.memory.layout.states))}
     return {name: renumbered(columns, numbers) for name, columns in old.notes().items()}

@@ -107,8 +107,11 @@ class Learner(Rule):
         """Itself, or the subclass that its settings and that arranged hierarchy call for."""
         return self
 
-    def rehearsal(self, call_tree: CallTree) -> "tuple[Learner, type] | None":
-        """If it needs listed states but can do without: a learner to train in its place, and its class of model."""
+    def rehearsal(self, call_tree: CallTree) -> "tuple[list[Learner], type] | None":
+        """If it needs listed states but can do without: learners to train in its place, and its class of model.
+
+        The first of them begins, and gives way if the next does better.
+        """
         return None
 
     def in_form(self, form: "type[Learner]") -> "Learner":

@@ -63,12 +63,12 @@ class Scout(ScoutRule):
             raise SettingError(f"flatten cannot add choices to task {root.name!r}, whose policy is fixed.")
         return replace(root, children=[*root.children, *call_tree.actions]) if self.flatten else root
 
-    def rehearsal(self, call_tree: CallTree) -> tuple[Learner, type] | None:
-        """EHQ is sure of the hierarchical optimum only if every task sees its price. If not, MAXQ is quicker."""
+    def rehearsal(self, call_tree: CallTree) -> tuple[list[Learner], type] | None:
+        """EHQ is sure of the hierarchical optimum if every task sees its price. If not, MAXQ is quicker at first."""
         if self.flatten:
             return None
         contracts = {contract_of(task) for task in tasks_under(Ehq().arrange(call_tree))[1:]}
-        return Ehq() if contracts == {SUBSIDISED} else Maxq(), LearnedWorld
+        return [Ehq()] if contracts == {SUBSIDISED} else [Maxq(), Ehq()], LearnedWorld
 
     @compiled_field
     def is_escape(self) -> Array:

@@ -14,7 +14,7 @@ from hierarq.describe.compiled_simulator import DURATION, REWARD, TERMINATED
 from hierarq.jit import Array, Record, inline, int64, record, uint64
 from hierarq.jit.bits import scrambled
 from hierarq.learners.scout.constants import Constants
-from hierarq.learners.scout.effects import ENDED, Effects, changed, has_value, learn_effects
+from hierarq.learners.scout.effects import ENDED, FIRST_CHANGE, STAYS, Effects, changed, has_value, learn_effects
 from hierarq.learners.scout.samples import SAMPLE, Samples
 from hierarq.learners.scout.trees import Belief, labels_for
 from hierarq.tables.codes import NAMED
@@ -28,19 +28,22 @@ from hierarq.tables.unlisted.sample import SampledSteps
 class LearnedWorld:
     effects: Effects
     questions: Array  # those that the features after the variables answer. The last feature is the acting node
+    tasks: Array  # by node: what stands for it in that feature
     is_tested: Array  # [action, one of those]
+    is_drawn: Array  # [action, variable]
     named: Array  # in order, the codes that are too large for the trees. Each stands as NAMED plus its place
     row: Array
     chance: Record
 
     @classmethod
-    def of(cls, steps: SampledSteps, questions: Array, actions: int) -> "LearnedWorld":
+    def of(cls, steps: SampledSteps, questions: Array, tasks: Array, read: Array, actions: int) -> "LearnedWorld":
+        """read: the variables that the hierarchy reads."""
         count, variables = steps.before.shape
         codes = np.concatenate([steps.before, steps.after])
         is_named = (codes >= NAMED // 2) | (codes <= -NAMED // 2)
         named, places = np.unique(codes[is_named], return_inverse=True)
         codes[is_named] = NAMED + places
-        features = np.column_stack([steps.answers, steps.node])
+        features = np.column_stack([steps.answers, tasks[steps.node]])
         codes = np.column_stack([codes, np.concatenate([features, features])])
         outcomes = np.ones(count, SAMPLE)
         outcomes["state"], outcomes["action"] = np.arange(count), steps.action
@@ -49,8 +52,10 @@ class LearnedWorld:
         samples = Samples(outcomes, codes, np.ones((1, actions + 1), bool))
         effects = learn_effects(samples, variables, Belief(Constants().prior, is_sparse=True))
         is_tested = np.ascontiguousarray(effects.tested[:, :, variables : variables + len(questions)].any(axis=1))
+        is_drawn = np.ones((actions + 1, variables), bool)
+        is_drawn[:actions] = _mattering(effects, read)
         row, chance = np.zeros(effects.columns.reward + 1, np.int64), np.zeros(1, record(stream="u8"))[0]
-        return cls(effects, questions, is_tested, named, row, chance)
+        return cls(effects, questions, tasks, is_tested, is_drawn, named, row, chance)
 
     def compiled_fields(self) -> dict[str, Any]:
         return vars(self)
@@ -70,7 +75,7 @@ class LearnedWorld:
         for place in range(len(self.questions)):
             if self.is_tested[action, place]:
                 self.row[variables + place] = rows.answers.answer(self.questions[place])
-        self.row[columns.action - 1] = node
+        self.row[columns.action - 1] = self.tasks[node]
         return self.draw(slots, outcome, action) if rows.status.request == DONE else rows.status.request
 
     def draw(self, slots: Array, outcome: Array, action: int) -> int:
@@ -80,9 +85,10 @@ class LearnedWorld:
         if not self.draw_label(effects.roots[action, ENDED], columns.ended):
             return UNFORESEEN
         for variable in range(variables):
-            row[columns.changes + variable], row[columns.next_values + variable] = 0, 0
-            if not row[columns.ended]:
-                if not self.draw_label(effects.roots[action, ENDED + 1 + variable], columns.changes + variable):
+            row[columns.changes + variable] = STAYS
+            row[columns.next_values + variable] = 0 if row[columns.ended] else row[variable]
+            if not row[columns.ended] and self.is_drawn[action, variable]:
+                if not self.draw_label(effects.roots[action, FIRST_CHANGE + variable], columns.changes + variable):
                     return UNFORESEEN
                 value = row[columns.next_values + variable] = changed(row[variable], row[columns.changes + variable])
                 if value != row[variable] and not has_value(effects, variable, value):
@@ -107,6 +113,23 @@ class LearnedWorld:
             if left < 0:
                 break
         return len(labels) > 0
+
+
+def _mattering(effects: Effects, read: Array) -> Array:
+    """By variable: whether it is read, or bears on what is, on the reward or on the end.
+
+    Any other keeps its first value. If it took ever new ones, drawing them would cut short every imagined episode.
+    """
+    columns, tested = effects.columns, effects.tested[:-1].max(axis=0)
+    variables = columns.next_values - columns.changes
+    before, change, after = (
+        tested[:, first : first + variables] for first in (0, columns.changes, columns.next_values)
+    )
+    by_link = before | change | after
+    matters = np.isin(np.arange(variables), read) | by_link[ENDED] | by_link[-1]
+    while (more := by_link[FIRST_CHANGE:-1][matters].any(axis=0) & ~matters).any():
+        matters |= more
+    return matters
 
 
 @inline

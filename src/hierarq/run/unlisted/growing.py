@@ -126,21 +126,22 @@ class GrowingTrial(Trial):
         layout.aside(lambda: add_examples(layout.struct, done), may_add=True)
         self.bind()
 
+    def _empty_tables_for(self, setup: Any) -> None:
+        """A new memory, for as much of any programs as has been met. It has yet to be bound."""
+        stops = self.layout.stops
+        self.setup = setup.with_controller(stops.controller.copy()) if stops else setup
+        self._unbound, self.call_tree = self.setup.learner, self.setup.call_tree
+        self.memory = Memory(self._new_layout(stops), self.seed, self.live.goal)
+
     def _grow(self) -> None:
         """Carry all that has been learned over to a larger task graph."""
         old, old_layout = self.learner, self.layout
-        assert old_layout.stops
-        self.setup = self.setup.with_controller(old_layout.stops.controller.copy())
-        self._unbound, self.call_tree, layout = (
-            self.setup.learner,
-            self.setup.call_tree,
-            self._new_layout(old_layout.stops),
-        )
+        self._empty_tables_for(self.setup)
+        layout = self.layout
         layout.arrays |= {name: old_layout.arrays[name].copy() for name in _OF_THE_WORLD}
         layout.answers.slots[: self.slots.size] = old_layout.answers.slots[: self.slots.size]
         for name in ("examples", "may_add"):
             layout.status[name] = old_layout.status[name]
-        self.memory = Memory(layout, self.seed, self.live.goal)
         self.memory.arrays = lasting_records(old.memory, OWN_RECORDS)
         self._add_examples()
         self.learner.take_up(carried_over(old, self.learner))

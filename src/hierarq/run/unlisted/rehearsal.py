@@ -2,22 +2,25 @@
 
 Now and then a copy of the learner trains in a model of the steps so far. Then the copy and the learner both play the
 same real episodes, which count as steps, and the copy takes over only if it clearly earns more.
-So a wrong model costs little.
+So a wrong model costs little. Where two learners can stand in, the other enters in the same way.
 """
 
+import copy
+import math
 from typing import Any, Self
 
 import numpy as np
 
+from hierarq.describe.call_tree import NONE, first_with_same_stack
 from hierarq.errors import LimitError, ProblemError
-from hierarq.jit import record
-from hierarq.learners.core.carrying import lasting_records
+from hierarq.jit import Array, record
+from hierarq.learners.core.carrying import forget_last_choice, lasting_records
 from hierarq.run.plan import NO_LIMIT
 from hierarq.run.sampled_value import FEWEST_AT_THE_END
 from hierarq.run.unlisted.growing import OWN_RECORDS
 from hierarq.run.unlisted.source import BETWEEN_EPISODES
 from hierarq.run.unlisted.trial import UnlistedTrial
-from hierarq.tables.unlisted.sample import fill_answers, steps_in
+from hierarq.tables.unlisted.sample import SAMPLE_ARRAYS, fill_answers, steps_in
 
 _ROUNDS = record(last="i8", held="i8", won="i8")  # `last`: how much of the budget was spent when the last one began
 _SHARE_COMPARED = 0.04  # of the steps so far, for the real episodes of a round
@@ -27,6 +30,7 @@ _PER_STEP, _PER_CELL = 8, 32  # imagined steps: the less of these two
 _FIRST_SEED = 2**30 + 2**28  # between those of evaluation and of training
 _CLEARLY = 2  # standard errors
 _MOST_FAULTS = 1000
+_STAND_IN = "stand_in"
 
 
 class RehearsingTrial(UnlistedTrial):
@@ -64,41 +68,90 @@ class RehearsingTrial(UnlistedTrial):
         return int(due)
 
     def _hold_round(self) -> None:
-        began, rehearsed = self.done, self._rehearsed()
+        began, rivals = self.done, [rival for rival in (self._rehearsed_copy(), self._rehearsed_challenger()) if rival]
+        entrants = [self, *rivals]
+        returns, steps = self._race(entrants) if rivals else (np.zeros(0), 0)
         if self._stop.is_set():
-            return
-        is_better = rehearsed is not None and self._loses_to(rehearsed)
-        if rehearsed and is_better:
-            rehearsed.memory.arrays |= lasting_records(self.memory, OWN_RECORDS)
-            self.memory, self.setup = rehearsed.memory, rehearsed.setup
-            self._unbound, self.call_tree = rehearsed._unbound, rehearsed.call_tree
-            self.bind()
+            return  # so that the round is held again, and a resumed run is the same
+        self.clock["step"] += steps
+        winner = entrants[_winner(returns)]
+        if winner is not self:
+            self._give_way_to(winner)
         self.rounds["last"], self.rounds["held"] = began, self.rounds["held"] + 1
-        self.rounds["won"] += is_better
+        self.rounds["won"] += winner is not self
 
-    def _rehearsed(self) -> Self | None:
-        """None if the model leads where the user's functions fail, or the copy runs out of room."""
+    def _give_way_to(self, winner: Self) -> None:
+        winner.memory.arrays |= lasting_records(self.memory, set(OWN_RECORDS) - set(SAMPLE_ARRAYS))
+        self.memory, self.setup = winner.memory, winner.setup
+        self._unbound, self.call_tree = winner._unbound, winner.call_tree
+        self.bind()
+        forget_last_choice(self.learner)
+
+    @property
+    def _cells(self) -> int:
+        return self.learner.index_of(self.learner.main_table).size
+
+    def _rehearsed_copy(self) -> Self | None:
         twin = self.copy()
-        steps = min(_PER_STEP * self.steps, _PER_CELL * self.learner.index_of(self.learner.main_table).size)
-        try:
-            twin._model = twin._learned_model()
-            twin._stepper = None
-            twin.bind()
-            while (step := twin.steps) < self.steps + steps and not self._stop.is_set():
-                last_step = min(self.steps + steps, step + 2**16)
-                twin._advance_until(last_step, NO_LIMIT, NO_LIMIT)
-        except (ProblemError, LimitError):
+        return twin if twin._rehearse(self.steps) else None
+
+    def _rehearsed_challenger(self) -> Self | None:
+        """The next stand-in, from nothing. It is given up once it has too many cells to learn in its steps."""
+        place = (self.setup.stand_in + 1) % len(self.setup.stand_ins)
+        if place == self.setup.stand_in or len(self.call_tree.nodes) == 1:
             return None
-        twin._model, twin._stepper = None, self._stepper
-        twin.bind()
-        return twin
+        twin = copy.copy(self)
+        twin.memory = self.memory.copy(shares_tables=True)
+        try:
+            twin._begin_again_as(place)
+        except LimitError:
+            return None
+        return twin if twin._rehearse(self.steps, most_cells=_PER_STEP * self.steps / _PER_CELL) else None
+
+    def _begin_again_as(self, stand_in: int) -> None:
+        """It keeps its sample of steps, but nothing that it has learned."""
+        old_call_tree, old_arrays = self.call_tree, self.memory.arrays
+        self._empty_tables_for(self.setup.with_stand_in(stand_in))
+        self.memory.arrays = {name: old_arrays[name] for name in OWN_RECORDS if name in old_arrays}
+        nodes = np.array([*first_with_same_stack(old_call_tree, self.call_tree), NONE])
+        self.memory.arrays["sample_steps"]["node"] = nodes[self.memory.arrays["sample_steps"]["node"]]
+        self._next_fit = 0.0
+        self.bind()
+
+    def _rehearse(self, real_steps: int, most_cells: float = math.inf) -> bool:
+        """False if the model leads where the user's functions fail, or there are too many cells."""
+
+        def train_until(end: int) -> None:
+            while self.steps < end and self._cells <= most_cells and not self._stop.is_set():
+                self._advance_until(min(end, self.steps + 2**16), NO_LIMIT, NO_LIMIT)
+
+        stepper = self._stepper
+        try:
+            self._model, self._stepper = self._learned_model(), None
+            self.bind()
+            train_until(real_steps)  # one that begins from nothing has to catch up
+            train_until(real_steps + min(_PER_STEP * real_steps, _PER_CELL * self._cells))
+        except (ProblemError, LimitError):
+            return False
+        self._model, self._stepper = None, stepper
+        self.bind()
+        return self._cells <= most_cells
+
+    def _grow(self) -> None:
+        """A model knows tasks and questions by their numbers, which have now changed."""
+        super()._grow()
+        if self._model:
+            self._model = self._learned_model()
+            self.bind()
 
     def _learned_model(self) -> Any:
         layout, questions = self.layout, self.layout.questions.about_the_world(self.slots.variables)
         steps, done = steps_in(self.sample, len(questions)), np.zeros(1, np.int64)
         states = steps.before[steps.action < len(self.live.actions)]  # the starts come last, and have no state before
         layout.aside(lambda: fill_answers(layout.struct, states, questions, steps.answers, done), may_add=True)
-        return self.setup.model_class.of(steps, questions, len(self.live.actions))
+        tasks = np.array([*first_with_same_stack(self.call_tree, self.call_tree), NONE])
+        read = np.append(layout.slots_read.astype(int), range(self.slots.variables, self.slots.stop))  # with the masks
+        return self.setup.model_class.of(steps, questions, tasks, read, len(self.live.actions))
 
     def _serve_loop(self, request: int) -> bool:
         """In a model, a state that cannot really be ends its episode."""
@@ -112,18 +165,44 @@ class RehearsingTrial(UnlistedTrial):
                 raise
             return True
 
-    def _loses_to(self, rival: Self) -> bool:
-        """Clearly, on the same episodes."""
-        players, leads = (self._player(), rival._player()), list[float]()
-        left = int(_SHARE_COMPARED * self.steps)
-        left = min(left, self.plan.budget - self.steps) if self.plan.unit == "step" else left
-        longest = max(left // FEWEST_AT_THE_END, 1)  # so that one which is stuck does not have them all
-        while left >= 2 * min(longest, self._time_limit or longest):
-            seed = _FIRST_SEED + self.steps % 2**27
-            (own, own_steps), (other, other_steps) = (each._play_from(seed, longest) for each in players)
-            if self._stop.is_set():
-                return False
-            leads.append(other - own)
-            left -= own_steps + other_steps
-            self.clock["step"] += own_steps + other_steps
-        return len(leads) >= FEWEST_AT_THE_END and np.mean(leads) > _CLEARLY * np.std(leads) / len(leads) ** 0.5
+    def _race(self, entrants: list[Self]) -> tuple[Array, int]:
+        """Their returns on the same real episodes, [episode, entrant]; and the steps that those took."""
+        players, returns, spent = [each._player() for each in entrants], [], 0
+        most = int(_SHARE_COMPARED * self.steps)
+        most = min(most, self.plan.budget - self.steps) if self.plan.unit == "step" else most
+        longest = max(most // FEWEST_AT_THE_END, 1)  # so that one which is stuck does not have them all
+        while most - spent >= len(players) * min(longest, self._time_limit or longest):
+            seed = _FIRST_SEED + (self.steps + spent) % 2**27
+            totals, lengths = zip(*(each._play_from(seed, longest) for each in players), strict=True)
+            returns.append(totals)
+            spent += sum(lengths)
+        return np.array(returns), spent
+
+    def observations(self) -> dict[str, Array]:
+        return {**super().observations(), _STAND_IN: np.array([self.setup.stand_in])}
+
+    def meet(self, observations: dict[str, Array]) -> None:
+        self._become(observations.get(_STAND_IN))
+        super().meet(observations)
+
+    def snapshot(self) -> dict[str, Array]:
+        return {**super().snapshot(), _STAND_IN: np.array([self.setup.stand_in])}
+
+    def restore(self, arrays: dict[str, Array]) -> None:
+        self._become(arrays.pop(_STAND_IN))
+        super().restore(arrays)
+
+    def _become(self, stand_in: Array | None) -> None:
+        """That of a saved seed. One that is reused under another hierarchy may have had more of them."""
+        if stand_in is not None and 0 < stand_in[0] < len(self.setup.stand_ins):
+            self._begin_again_as(int(stand_in[0]))
+
+
+def _winner(returns: Array) -> int:
+    """An entrant has to earn clearly more than the best before it."""
+    best = 0
+    for rival in range(1, returns.shape[1]) if len(returns) >= FEWEST_AT_THE_END else ():
+        leads = returns[:, rival] - returns[:, best]
+        if leads.mean() > _CLEARLY * leads.std() / len(leads) ** 0.5:
+            best = rival
+    return best

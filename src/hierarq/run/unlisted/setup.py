@@ -1,6 +1,7 @@
 """What all the seeds of a run on unlisted states share."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 from hierarq.describe.live import Live
 from hierarq.describe.task import Root
@@ -20,11 +21,21 @@ class UnlistedSetup(LiveSetup):
     def __init__(self, live: Live, root: Root, learner: Learner, frozen: Frozen | None = None) -> None:
         super().__init__(live, root, learner, frozen)
         self.model_class: Any = None
+        self.stand_ins, self.stand_in = (
+            [learner],
+            0,
+        )  # the learners that may be trained, and the place of the one that is
         if rehearsal := learner.rehearsal(self.guarded):
-            stand_in, self.model_class = rehearsal
-            super().__init__(live, root, stand_in, frozen)
+            self.stand_ins, self.model_class = rehearsal
+            super().__init__(live, root, self.stand_ins[0], frozen)
         self.labelled = None  # a step in another stage would need a row of its own
         self.slots, self.is_compiled = Slots(live), live.compiled is not None
+
+    def with_stand_in(self, place: int) -> Self:
+        twin = copy.copy(self)
+        twin.stand_in, twin._as_given = place, self.stand_ins[place]
+        twin._arrange()
+        return twin
 
     def trial(self, plan: Plan, seed: int) -> Trial:
         return (RehearsingTrial if self.model_class else UnlistedTrial)(self, plan, seed)

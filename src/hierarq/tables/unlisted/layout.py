@@ -48,7 +48,7 @@ class UnlistedLayout(Layout):
         self.store.begin(self.arrays, WORKING_ROWS)
         views = [list(map(self.questions.slot_of, block.view)) for block in self.store.blocks]
         self._finder = new_lookups([*self.questions.reads(), *views])
-        self._slots_read = self._all_slots_read()
+        self.slots_read = self._all_slots_read()
         self.refresh()
 
     def refresh(self) -> None:
@@ -65,7 +65,7 @@ class UnlistedLayout(Layout):
             untils=self.rows.untils,
             pseudo_rewards=self.questions.pseudo_rewards,
             first_mask_slot=self.slots.variables,
-            slots_read=self._slots_read,
+            slots_read=self.slots_read,
             identities=self.identities,
             answers=answers,
             blocks=self.store.on(arrays, answers),
