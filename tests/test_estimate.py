@@ -105,9 +105,28 @@ def test_on_samples_it_finds_two_variables_that_matter_only_together():
 
     doors = hq.Simulator(start, ["left", "right"], step, variables=["serial", "key", "weather", "lock"])
     [found] = hq.audit(doors, hq.Task("root", doors.actions, sees=[]), steps=20_000).unsafe
-    assert found.add == "key"
+    assert (found.add, found.also) == ("key", ("lock",))
     [found] = hq.audit(doors, hq.Task("root", doors.actions, sees=["key"]), steps=20_000).unsafe
     assert found.add == "lock"
+
+
+def test_on_samples_it_finds_what_is_lacking_though_the_policy_is_stuck_for_want_of_it():
+    """On a ring, and with so few episodes that the goal hardly varies among them."""
+
+    def step(state, move, rng):
+        at = (state[0] + move) % 9
+        return (
+            (at, state[1], int(rng.integers(10**6))),
+            float(move == 0 and at == state[1]),
+            move == 0 and at == state[1],
+        )
+
+    def start(rng):
+        return 0, int(rng.integers(9)), 0
+
+    ring = hq.Simulator(start, [-1, 0, 1], step, 0.9, variables=["at", "goal", "noise"])
+    found = hq.audit(ring, hq.Task("root", ring.actions, sees=["at"]), steps=30_000)
+    assert [each.add for each in found.unsafe] == ["goal"]
 
 
 def test_the_command_line_estimates_and_audits(run):

@@ -18,6 +18,7 @@ class Abstraction:
     witness: tuple[State, ...] = ()  # states that it confuses
     choices: tuple[Any, ...] = ()  # what each of them needs. On samples, none if only their values differ
     add: str | None = None  # the variable that tells the most such states apart
+    also: tuple[str, ...] = ()  # on samples, any others that were found lacking
 
 
 class Verdicts:
@@ -53,4 +54,5 @@ def _advice(found: Abstraction) -> str:
         facts = f"{' and '.join(map(repr, found.witness))} look alike but differ in value"
     whose = f"the `sees` of {found.child!r}" if found.child else "its `sees`"
     is_needed = UNSAFE in (found.recursive, found.hierarchical)
-    return f"In task {found.task!r}, {facts}. {'Add' if is_needed else 'It may help to add'} {found.add!r} to {whose}."
+    names = " and ".join(map(repr, [found.add, *found.also]))
+    return f"In task {found.task!r}, {facts}. {'Add' if is_needed else 'It may help to add'} {names} to {whose}."

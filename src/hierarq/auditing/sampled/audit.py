@@ -38,6 +38,8 @@ class SampledAudit(Verdicts):
         title = f"The states are too many to list, so each `sees` was tested on samples. After {self.steps:,} steps"
         wider = f", and {self.widened_value:.6g} with the variables below added" * bool(self.unsafe or self.unproven)
         parts = {f"{title} MAXQ's sampled value is {self.value:.6g}{wider}.": [], **self.verdicts()}
+        if len({each.task for each in self.abstractions}) > 1:
+            parts["This tests each task's own best policy. For the best exit, a subtask may need to see more."] = []
         if untested := sorted({each.task for each in self.abstractions if each.recursive == UNTESTED}):
             parts[f"Some choices of these tasks were never made, and are untested: {', '.join(untested)}."] = []
         return parts
@@ -67,10 +69,12 @@ def sampled_audit(live: Live, root: Root, steps: int | None, seed: int) -> Sampl
             others = {each: variables for each, variables in added.items() if each.task != place.task}
             without = trained(live, root, others, steps, seed) if others else first
             verdict = UNSAFE if _is_clearly_more(best, _returns(without)) else UNPROVEN
-            shown = *samples.witness(place, added[place][0]), added[place][0]
+            add, *also = added[place]
+            shown = *samples.witness(place, add), add, tuple(also)
         else:
             verdict, shown = PASSED if samples.count(place) else UNTESTED, ((), (), None)
-        found.append(Abstraction(place.task, _child_of(samples, place), list(place.sees), verdict, verdict, *shown))
+        verdicts = verdict, UNTESTED if verdict == PASSED else verdict  # MAXQ does not ask what an exit is worth
+        found.append(Abstraction(place.task, _child_of(samples, place), list(place.sees), *verdicts, *shown))
     return SampledAudit(steps, float(_returns(first).mean()), float(best.mean()), _worst_of_each(found))
 
 

@@ -21,6 +21,7 @@ from hierarq.run.unlisted.trial import UnlistedTrial
 from hierarq.tables.cells import Key, Keys
 
 REWARD, COMPLETION = "reward", "completion"
+_FEWEST_EPISODES = 1000
 # `lead`: that of the greedy choice over the next best.
 TARGETS = record(is_taken="?", reward="f8", completion="f8", episode="i8", greedy="i8", lead="f8")
 
@@ -101,12 +102,20 @@ def trained(live: Live, root: Root, added: Mapping[Place, tuple[str, ...]], step
 
 
 def probed(old: UnlistedTrial, root: Root, steps: int) -> UnlistedTrial:
-    """One that has gone on from the same tables for so many more steps, keeping its targets."""
+    """One that has gone on from the same tables for so many more steps, keeping its targets.
+
+    Samples from one episode go together. So after few episodes, as when it is stuck, it goes on in short ones.
+    """
     learner: Any = old.learner
-    trial = _trial(old.live, root, Probe(added=learner.added, keeps_targets=True), steps, old.seed + 1)
+    trial = _trial(old.live, root, Probe(added=learner.added, keeps_targets=True), 2 * steps, old.seed + 1)
     trial.meet(old.observations())
     carried_over(old.learner, trial.learner)
-    return _run(trial)
+    trial.run(threading.Event(), until=steps)
+    if trial.clock["episode"] < _FEWEST_EPISODES:
+        trial.time_limit = min(trial.time_limit or steps, max(steps // _FEWEST_EPISODES, 1))
+        return _run(trial)
+    trial.close()
+    return trial
 
 
 def _trial(live: Live, root: Root, learner: Probe, steps: int, seed: int) -> UnlistedTrial:
