@@ -65,7 +65,7 @@ class Records(Economy):
         found = self.exits[cells]
         return {
             "calls": {"task": np.arange(len(self.deals)), **_columns(self.deals, "reference", *ACCOUNT)},
-            "exits": {"task": found["child"], "state": self._exit_states(cells), "uses": found["uses"]},
+            "exits": {"task": found["child"], "state": self._exit_states(cells), **_columns(found, "uses", "worth")},
             "subsidies": _columns(offers, "task", "state", "subsidy"),
             **self._history_notes(),
             **self.market_notes(),
@@ -91,13 +91,16 @@ class Records(Economy):
             if offset:
                 self.qc.values[self.cells_of("qc", [edge])] -= offset
         cells = self.memory.layout.indexes["exits"].at(found["state"], self.tree.nodes["via"][found["task"]])
-        for cell, child, exit, uses in zip(cells, found["task"], found["state"], found["uses"], strict=True):
+        worths = found.get("worth", deals["reference"][found["task"]])  # format 1 has none
+        for cell, child, exit, uses, worth in zip(
+            cells, found["task"], found["state"], found["uses"], worths, strict=True
+        ):
             if cell:
                 deal = deals[child]
-                self.exits[cell] = uses, exit, child, deal["exits_known"], deal["last_exit"], deal["reference"]
+                self.exits[cell] = uses, exit, child, deal["exits_known"], deal["last_exit"], worth
                 deal["reference_exit"], deal["reference_uses"], deal["last_exit"] = deal["exits_known"], uses, exit
                 deal["exits_known"] += 1
-                deal["exits_worth"] += deal["reference"]
+                deal["exits_worth"] += worth
         self._take_up_history(notes)
         self.take_up_market(notes)
 
