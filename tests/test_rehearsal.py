@@ -61,10 +61,18 @@ def test_it_takes_the_exit_that_is_best_for_the_caller(root, tmp_path):
     assert hq.train(HALL, root, "maxq", **PLAN).values[0] < 5
     result = hq.train(HALL, root, **PLAN, out=tmp_path)
     assert result.values[0] == pytest.approx(BY_THE_FAR_DOOR, abs=0.1) and result.steps == PLAN["steps"]
-    for each in result, hq.load(tmp_path, HALL, root):
+    loaded = hq.load(tmp_path, HALL, root)
+    for each in result, loaded:
         assert each.agent().act(Hall(2, 1, 7)) == RIGHT and len(each.ledger)
+    offers, loaded_offers = (each.trials[0].note("subsidies")["subsidy"] for each in (result, loaded))
+    assert sorted(loaded_offers) == sorted(offers) and offers.min() < -10
     reused = hq.train(HALL, root, **{**PLAN, "steps": 1}, reuse=tmp_path)
     assert reused.values[0] == pytest.approx(BY_THE_FAR_DOOR, abs=0.1)
+
+
+def test_with_no_sees_it_refuses_at_once_and_names_the_variable():
+    with pytest.raises(hq.LimitError, match="over 2,000,000 states.*most values is 'noise'"):
+        hq.train(HALL, steps=1000, seeds=1)
 
 
 @pytest.mark.parametrize("stand_in", [0, 1])

@@ -3,7 +3,7 @@
 from hierarq.describe.reading import covers
 from hierarq.describe.simulator import Simulator
 from hierarq.describe.spaces import size_of
-from hierarq.interop.estimation.census import has_many_states
+from hierarq.interop.estimation.census import has_many_states, refuse_too_many_to_plan_over
 from hierarq.run.setup import Setup
 
 
@@ -22,6 +22,8 @@ def goes_unlisted(listed: Setup, reuses: bool, steps: int | None) -> bool:
     has_use_for_list = reuses or listed.labelled or listed.learner.needs_listed_states
     if not has_use_for_list and (isinstance(live, Simulator) or (may_be_endless and hides_something)):
         return True
+    if not hides_something and isinstance(live, Simulator) and listed.learner.needs_listed_states:
+        refuse_too_many_to_plan_over(live)
     return hides_something and has_many_states(live, steps)
 
 

@@ -9,6 +9,7 @@ import weakref
 
 import numpy as np
 
+from hierarq.describe.domain import MAX_STATES
 from hierarq.describe.live import Key, Live
 from hierarq.describe.spaces import size_of
 from hierarq.errors import LimitError
@@ -28,34 +29,48 @@ def has_many_states(live: Live, steps: int | None = None) -> bool:
     answers, steps = _answers.setdefault(live, {}), min(max(steps or _MOST_STEPS, _FEWEST_STEPS), _MOST_STEPS)
     if steps not in answers:
         try:
-            answers[steps] = _shows_many(live, steps)
+            answers[steps] = _shows_more_than(MANY_STATES, live, steps)
         except LimitError:  # they are over its own max_states
             answers[steps] = True
     return answers[steps]
 
 
-def _shows_many(live: Live, most_steps: int) -> bool:
-    walked, survey = _states_on_walks(live), Survey(live, seed=0)
+def refuse_too_many_to_plan_over(live: Live) -> None:
+    """The survey is short, so this happens only where a state is hardly ever met twice."""
+    if _shows_more_than(max(live.max_states, MAX_STATES), live, 8 * _FEWEST_STEPS):
+        rows = list(live.variables.rows(map(live.state, set.union(*_states_on_walks(live)))))
+        widest = max(zip(live.variables, zip(*rows, strict=True), strict=True), key=lambda each: len(set(each[1])))[0]
+        raise LimitError(
+            f"by a count on samples it has over {live.max_states:,} states, the limit of max_states, and no task's "
+            f"`sees` hides any variable. The one with the most values is {widest!r}. Give every task a `sees`, the "
+            "root too; or raise max_states."
+        )
+
+
+def _shows_more_than(many: int, live: Live, most_steps: int) -> bool:
+    """Starts may be far fewer than other states, so it counts both with and without them."""
+    (starts, later), survey = _states_on_walks(live), Survey(live, seed=0)
     while survey.steps < most_steps and not survey.has_found_all:
         survey.run(min(max(2 * survey.steps, _FEWEST_STEPS), most_steps))
         survey.count_starts(_WALKS)
-        recaptured = len(walked & survey.states.keys())
-        if len(walked) * len(survey.states) > MANY_STATES * (1 + recaptured):
-            return True
+        for walked in (starts | later, later - starts):
+            recaptured = len(walked & survey.states.keys())
+            if len(walked) * len(survey.states) > many * (1 + recaptured):
+                return True
     return False
 
 
-def _states_on_walks(live: Live) -> set[Key]:
-    """Most walks are short, and a few are long."""
-    found, draw = set[Key](), random.Random(0)
+def _states_on_walks(live: Live) -> tuple[set[Key], set[Key]]:
+    """Their starts, and their later states. Most walks are short, and a few are long."""
+    starts, later, draw = set[Key](), set[Key](), random.Random(0)
     with live.opened() as env:
         for number in range(1, _WALKS + 1):
             observation, info = env.reset(seed=number)
-            for _ in range(2 * (number & -number)):
-                found.add(live.key(observation))
+            for steps in range(2 * (number & -number)):
+                (later if steps else starts).add(live.key(observation))
                 if not (actions := np.flatnonzero(live.available(live.mask(observation, info))).tolist()):
                     break
                 observation, _, terminated, truncated, info = live.step(env, draw.choice(actions))
                 if terminated or truncated:
                     break
-    return found
+    return starts, later
