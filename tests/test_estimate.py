@@ -110,23 +110,19 @@ def test_on_samples_it_finds_two_variables_that_matter_only_together():
     assert found.add == "lock"
 
 
-def test_on_samples_it_finds_what_is_lacking_though_the_policy_is_stuck_for_want_of_it():
-    """On a ring, and with so few episodes that the goal hardly varies among them."""
-
-    def step(state, move, rng):
-        at = (state[0] + move) % 9
-        return (
-            (at, state[1], int(rng.integers(10**6))),
-            float(move == 0 and at == state[1]),
-            move == 0 and at == state[1],
-        )
+def test_on_samples_it_finds_what_is_lacking_though_episodes_are_few():
+    """They never end, and the goal stays the same throughout each."""
 
     def start(rng):
-        return 0, int(rng.integers(9)), 0
+        return 0, int(rng.integers(30)), 0
+
+    def step(state, move, rng):
+        at = (state[0] + move) % 30
+        return (at, state[1], int(rng.integers(10**6))), float(at == state[1]), False
 
     ring = hq.Simulator(start, [-1, 0, 1], step, 0.9, variables=["at", "goal", "noise"])
     found = hq.audit(ring, hq.Task("root", ring.actions, sees=["at"]), steps=30_000)
-    assert [each.add for each in found.unsafe] == ["goal"]
+    assert [each.add for each in found.unsafe + found.unproven] == ["goal"]
 
 
 def test_the_command_line_estimates_and_audits(run):

@@ -104,18 +104,19 @@ def trained(live: Live, root: Root, added: Mapping[Place, tuple[str, ...]], step
 def probed(old: UnlistedTrial, root: Root, steps: int) -> UnlistedTrial:
     """One that has gone on from the same tables for so many more steps, keeping its targets.
 
-    Samples from one episode go together. So after few episodes, as when it is stuck, it goes on in short ones.
+    Samples from one episode go together. So if those would be few, as when it is stuck, it first takes short ones.
     """
     learner: Any = old.learner
-    trial = _trial(old.live, root, Probe(added=learner.added, keeps_targets=True), 2 * steps, old.seed + 1)
+    has_long_episodes = old.clock["episode"] * steps < _FEWEST_EPISODES * old.steps
+    in_all = 2 * steps if has_long_episodes else steps
+    trial = _trial(old.live, root, Probe(added=learner.added, keeps_targets=True), in_all, old.seed + 1)
     trial.meet(old.observations())
     carried_over(old.learner, trial.learner)
-    trial.run(threading.Event(), until=steps)
-    if trial.clock["episode"] < _FEWEST_EPISODES:
-        trial.time_limit = min(trial.time_limit or steps, max(steps // _FEWEST_EPISODES, 1))
-        return _run(trial)
-    trial.close()
-    return trial
+    if has_long_episodes:
+        trial.cut_episodes_after(max(steps // _FEWEST_EPISODES, 1))
+        trial.run(threading.Event(), until=steps)
+        trial.cut_episodes_after(None)
+    return _run(trial)
 
 
 def _trial(live: Live, root: Root, learner: Probe, steps: int, seed: int) -> UnlistedTrial:

@@ -171,7 +171,7 @@ class RehearsingTrial(UnlistedTrial):
         most = int(_SHARE_COMPARED * self.steps)
         most = min(most, self.plan.budget - self.steps) if self.plan.unit == "step" else most
         longest = max(most // FEWEST_AT_THE_END, 1)  # so that one which is stuck does not have them all
-        while most - spent >= len(players) * min(longest, self.time_limit or longest):
+        while most - spent >= len(players) * min(longest, self._time_limit or longest):
             seed = _FIRST_SEED + (self.steps + spent) % 2**27
             totals, lengths = zip(*(each._play_from(seed, longest) for each in players), strict=True)
             returns.append(totals)

@@ -41,8 +41,8 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
         self._randomness = Randomness()
         super().__init__(setup, plan, seed)
         self.world["stream"], self._first_seed = streams(seed, WORLD)[0], first_seed(seed, EVALUATION)
-        self.time_limit = plan.time_limit or self.live.time_limit or 0
-        self.allow_for_time_limit(self.time_limit)
+        self.cut_episodes_after(None)
+        self.allow_for_time_limit(self._time_limit)
         if setup.reuse:
             setup.reuse.begin(self)
 
@@ -54,6 +54,10 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
         self.sample = sample_on(self.memory.arrays, actions, self.slots.stop)
         taken = self.sample if self._takes_samples else sample_on({}, 0, self.slots.stop)
         self._source = Struct(Source(self._world(), self.outcome, taken, self.episode, passed))
+
+    def cut_episodes_after(self, steps: int | None) -> None:
+        """From the next one on, unless they have a lower time limit."""
+        self._time_limit = min(filter(None, (self.plan.time_limit or self.live.time_limit, steps)), default=0)
 
     def _world(self) -> Any:
         return RealWorld.of(self.live, self._randomness)
@@ -125,7 +129,7 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
             if clock is not self.clock:  # it has been bound again
                 clock = self.clock
                 clock["pause_at"] = pause + clock["instants"]
-            request = self._learn(*self._structs, last_step, last_episode, self.time_limit)
+            request = self._learn(*self._structs, last_step, last_episode, self._time_limit)
             if self._stepper:
                 self._stepper.keep_values(self.layout.status["examples"] + self.sample.pending["taken"])
             if request == DONE and clock["pause_at"] == NEEDS_REBUILD:
@@ -206,7 +210,7 @@ class UnlistedTrial(ShowingTrial, SampledTrial):
 
     def _play_from(self, seed: int, longest: int) -> tuple[float, int]:
         """One greedy episode's return and length. It is cut after `longest` steps, unless that is 0."""
-        live, limit = self.live, min(filter(None, (self.time_limit, longest)), default=0)
+        live, limit = self.live, min(filter(None, (self._time_limit, longest)), default=0)
         arguments = seed, limit, 0.0 if limit else max(time_that_counts(live.gamma), self._patience)
         while not self._stop.is_set() and (request := self._play(*self._structs, *arguments)) != DONE:
             self._serve_loop(request)
