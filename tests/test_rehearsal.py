@@ -70,6 +70,22 @@ def test_it_takes_the_exit_that_is_best_for_the_caller(root, tmp_path):
     assert reused.values[0] == pytest.approx(BY_THE_FAR_DOOR, abs=0.1)
 
 
+def test_noise_does_not_prolong_a_discounted_episode():
+    """Otherwise there would be too few of them to meet every goal."""
+
+    def around(state, move, rng):
+        at = (state[0] + move) % 10
+        return (at, state[1], int(rng.integers(10**9))), float(at == state[1]), False
+
+    def on_the_ring(rng):
+        return 0, int(rng.integers(1, 10)), 0
+
+    ring = hq.Simulator(on_the_ring, [-1, 0, 1], around, 0.9, variables=["at", "goal", "noise"])
+    root = hq.Task("root", ring.actions, sees=["at", "goal"])
+    agent = hq.train(ring, root, "maxq", steps=50_000, seeds=1, checkpoints=1, evaluation_episodes=1).agent()
+    assert [agent.act((0, goal, 0)) for goal in (1, 2, 3, 7, 8, 9)] == [1, 1, 1, -1, -1, -1]
+
+
 def test_with_no_sees_it_refuses_at_once_and_names_the_variable():
     with pytest.raises(hq.LimitError, match="over 2,000,000 states.*most values is 'noise'"):
         hq.train(HALL, steps=1000, seeds=1)

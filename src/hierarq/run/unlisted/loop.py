@@ -9,7 +9,7 @@ from hierarq.learners.core.control import default_time_limit
 from hierarq.learners.core.learner import Learner
 from hierarq.learners.core.stack import act, begin_episode, observe
 from hierarq.learners.core.step import Feedback
-from hierarq.run.greedy_limit import FEWEST_STATES, MOST_STEPS
+from hierarq.run.greedy_limit import FEWEST_STATES, MOST_STEPS, NEGLIGIBLE_DISCOUNT
 from hierarq.run.loop import account, close_account, greedy_edge
 from hierarq.run.unlisted.source import (
     ACTING,
@@ -91,7 +91,7 @@ def _observe_arrival(learner: Learner, world: Record, source: Source, rows: Rows
         episode.limit = time_limit or default_time_limit(0, 0)
         begin_episode(learner)
         return DONE
-    if rarely(world.length >= _LONG):
+    if rarely(world.length >= _LONG) and world.discount > NEGLIGIBLE_DISCOUNT:  # or noise alone would prolong it
         count_state(source, rows)
     reward, duration, gamma = outcome[REWARD], outcome[DURATION], control.timing.gamma
     discount = gamma if duration == 1 else 1.0 if is_instant else _power(gamma, duration)
