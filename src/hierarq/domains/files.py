@@ -42,7 +42,7 @@ def load_problem(address: str, options: dict[str, Any], goal: dict[str, Any]) ->
         raise ProblemError(f"{place}: {type(error).__name__}: {error}") from error
     if pair := _as_problem(found):
         return pair
-    raise ProblemError(f"{address} is {found!r:.80}; it must be a Domain, or a pair of a domain and its root.")
+    raise ProblemError(f"{address} is {found!r:.80}; it must be a Domain or Simulator, or a pair of one and its root.")
 
 
 def _run(path: Path) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Scout's model as a simulator, for states that are too many to plan over one by one.
 
 A start is drawn as one more action, from a state of zeros. Besides the variables, a tree can test what the hierarchy's
-predicates and features say, and which task is acting: the model is only ever used under that hierarchy.
+predicates and features say, and which task is acting: the model is only ever used under that hierarchy. For the
+same reason it has only the variables that the hierarchy reads. The others count as chance, as they do to the tasks.
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from hierarq.describe.compiled_simulator import DURATION, REWARD, TERMINATED
 from hierarq.jit import Array, Record, inline, int64, record, uint64
 from hierarq.jit.bits import scrambled
 from hierarq.learners.scout.constants import Constants
-from hierarq.learners.scout.effects import ENDED, FIRST_CHANGE, STAYS, Effects, changed, has_value, learn_effects
+from hierarq.learners.scout.effects import ENDED, Effects, changed, has_value, learn_effects
 from hierarq.learners.scout.samples import SAMPLE, Samples
 from hierarq.learners.scout.trees import Belief, labels_for
 from hierarq.tables.codes import NAMED
@@ -27,19 +28,19 @@ from hierarq.tables.unlisted.sample import SampledSteps
 @dataclass(frozen=True)
 class LearnedWorld:
     effects: Effects
+    read: Array  # by variable of its own: the slot
+    example: Array  # the slots of some state. Those that are not read stay so
     questions: Array  # those that the features after the variables answer. The last feature is the acting node
-    tasks: Array  # by node: what stands for it in that feature
     is_tested: Array  # [action, one of those]
-    is_drawn: Array  # [action, variable]
+    tasks: Array  # by node: what stands for it in that feature
     named: Array  # in order, the codes that are too large for the trees. Each stands as NAMED plus its place
     row: Array
     chance: Record
 
     @classmethod
-    def of(cls, steps: SampledSteps, questions: Array, tasks: Array, read: Array, actions: int) -> "LearnedWorld":
-        """read: the variables that the hierarchy reads."""
-        count, variables = steps.before.shape
-        codes = np.concatenate([steps.before, steps.after])
+    def of(cls, steps: SampledSteps, read: Array, questions: Array, tasks: Array, actions: int) -> "LearnedWorld":
+        count, variables = len(steps.before), len(read)
+        codes = np.concatenate([steps.before[:, read], steps.after[:, read]])
         is_named = (codes >= NAMED // 2) | (codes <= -NAMED // 2)
         named, places = np.unique(codes[is_named], return_inverse=True)
         codes[is_named] = NAMED + places
@@ -52,10 +53,8 @@ class LearnedWorld:
         samples = Samples(outcomes, codes, np.ones((1, actions + 1), bool))
         effects = learn_effects(samples, variables, Belief(Constants().prior, is_sparse=True))
         is_tested = np.ascontiguousarray(effects.tested[:, :, variables : variables + len(questions)].any(axis=1))
-        is_drawn = np.ones((actions + 1, variables), bool)
-        is_drawn[:actions] = _mattering(effects, read)
         row, chance = np.zeros(effects.columns.reward + 1, np.int64), np.zeros(1, record(stream="u8"))[0]
-        return cls(effects, questions, tasks, is_tested, is_drawn, named, row, chance)
+        return cls(effects, read, steps.before[0], questions, is_tested, tasks, named, row, chance)
 
     def compiled_fields(self) -> dict[str, Any]:
         return vars(self)
@@ -64,13 +63,15 @@ class LearnedWorld:
         self.chance.stream = scrambled(uint64(seed))
         for feature in range(self.effects.columns.action):
             self.row[feature] = 0
+        for slot in range(len(self.example)):
+            rows.answers.slots[slot] = self.example[slot]
         return self.draw(rows.answers.slots, outcome, len(self.is_tested) - 1)
 
     def step(self, rows: Rows, outcome: Array, action: int, node: int) -> int:
         columns, slots = self.effects.columns, rows.answers.slots
         variables = columns.next_values - columns.changes
         for variable in range(variables):
-            code = slots[variable]
+            code = slots[self.read[variable]]
             self.row[variable] = code if abs(code) < NAMED // 2 else NAMED + _place_among(self.named, code)
         for place in range(len(self.questions)):
             if self.is_tested[action, place]:
@@ -85,10 +86,9 @@ class LearnedWorld:
         if not self.draw_label(effects.roots[action, ENDED], columns.ended):
             return UNFORESEEN
         for variable in range(variables):
-            row[columns.changes + variable] = STAYS
-            row[columns.next_values + variable] = 0 if row[columns.ended] else row[variable]
-            if not row[columns.ended] and self.is_drawn[action, variable]:
-                if not self.draw_label(effects.roots[action, FIRST_CHANGE + variable], columns.changes + variable):
+            row[columns.changes + variable], row[columns.next_values + variable] = 0, 0
+            if not row[columns.ended]:
+                if not self.draw_label(effects.roots[action, ENDED + 1 + variable], columns.changes + variable):
                     return UNFORESEEN
                 value = row[columns.next_values + variable] = changed(row[variable], row[columns.changes + variable])
                 if value != row[variable] and not has_value(effects, variable, value):
@@ -101,7 +101,7 @@ class LearnedWorld:
         outcome[TERMINATED] = row[columns.ended]
         for variable in range(0 if row[columns.ended] else variables):
             value = row[columns.next_values + variable]
-            slots[variable] = self.named[value - NAMED] if value >= NAMED else value
+            slots[self.read[variable]] = self.named[value - NAMED] if value >= NAMED else value
         return DONE
 
     def draw_label(self, root: int, column: int) -> bool:
@@ -113,23 +113,6 @@ class LearnedWorld:
             if left < 0:
                 break
         return len(labels) > 0
-
-
-def _mattering(effects: Effects, read: Array) -> Array:
-    """By variable: whether it is read, or bears on what is, on the reward or on the end.
-
-    Any other keeps its first value. If it took ever new ones, drawing them would cut short every imagined episode.
-    """
-    columns, tested = effects.columns, effects.tested[:-1].max(axis=0)
-    variables = columns.next_values - columns.changes
-    before, change, after = (
-        tested[:, first : first + variables] for first in (0, columns.changes, columns.next_values)
-    )
-    by_link = before | change | after
-    matters = np.isin(np.arange(variables), read) | by_link[ENDED] | by_link[-1]
-    while (more := by_link[FIRST_CHANGE:-1][matters].any(axis=0) & ~matters).any():
-        matters |= more
-    return matters
 
 
 @inline

@@ -28,7 +28,7 @@ _GROWTH = 4  # of the steps from one round to the next
 _FEWEST_STEPS = 25_000  # before the first
 _PER_STEP, _PER_CELL = 8, 32  # imagined steps: the less of these two
 _FIRST_SEED = 2**30 + 2**28  # between those of evaluation and of training
-_CLEARLY = 2  # standard errors
+_CONFIDENCE = 0.975
 _MOST_FAULTS = 1000
 _STAND_IN = "stand_in"
 
@@ -70,15 +70,14 @@ class RehearsingTrial(UnlistedTrial):
     def _hold_round(self) -> None:
         began, rivals = self.done, [rival for rival in (self._rehearsed_copy(), self._rehearsed_challenger()) if rival]
         entrants = [self, *rivals]
-        returns, steps = self._race(entrants) if rivals else (np.zeros(0), 0)
+        place, steps = self._race(entrants) if rivals else (0, 0)
         if self._stop.is_set():
             return  # so that the round is held again, and a resumed run is the same
         self.clock["step"] += steps
-        winner = entrants[_winner(returns)]
-        if winner is not self:
-            self._give_way_to(winner)
+        if place:
+            self._give_way_to(entrants[place])
         self.rounds["last"], self.rounds["held"] = began, self.rounds["held"] + 1
-        self.rounds["won"] += winner is not self
+        self.rounds["won"] += place > 0
 
     def _give_way_to(self, winner: Self) -> None:
         winner.memory.arrays |= lasting_records(self.memory, set(OWN_RECORDS) - set(SAMPLE_ARRAYS))
@@ -150,8 +149,9 @@ class RehearsingTrial(UnlistedTrial):
         states = steps.before[steps.action < len(self.live.actions)]  # the starts come last, and have no state before
         layout.aside(lambda: fill_answers(layout.struct, states, questions, steps.answers, done), may_add=True)
         tasks = np.array([*first_with_same_stack(self.call_tree, self.call_tree), NONE])
-        read = np.append(layout.slots_read.astype(int), range(self.slots.variables, self.slots.stop))  # with the masks
-        return self.setup.model_class.of(steps, questions, tasks, read, len(self.live.actions))
+        masks = np.arange(self.slots.variables, self.slots.stop)
+        read = np.union1d(layout.slots_read[layout.slots_read < self.slots.variables].astype(int), masks)
+        return self.setup.model_class.of(steps, read, questions, tasks, len(self.live.actions))
 
     def _serve_loop(self, request: int) -> bool:
         """In a model, a state that cannot really be ends its episode."""
@@ -165,18 +165,23 @@ class RehearsingTrial(UnlistedTrial):
                 raise
             return True
 
-    def _race(self, entrants: list[Self]) -> tuple[Array, int]:
-        """Their returns on the same real episodes, [episode, entrant]; and the steps that those took."""
-        players, returns, spent = [each._player() for each in entrants], [], 0
+    def _race(self, entrants: list[Self]) -> tuple[int, int]:
+        """On the same real episodes. Returns the winner's place, and the steps that they all took."""
         most = int(_SHARE_COMPARED * self.steps)
         most = min(most, self.plan.budget - self.steps) if self.plan.unit == "step" else most
         longest = max(most // FEWEST_AT_THE_END, 1)  # so that one which is stuck does not have them all
+        players, episodes, spent = [each._player() for each in entrants], [], 0
         while most - spent >= len(players) * min(longest, self._time_limit or longest):
             seed = _FIRST_SEED + (self.steps + spent) % 2**27
-            totals, lengths = zip(*(each._play_from(seed, longest) for each in players), strict=True)
-            returns.append(totals)
-            spent += sum(lengths)
-        return np.array(returns), spent
+            episodes.append([each._play_from(seed, longest) for each in players])
+            spent += sum(length for _, length in episodes[-1])
+        returns, lengths = np.reshape(episodes, (-1, len(players), 2)).T
+        winner = 0
+        for rival in range(1, len(players)) if len(episodes) > 1 else ():
+            had_time = (lengths[rival] + lengths[winner]).mean() <= longest  # or else too many were cut to tell
+            if had_time and _is_clearly_positive(returns[rival] - returns[winner]):
+                winner = rival
+        return winner, spent
 
     def observations(self) -> dict[str, Array]:
         return {**super().observations(), _STAND_IN: np.array([self.setup.stand_in])}
@@ -198,11 +203,8 @@ class RehearsingTrial(UnlistedTrial):
             self._begin_again_as(int(stand_in[0]))
 
 
-def _winner(returns: Array) -> int:
-    """An entrant has to earn clearly more than the best before it."""
-    best = 0
-    for rival in range(1, returns.shape[1]) if len(returns) >= FEWEST_AT_THE_END else ():
-        leads = returns[:, rival] - returns[:, best]
-        if leads.mean() > _CLEARLY * leads.std() / len(leads) ** 0.5:
-            best = rival
-    return best
+def _is_clearly_positive(leads: Array) -> bool:
+    """By Student's t."""
+    from scipy.special import stdtrit  # slow to import
+
+    return bool(leads.mean() > stdtrit(len(leads) - 1, _CONFIDENCE) * leads.std(ddof=1) / len(leads) ** 0.5)
