@@ -1,4 +1,5 @@
-"""Problems too large to list. Run it with `riders SEED`, `speed SEED`, `marthi LEARNER` or `minigrid SEED`.
+"""Problems too large to list. Run it with `riders SEED`, `speed SEED`, `minigrid SEED` or
+`marthi LEARNER SEED [default]`.
 
 The seed draws one town's streets, and is the first of those that are trained on.
 """
@@ -13,6 +14,7 @@ import riders
 
 import hierarq as hq
 from hierarq.domains.marthi import best_return
+from hierarq.papers.ehq_settings import MARTHI_ALPHA, MARTHI_STEPS
 
 BUDGETS = {None: 10**6, "maxq": 10**7, "ehq": 4 * 10**7}
 MINIGRIDS = {"Unlock": 10_000, "KeyCorridorS3R1": 50_000, "DoorKey-8x8": 200_000}
@@ -65,10 +67,11 @@ def speed_on_riders(seed, steps=2 * 10**7, repeats=3):
             )
 
 
-def marthi(learner, seed=0):
+def marthi(learner, seed=0, settings="tuned"):
     """One learner to a process, so that its time and memory are its own."""
     began = time.perf_counter()
-    result = hq.train(*hq.problem("marthi-taxi"), learner, steps=30_000_000, seeds=[seed], evaluation_episodes=200_000)
+    keywords = {"tuned": {"steps": MARTHI_STEPS, "alpha": MARTHI_ALPHA}, "default": {"steps": 50_000_000}}[settings]
+    result = hq.train(*hq.problem("marthi-taxi"), learner, seeds=[seed], evaluation_episodes=200_000, **keywords)
     [value], [error], best = result.values, result.standard_errors, best_return()
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
     shortfall, seconds = (best - value) / abs(best), time.perf_counter() - began

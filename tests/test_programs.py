@@ -507,3 +507,34 @@ def test_what_is_not_a_called_program_is_refused():
         hq.solve(corridor(), errand.function())
     with pytest.raises(hq.ProblemError, match="with a `yield` in it"):
         hq.program(lambda: "left")
+
+
+@pytest.mark.parametrize("is_shown", [True, False])
+def test_a_caller_sees_what_decides_where_each_callee_ends(is_shown):
+    """Two ferries go to ports 0, 1 or 2, and landing pays the port's number. The better of two is worth 13/9."""
+
+    def step(state, action):
+        port, *destinations = state
+        if action == "land":
+            return [(1.0, state, port, True)]
+        return [(1.0, (destinations[action], *destinations), 0.0, False)]
+
+    def ferry(number):
+        def sail():
+            yield number
+
+        sail.__name__ = f"sail_{number}"
+        return hq.program(sail, sees=[], callers_see=[f"to_{number}"] * is_shown)
+
+    ferries = [ferry(0), ferry(1)]
+
+    @hq.program(sees=["port"])
+    def voyage():
+        yield ferries[(yield hq.Choose("ferry", [0, 1]))]()
+        yield "land"
+
+    starts = [(0, first, second) for first in range(3) for second in range(3)]
+    domain = hq.Domain(starts, [0, 1, "land"], step, variables=["port", "to_0", "to_1"])
+    result = hq.train(domain, voyage(), "maxq", steps=20_000, seeds=1)
+    assert result.values[0] == pytest.approx(13 / 9 if is_shown else 1)
+    assert bool(hq.audit(domain, voyage()).unsafe) != is_shown

@@ -111,7 +111,7 @@ def _program(passengers: int) -> ProgramCall:
             yield Act.dropoff
 
         serve.__name__ = f"serve_{number}"
-        return program(serve, sees=[place, destination, fare], external=[])
+        return program(serve, sees=[place, destination, fare], external=[], callers_see=[destination])
 
     services = [serving(number) for number in range(passengers)]
 

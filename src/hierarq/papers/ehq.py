@@ -13,7 +13,7 @@ from hierarq.exact.optimum import Optimum
 from hierarq.experiments.compare import Comparison
 from hierarq.learners.catalogue import learner_class
 from hierarq.learners.ehq.tables import REFERENCES
-from hierarq.papers.ehq_settings import BUDGETS, LEARNERS, STATED, TUNED, as_published
+from hierarq.papers.ehq_settings import BUDGETS, LEARNERS, MARTHI_ALPHA, MARTHI_STEPS, STATED, TUNED, as_published
 from hierarq.papers.findings import Finding, is_less, median_text, outcome_text, steps_text, tabulate
 from hierarq.report.curves import plot
 from hierarq.report.figures import Picture, colour, styled
@@ -252,7 +252,7 @@ def fares(compare: Compare) -> Iterator[Section]:
 
 
 def marthi(compare: Compare) -> Iterator[Section]:
-    steps, seeds = 30_000_000, 4
+    steps, seeds = MARTHI_STEPS, 4
     learners = ["ehq", "hocq", "alispq", "maxq"]
     checkpoints, best = np.geomspace(1e5, steps, 9).round(), best_return()
     runs = compare(
@@ -262,6 +262,7 @@ def marthi(compare: Compare) -> Iterator[Section]:
         seeds=seeds,
         checkpoints=checkpoints,
         evaluation_episodes=MARTHI_EPISODES,
+        alpha=MARTHI_ALPHA,
     )
 
     def finding(label: str, result: Result) -> Finding:
@@ -274,7 +275,8 @@ def marthi(compare: Compare) -> Iterator[Section]:
     plan = next(iter(runs.results.values())).plan
     text = (
         "The same comparison on the taxi of Marthi, Russell and Andre itself, with their program: three passengers on "
-        f"5 x 5, and over 5 billion states. {len(plan.seeds)} seeds of {plan.budget:,} steps, at default settings. "
+        f"5 x 5, and over 5 billion states. {len(plan.seeds)} seeds of {plan.budget:,} steps. A cell's α is one over "
+        "one more than its errors' changes of sign, and the other settings are the defaults. "
         f"Each value is sampled, from the same {plan.evaluation_episodes:,} episodes for every learner."
     )
     table, _ = tabulate(finding(*run) for run in runs.results.items())

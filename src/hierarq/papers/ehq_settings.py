@@ -13,6 +13,8 @@ TUNED = {
     "taxi": {"q": (10**5, 100), "maxq": (10**5, 100), "ehq": (10**8, 100)},
     "taxi-fuel": {"q": (10**8, 10**7), "maxq": (10**8, 3000), "ehq": (10**8, 10**7)},
 }
+# On Marthi's taxi the returns are very noisy, so α falls four times as fast as by default.
+MARTHI_STEPS, MARTHI_ALPHA = 30_000_000, Harmonic(1, per="reversal")
 _FORMS: dict[str, dict[str, Any]] = {
     "ehq": {"reference": "worst", "to_the_letter": True},
     "maxq": {"off_policy": False},

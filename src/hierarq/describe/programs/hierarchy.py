@@ -93,7 +93,8 @@ class _Builder:
         for key in shape.callees:
             callee = self.user_task(key) if isinstance(key, Task) else self.program_task(key)
             written_as = key.name if isinstance(key, Task) else self.shapes[key].program.name
-            calls[key] = Call(callee, guard(_is_calling, written_as), [*sees, *self.views.memory_under(callee)])
+            shown = [] if isinstance(key, Task) else self.views.shown_to_callers(key)
+            calls[key] = Call(callee, guard(_is_calling, written_as), [*sees, *shown, *self.views.memory_under(callee)])
             callees.setdefault(written_as, []).append(callee)
         for offer in shape.offers:
             view, point = self.views.of_offer(name, offer, callees), f"{offer.option.label} (line {shape.lines[offer]})"

@@ -48,13 +48,18 @@ class Program:
     """A generator function under `@program`. Calling it runs nothing, and gives a `ProgramCall`."""
 
     def __init__(
-        self, function: Callable[..., Any], sees: Iterable[Any] | None, external: Iterable[Any] | None
+        self,
+        function: Callable[..., Any],
+        sees: Iterable[Any] | None,
+        external: Iterable[Any] | None,
+        callers_see: Iterable[Any],
     ) -> None:
         if not inspect.isgeneratorfunction(function) or not inspect.isfunction(function):
             name = getattr(function, "__name__", function)
             raise ProblemError(f"a program must be a function with a `yield` in it, which {name!r} is not.")
         functools.update_wrapper(self, function)
-        self.function, self.name, self.sees, self.external = function, _name_of(function), sees, external
+        self.function, self.name = function, _name_of(function)
+        self.sees, self.external, self.callers_see = sees, external, callers_see
         self.is_made_by_program = is_program_running.get()  # if not, its closure is no part of any memory
 
     def __call__(self, *arguments: Any, **keywords: Any) -> "ProgramCall":
@@ -122,14 +127,16 @@ def program(
     *,
     sees: Iterable[Any] | None = None,
     external: Iterable[Any] | None = None,
+    callers_see: Iterable[Any] = (),
 ) -> Any:
     """Make a generator function a program. It yields actions, `Ask`, `Choose`, other called programs and `Task`s.
 
     sees: as for a `Task`. It serves wherever the program has no choice, and each `Choose` with no `sees` of its own.
     external: what can change which exit is best for anything that it calls. The default is all that it sees.
+    callers_see: what decides where it ends. A program that calls it sees these too, for that call alone.
         `alispq` and `hocq` index those callees' Qe by it.
     """
-    make = functools.partial(Program, sees=sees, external=external)
+    make = functools.partial(Program, sees=sees, external=external, callers_see=callers_see)
     return make if function is None else make(function)
 
 

@@ -29,12 +29,16 @@ class Views:
         sees = checked_sees(self.shapes[task].program.external, f"program {task!r}: external")
         return None if sees is None else [*sees, self.variables.memory[task]]
 
+    def shown_to_callers(self, task: str) -> list[Feature]:
+        return [*(checked_sees(self.shapes[task].program.callers_see, f"program {task!r}: callers_see") or ())]
+
     def of_offer(self, task: str, offer: Offer, callees: dict[str, list[Task]]) -> list[Feature]:
         """An option that leads straight to a call holds that call's value too, and so sees all that it depends on."""
         sees = self.default(task) if offer.sight is None else self._features_of(task, offer.sight)
         followers = self._followers.get((task, offer.option), set())
         called = [callee for name, tasks in callees.items() if name in followers for callee in tasks]
-        return [*sees, *(variable for callee in called for variable in self.world_read_by(callee))]
+        shown = [each for callee in called if callee.name in self.shapes for each in self.shown_to_callers(callee.name)]
+        return [*sees, *shown, *(variable for callee in called for variable in self.world_read_by(callee))]
 
     def memory_under(self, top: Task) -> list[str]:
         memory = self.variables.memory
