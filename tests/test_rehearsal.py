@@ -7,7 +7,7 @@ import numba
 import pytest
 
 import hierarq as hq
-from hierarq.run.unlisted.rehearsal import RehearsingTrial
+from hierarq.run.unlisted.rounds import RacingTrial
 
 LEFT, RIGHT, OUT = range(3)
 BY_THE_FAR_DOOR = 20 - 6 / 0.9  # from places 2 to 4. By the near one it is under 5
@@ -93,7 +93,7 @@ def test_with_no_sees_it_refuses_at_once_and_names_the_variable():
 
 @pytest.mark.parametrize("stand_in", [0, 1])
 def test_it_resumes_bit_for_bit_from_the_middle_of_a_round(stand_in, tmp_path, monkeypatch):
-    whole, race = hq.train(HALL, ROOT, **PLAN), RehearsingTrial._race
+    whole, race = hq.train(HALL, ROOT, **PLAN), RacingTrial._race
 
     def interrupted(trial, entrants):
         if trial.setup.stand_in == stand_in:
@@ -102,7 +102,7 @@ def test_it_resumes_bit_for_bit_from_the_middle_of_a_round(stand_in, tmp_path, m
         return race(trial, entrants)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(RehearsingTrial, "_race", interrupted)
+        patch.setattr(RacingTrial, "_race", interrupted)
         hq.train(HALL, ROOT, **PLAN, out=tmp_path)
     assert (tmp_path / "checkpoint-0.npz").exists()
     assert hq.train(HALL, ROOT, **PLAN, out=tmp_path).curves.equals(whole.curves)

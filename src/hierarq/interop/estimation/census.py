@@ -38,8 +38,9 @@ def has_many_states(live: Live, steps: int | None = None) -> bool:
 def refuse_too_many_to_plan_over(live: Live) -> None:
     """The survey is short, so this happens only where a state is hardly ever met twice."""
     if _shows_more_than(max(live.max_states, MAX_STATES), live, 8 * _FEWEST_STEPS):
-        rows = list(live.variables.rows(map(live.state, set.union(*_states_on_walks(live)))))
-        widest = max(zip(live.variables, zip(*rows, strict=True), strict=True), key=lambda each: len(set(each[1])))[0]
+        states = map(live.state, set.union(*_states_on_walks(live)))
+        counts = [len(set(values)) for values in zip(*live.variables.rows(states), strict=True)]
+        widest = live.variables[counts.index(max(counts))]
         raise LimitError(
             f"by a count on samples it has over {live.max_states:,} states, the limit of max_states, and no task's "
             f"`sees` hides any variable. The one with the most values is {widest!r}. Give every task a `sees`, the "

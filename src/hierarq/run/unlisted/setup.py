@@ -10,7 +10,7 @@ from hierarq.run.freezing import Frozen
 from hierarq.run.live import LiveSetup
 from hierarq.run.plan import Plan
 from hierarq.run.trial import Trial
-from hierarq.run.unlisted.rehearsal import RehearsingTrial
+from hierarq.run.unlisted.rounds import RacingTrial
 from hierarq.run.unlisted.trial import UnlistedTrial
 from hierarq.tables.unlisted.slots import Slots
 
@@ -38,4 +38,4 @@ class UnlistedSetup(LiveSetup):
         return twin
 
     def trial(self, plan: Plan, seed: int) -> Trial:
-        return (RehearsingTrial if self.model_class else UnlistedTrial)(self, plan, seed)
+        return (RacingTrial if self.model_class else UnlistedTrial)(self, plan, seed)
