@@ -8,7 +8,7 @@ from hierarq.describe.live import Live
 from hierarq.describe.programs.language import Ask, Choose, ProgramCall, program
 from hierarq.errors import ProblemError
 from hierarq.interop.minigrid.live import live_minigrid, sampled_starts
-from hierarq.interop.minigrid.scene import Cell, bearing
+from hierarq.interop.minigrid.scene import Cell, bearing, rough_bearing
 from hierarq.interop.minigrid.table import minigrid_domain
 
 Steps = Generator[Any, Any, None]
@@ -18,7 +18,7 @@ Steps = Generator[Any, Any, None]
 def face(target: Cell) -> Steps:
     while (yield Ask(lambda x, y, direction: bearing(x, y, direction, target) != (1, 0))):
         sees = [
-            lambda x, y, direction: bearing(x, y, direction, target),
+            lambda x, y, direction: rough_bearing(x, y, direction, target),
             lambda direction, door: direction if door == target else None,  # a door has only one way in
             lambda x, door, door_state: door_state == "open" and x <= door[0],  # the wall is in the way
         ]

@@ -26,6 +26,11 @@ def bearing(x: int, y: int, direction: int, target: Cell) -> Cell:
     return right * east + down * south, down * east - right * south
 
 
+def rough_bearing(x: int, y: int, direction: int, target: Cell) -> tuple[int, ...]:
+    """The same, where all distances from 2 up look alike. Far cells are seldom visited, and need the same moves."""
+    return tuple(min(max(distance, -2), 2) for distance in bearing(x, y, direction, target))
+
+
 class Scene:
     """One episode's grid, just after `reset`. The objects of a kind are `door`, `door_2`..., locked ones first."""
 
