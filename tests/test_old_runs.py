@@ -44,12 +44,22 @@ def values_in(tables):
     def rounded(row):
         return re.sub(r"-?\d+(\.\d+)?e-\d+|-?\d+\.\d+", lambda number: str(round(float(number[0]), 8) + 0.0), row)
 
-    def is_own(row):
-        """What `climb` earns on trial was saved for empty hands alone, and now stands for any bags."""
-        return not re.search(r"'\], 'climb \(on trial\)'", row)
+    return {task: {rounded(row.rsplit(", ", 2)[0]) for row in rows[1:]} for task, rows in tables.items()}
+
+
+def with_shared_earnings(tables):
+    """What `climb` earns on trial was saved for each set of bags. Now the value for empty hands stands for them all."""
+    pattern = re.compile(r"(.*>), (\[.*\]), ('climb \(on trial\)'), [^,]+, ([^,]+), ([^,]+), (.*)")
+    matches = [pattern.fullmatch(str(row)) for row in tables["root"]]
+    earnings = {match[1]: float(match[4]) for match in matches if match and match[2] == "[]"}
+
+    def shared(match):
+        place, bags, choice, _, qc, rest = match.groups()
+        return f"{place}, {bags}, {choice}, {earnings[place] + float(qc)}, {earnings[place]}, {qc}, {rest}"
 
     return {
-        task: {rounded(row.rsplit(", ", 2)[0]) for row in filter(is_own, rows[1:])} for task, rows in tables.items()
+        **tables,
+        "root": [shared(match) if match else row for row, match in zip(tables["root"], matches, strict=True)],
     }
 
 
@@ -112,7 +122,8 @@ def test_an_unfinished_run_goes_on_from_what_it_had_learned(archive, name, tmp_p
     monkeypatch.setattr(saver, "trial_from", trial_from)
     with pytest.warns(UserWarning, match="resumed from what it had learned"):
         result = hq.train(*problem(), **keywords, out=folder)
-    assert taken_up == [(learned(wanted["tables"]), [len(offers) for offers in wanted["offers"]])]
+    tables = with_shared_earnings(wanted["tables"]) if name == "porter ehq unfinished" else wanted["tables"]
+    assert taken_up == [(learned(tables), [len(offers) for offers in wanted["offers"]])]
     assert result.remarks and result.curves.episode.tolist() == [*keywords["checkpoints"], keywords["episodes"]]
     assert saved_runs.rows_of(result.curves[:1])[1] in wanted["curves"]
     assert shown(hq.load(folder, *problem())) == shown(result)
