@@ -57,6 +57,8 @@ class Safety:
 
     def _where_known(self) -> "Safety":
         """Without the states in which an estimate rests on what was never tried. Nothing there can be blamed."""
+        if all(choices.is_unknown is None for choices in self.by_node):
+            return self
         known = copy.copy(self)
         known.by_node = [choices.known for choices in self.by_node]
         known.by_task = {task: choices.known for task, choices in self.by_task.items()}
@@ -71,7 +73,7 @@ class Safety:
             found = [] if all(map(all, proofs)) else list(known._conflicts(task))
             for place, proven in zip(places, proofs, strict=True):
                 slots = {*place.completions, *place.rewards}
-                is_cleared = known._proofs(task, place) if found else proven
+                is_cleared = known._proofs(task, place) if found and known is not self else proven
                 own = [each for each in found if slots & set(each[2].slots) and not is_cleared[each[0]]]
                 recursive, hierarchical = [
                     SAFE if proven[mode] else UNSAFE if any(each[0] == mode for each in own) else UNPROVEN

@@ -133,8 +133,8 @@ def program(
 
     sees: as for a `Task`. It serves wherever the program has no choice, and each `Choose` with no `sees` of its own.
     external: what can change which exit is best for anything that it calls. The default is all that it sees.
-    callers_see: what decides where it ends. A program that calls it sees these too, for that call alone.
         `alispq` and `hocq` index those callees' Qe by it.
+    callers_see: what decides where it ends. A program that calls it sees these too, for that call alone.
     """
     make = functools.partial(Program, sees=sees, external=external, callers_see=callers_see)
     return make if function is None else make(function)

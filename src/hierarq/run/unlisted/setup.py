@@ -21,10 +21,8 @@ class UnlistedSetup(LiveSetup):
     def __init__(self, live: Live, root: Root, learner: Learner, frozen: Frozen | None = None) -> None:
         super().__init__(live, root, learner, frozen)
         self.model_class: Any = None
-        self.stand_ins, self.stand_in = (
-            [learner],
-            0,
-        )  # the learners that may be trained, and the place of the one that is
+        self.stand_ins = [learner]  # the learners that may be trained
+        self.stand_in = 0  # the place of the one that is
         if rehearsal := learner.rehearsal(self.guarded):
             self.stand_ins, self.model_class = rehearsal
             super().__init__(live, root, self.stand_ins[0], frozen)
